@@ -1,0 +1,1 @@
+"""Generated from proto/host.proto by scripts/generate-python-protocol."""
