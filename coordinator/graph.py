@@ -1,0 +1,198 @@
+"""The neutral form of a Dag. YAML and Python Dags both become this, and nothing downstream tells them apart."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Literal
+
+from coordinator.diagnostics import Location
+from coordinator.nodes import Node
+from coordinator.signatures import Schema, Signature
+
+RETURN_VALUE = "return_value"
+
+TRIGGER_RULES = (
+    "all_success",
+    "all_failed",
+    "all_done",
+    "all_done_min_one_success",
+    "all_done_setup_success",
+    "all_skipped",
+    "one_success",
+    "one_failed",
+    "one_done",
+    "none_failed",
+    "none_failed_min_one_success",
+    "none_skipped",
+    "always",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """A JSON value written in the Dag."""
+
+    value: Any
+    node: Node | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """An XCom of another task."""
+
+    task_id: str
+    key: str = RETURN_VALUE
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """Jinja text, which only an operator can render."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class GroupItem:
+    """What a mapped task group was expanded with, for one of its instances."""
+
+    group_id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Derived:
+    """`.map()`, `.zip()` or `.concat()` of other tasks' results. Only its length is known outside Airflow."""
+
+    operation: Literal["map", "zip", "zip_longest", "concat"]
+    sources: tuple["Source", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Items:
+    """A list written in a call to `.expand()` or `.expand_kwargs()`."""
+
+    items: tuple["Source", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One instance's arguments, written in a call to `.expand_kwargs()`."""
+
+    arguments: dict[str, "Source"]
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """A value that cannot cross to a handler. `what` completes "the argument is ..."."""
+
+    what: str
+
+
+Source = Constant | Output | Template | GroupItem | Derived | Items | Row | Opaque
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """One list that a task or a group is mapped over. Several give their cross product, the last fastest."""
+
+    name: str | None
+    """The argument that takes each item, or None if each item is a mapping of arguments."""
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
+class Argument:
+    source: Source
+    name_location: Location
+    value_location: Location
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A YAML `uses:` with its `with:`, whose values may hold an `Output` or a `Template` at any depth."""
+
+    classpath: str
+    arguments: dict[str, Any]
+    location: Location
+    argument_locations: dict[str, Location]
+
+
+@dataclass(frozen=True, slots=True)
+class Retries:
+    count: int = 0
+    delay: float = 300.0
+    backoff: float = 0.0
+    max_delay: float | None = None
+
+
+class Kind(Enum):
+    STUB = "stub"
+    OPERATOR = "operator"
+    """A plain `@task` or any other operator: Airflow's task runner runs it."""
+    EMPTY = "empty"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    task_id: str
+    kind: Kind
+    location: Location
+    upstream: tuple[str, ...] = ()
+    arguments: dict[str, Argument] = field(default_factory=dict)
+    declared: Signature | None = None
+    """The annotations and defaults of a Python stub or plain task."""
+    keyed_reads: tuple[tuple[Output, Location], ...] = ()
+    """Each `output["key"]` that the task reads."""
+    axes: tuple[Axis, ...] = ()
+    mapped_group: str | None = None
+    multiple_outputs: bool = False
+    has_callbacks: bool = False
+
+    queue: str | None = None
+    trigger_rule: str = "all_success"
+    retries: Retries = Retries()
+    execution_timeout: float | None = None
+    pool: str = "default_pool"
+    pool_slots: int = 1
+    priority: int = 1
+    max_active: int | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    pushes_result: bool = True
+
+    is_setup: bool = False
+    is_teardown: bool = False
+    counts_for_run: bool = True
+    """False for a teardown whose failure should not fail the run."""
+    indirect_setups: tuple[str, ...] = ()
+    teardown_scope: tuple[str, ...] = ()
+    """The tasks, other than those directly upstream, that a teardown waits for."""
+
+    operator: str | None = None
+    """The operator's name, for people to read."""
+    call: Call | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """A YAML task's base operator arguments, as Airflow takes them."""
+
+    @property
+    def is_mapped(self) -> bool:
+        return bool(self.axes) or self.mapped_group is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Dag:
+    dag_id: str
+    location: Location
+    tasks: dict[str, Task]
+    groups: dict[str, tuple[Axis, ...]] = field(default_factory=dict)
+    """The mapped task groups."""
+    params: dict[str, Any] = field(default_factory=dict)
+    param_schemas: dict[str, Schema] = field(default_factory=dict)
+    max_active_tasks: int | None = None
+    timeout: float | None = None
+    fail_fast: bool = False
+    has_callbacks: bool = False
+    has_intervals: bool = False
+    """True if the timetable may give a data interval other than the logical date alone."""
+
+    timetable: Call | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """A YAML Dag's arguments, as Airflow takes them."""

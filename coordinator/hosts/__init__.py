@@ -1,0 +1,1 @@
+"""Builds, starts and talks to the processes that run handlers."""

@@ -1,0 +1,109 @@
+"""Runs a host's `build` command when its sources have changed."""
+
+import contextlib
+import fcntl
+import json
+import os
+import shlex
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from coordinator.bundles.scan import is_never_entered
+from coordinator.diagnostics import Code, DiagnosticError
+from coordinator.hosts.manifest import Manifest
+
+STAMP = ".handler-host.stamp"
+_OUTPUT_LINES = 40
+
+Snapshot = dict[str, list[int]]
+
+
+def ensure_built(manifest: Manifest, announce: Callable[[str], None] = lambda _: None) -> None:
+    """Build unless every file is as the last good build left it. Concurrent callers take turns."""
+    if not manifest.build:
+        return
+    try:
+        with (manifest.folder / STAMP).open("a+") as stamp:
+            fcntl.flock(stamp, fcntl.LOCK_EX)
+            stamp.seek(0)
+            files, outputs = _parse_stamp(stamp.read())
+            before = snapshot(manifest)
+            if before == files:
+                return
+            announce(f"building {manifest.folder}")
+            after = _build(manifest, before, outputs)
+            stamp.truncate(0)
+            json.dump({"files": after, "outputs": sorted(outputs & after.keys())}, stamp)
+    except OSError as error:
+        message = f"cannot build in `{manifest.folder}`: {error.strerror}"
+        hint = "in a read-only bundle, build ahead of time and remove `build`"
+        raise DiagnosticError(Code.BUILD_FAILED, message, manifest.locate("build"), hint) from None
+
+
+def forget_build(manifest: Manifest) -> None:
+    """Make the next start build again: what is missing may be in a folder that snapshots skip."""
+    with contextlib.suppress(OSError):
+        (manifest.folder / STAMP).unlink()
+
+
+def snapshot(manifest: Manifest) -> Snapshot:
+    """The size and time of each file that a host is made from, and of what its build made."""
+    files: Snapshot = {}
+    for root in (manifest.folder, *manifest.sources):
+        for folder, folders, names in os.walk(root):
+            folders[:] = [name for name in folders if not is_never_entered(Path(folder, name))]
+            for path in (Path(folder, name) for name in names if name != STAMP):
+                with contextlib.suppress(OSError):
+                    status = path.stat()
+                    files[os.path.relpath(path, manifest.folder)] = [status.st_mtime_ns, status.st_size]
+    return files
+
+
+def _build(manifest: Manifest, before: Snapshot, outputs: set[str]) -> Snapshot:
+    """Build, and add what the build wrote to `outputs`."""
+    _run(manifest)
+    after = snapshot(manifest)
+    outputs |= after.keys() - before.keys()
+    # A file that changed meanwhile is an output not seen before, or an edit that the build may have missed.
+    if _changed(before, after) - outputs:
+        _run(manifest)
+        before, after = after, snapshot(manifest)
+        outputs |= _changed(before, after)
+    return after
+
+
+def _changed(before: Snapshot, after: Snapshot) -> set[str]:
+    return {name for name, status in after.items() if before.get(name) != status}
+
+
+def _parse_stamp(text: str) -> tuple[Snapshot | None, set[str]]:
+    try:
+        stamp = json.loads(text)
+        return stamp["files"], set(stamp["outputs"])
+    except (ValueError, LookupError, TypeError):
+        return None, set()
+
+
+def _run(manifest: Manifest) -> None:
+    location = manifest.locate("build")
+    shown = manifest.build[-1] if manifest.build[:2] == ("sh", "-c") else shlex.join(manifest.build)
+    try:
+        result = subprocess.run(
+            manifest.build,
+            cwd=manifest.folder,
+            env=os.environ | manifest.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        message = f"cannot run `{manifest.build[0]}` to build the host: {error.strerror}"
+        raise DiagnosticError(Code.BUILD_FAILED, message, location, "is its toolchain on PATH?") from None
+    if result.returncode:
+        output = "\n".join(result.stdout.strip().splitlines()[-_OUTPUT_LINES:])
+        message = f"`{shown.strip()}` failed with exit code {result.returncode}\n{output}"
+        raise DiagnosticError(Code.BUILD_FAILED, message.rstrip(), location)

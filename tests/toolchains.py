@@ -1,0 +1,20 @@
+"""Skips a test whose tools are not installed, except in CI, which must skip nothing."""
+
+import os
+import shutil
+
+import pytest
+
+PROGRAMS = {"python": [], "typescript": ["node", "npm"], "go": ["go"], "java": ["java", "mvn"]}
+
+
+def require(*names):
+    """Each name is a language or a program."""
+    for name in names:
+        missing = [program for program in PROGRAMS.get(name, [name]) if not shutil.which(program)]
+        if missing:
+            unavailable(f"{name}: {', '.join(missing)} not on PATH")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
