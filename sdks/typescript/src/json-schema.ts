@@ -1,0 +1,75 @@
+import { type core, toJSONSchema } from "zod";
+import { Refusal } from "./errors.js";
+import { definitionOf } from "./schema.js";
+
+type JsonSchema = core.JSONSchema.BaseSchema;
+/** An argument is a schema's input, and what is sent of a result is its output. */
+export type Side = "input" | "output";
+
+const NOT_JSON = new Set(["file", "function", "map", "nan", "promise", "set", "symbol"]);
+
+/** Describes what really crosses the wire for `schema`. Refuses a type that JSON cannot hold. */
+export function jsonSchemaOf(schema: core.$ZodType, side: Side, subject: string): JsonSchema {
+  const options: NonNullable<Parameters<typeof toJSONSchema>[1]> = {
+    io: side,
+    unrepresentable: "any",
+    override({ zodSchema, jsonSchema }) {
+      correct(zodSchema, jsonSchema, side, subject);
+      if (side === "output" && zodSchema === schema && schema._zod.optout === "optional") {
+        // A result of undefined reaches the consumer as null.
+        replace(jsonSchema, { anyOf: [{ ...jsonSchema }, { type: "null" }] });
+      }
+    },
+  };
+  // From zod 4.2 a schema has this method, and its own copy of zod knows it best.
+  const own = (schema as { toJSONSchema?: (options: object) => JsonSchema }).toJSONSchema;
+  return own ? own.call(schema, options) : toJSONSchema(schema, options);
+}
+
+function correct(schema: core.$ZodType, json: JsonSchema, side: Side, subject: string): void {
+  const definition = definitionOf(schema);
+  if (NOT_JSON.has(definition.type)) {
+    throw new Refusal(`${subject} uses z.${definition.type}(), which JSON cannot hold`);
+  }
+  if (side === "input" && (definition.type === "catch" || Reflect.get(definition, "coerce"))) {
+    replace(json, {});
+    return;
+  }
+  switch (definition.type) {
+    case "bigint":
+      json.type = "integer";
+      break;
+    case "date":
+      Object.assign(json, { type: "string", format: "date-time" });
+      break;
+    case "undefined":
+    case "void":
+      replace(json, side === "output" ? { type: "null" } : { not: {} });
+      break;
+    case "literal":
+      if (definition.values.some((value) => typeof value === "bigint")) {
+        throw new Refusal(`${subject} uses a bigint literal: use z.bigint() with a check instead`);
+      }
+      break;
+    case "object":
+      // Zod closes every record that it strips. Only z.strictObject is closed by its author.
+      if (!definition.catchall) delete json.additionalProperties;
+      break;
+    case "string":
+      // A JSON Schema pattern has no flags, so it would refuse text that the handler takes.
+      if ([schema, ...(definition.checks ?? [])].some(hasRegexFlags)) {
+        delete json.pattern;
+        delete json.allOf;
+      }
+      break;
+  }
+}
+
+function hasRegexFlags(check: { _zod: { def: object } }): boolean {
+  return Boolean((check._zod.def as { pattern?: RegExp }).pattern?.flags);
+}
+
+function replace(json: JsonSchema, content: JsonSchema): void {
+  for (const key of Object.keys(json)) delete json[key];
+  Object.assign(json, content);
+}
