@@ -1,7 +1,7 @@
 // The handlers that ../../README.md lists.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { NonRetryableError, SkipTask, serve, taskHandler } from "@task-coordinator/handler-sdk";
+import { FailTask, SkipTask, serve, taskHandler } from "@task-coordinator/handler-sdk";
 import { z } from "zod";
 
 const dagId = "conformance";
@@ -47,7 +47,7 @@ taskHandler({ dagId, taskId: "fail", args: { message: z.string() } }, ({ message
 });
 
 taskHandler({ dagId, taskId: "fail_for_good", args: { message: z.string() } }, ({ message }) => {
-  throw new NonRetryableError(message);
+  throw new FailTask(message);
 });
 
 taskHandler({ dagId, taskId: "skip", args: { message: z.string() } }, ({ message }) => {

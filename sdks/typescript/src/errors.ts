@@ -4,12 +4,12 @@ export class SkipTask extends Error {
 }
 
 /** Throw this to fail the task at once, whatever retries it has left. */
-export class NonRetryableError extends Error {
-  override name = "NonRetryableError";
+export class FailTask extends Error {
+  override name = "FailTask";
 }
 
 /** The SDK will not pass a value on. `parameters` are those whose arguments were at fault. */
-export class Refusal extends NonRetryableError {
+export class Refusal extends FailTask {
   constructor(
     message: string,
     readonly parameters: string[] = [],

@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import type { Catalogue } from "./catalogue.js";
 import type { Channel, Outcome } from "./channel.js";
-import { NonRetryableError, Refusal, SkipTask } from "./errors.js";
+import { FailTask, Refusal, SkipTask } from "./errors.js";
 import type { Start } from "./protocol/host_pb.js";
 import { tracebackOf } from "./stack.js";
 import { createContext } from "./try-context.js";
@@ -29,11 +29,11 @@ function outcomeOf(error: unknown): Outcome {
     error instanceof Refusal
       ? { message: error.message, arguments: error.parameters }
       : { message: summaryOf(error), traceback: tracebackOf(error) };
-  return { kind: { case: "failure", value: { ...failure, retryable: !(error instanceof NonRetryableError) } } };
+  return { kind: { case: "failure", value: { ...failure, retryable: !(error instanceof FailTask) } } };
 }
 
 function summaryOf(error: unknown): string {
-  if (error instanceof NonRetryableError) return error.message;
+  if (error instanceof FailTask) return error.message;
   return error instanceof Error ? String(error) : `the handler threw ${inspect(error, { depth: 0 })}`;
 }
 

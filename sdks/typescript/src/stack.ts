@@ -27,7 +27,7 @@ export function callerOf(callee: (...args: never[]) => unknown): SourceLocation 
   return frames.find((frame) => frame !== undefined) ?? { file: "", line: 0 };
 }
 
-/** The stacks of `error` and its causes, without the frames of the SDK and of Node's internals. */
+/** The stacks of `error` and its causes, without the frames of the SDK and of Node. */
 export function tracebackOf(error: unknown): string {
   const stacks: string[] = [];
   // An error's other properties are left out: those of HTTP clients hold credentials.
@@ -39,7 +39,7 @@ export function tracebackOf(error: unknown): string {
     .split("\n")
     .filter((text) => {
       const file = parseFrame(text)?.file ?? "";
-      return !file.startsWith(SDK_FOLDER) && !file.startsWith("node:internal/");
+      return !file.startsWith(SDK_FOLDER) && !file.startsWith("node:");
     })
     .join("\n");
 }

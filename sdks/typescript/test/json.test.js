@@ -41,7 +41,7 @@ test("dates become text, and undefined fields are absent", () => {
 
 test("what JSON cannot hold is refused, with its place", () => {
   for (const bad of [Number.NaN, -Infinity, undefined, new Map(), new Date(Number.NaN), Buffer.alloc(1), () => {}]) {
-    assert.throws(() => encode({ rows: [1, bad] }), /^NonRetryableError: the value is not JSON: .* at rows\[1\]$/);
+    assert.throws(() => encode({ rows: [1, bad] }), /^FailTask: the value is not JSON: .* at rows\[1\]$/);
   }
 });
 
