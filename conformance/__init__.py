@@ -1,0 +1,1 @@
+"""Checks a host against the protocol. README.md, beside this file, explains the cases."""

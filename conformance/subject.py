@@ -1,0 +1,71 @@
+"""The host under test, kept running from one case to the next."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+from conformance import life
+from conformance.cases import PATIENCE_SECONDS, Case
+from conformance.description import check_description
+from conformance.tries import check_try
+from coordinator.hosts.build import ensure_built
+from coordinator.hosts.manifest import read_manifest
+from coordinator.hosts.process import HostProcess
+from coordinator.limits import Limits
+from handler_sdk._protocol import host_pb2 as pb
+
+
+class Subject:
+    """Builds the host in a folder. Raises `DiagnosticError` if it cannot."""
+
+    def __init__(self, folder: Path) -> None:
+        self._manifest = read_manifest(folder.resolve() / "handler-host.yaml", Limits())
+        self._request = pb.DescribeRequest(isolation=self._manifest.isolation or "")
+        if not self._manifest.command:
+            command = (self._manifest.python or sys.executable, "-m", "handler_sdk._host")
+            self._manifest = dataclasses.replace(self._manifest, command=command)
+            self._request.files.extend(str(file) for file in sorted(self._manifest.folder.glob("*.py")))
+        ensure_built(self._manifest)
+        self._host: HostProcess | None = None
+        self._described = pb.DescribeResponse()
+
+    def check(self, case: Case) -> None:
+        """Raises `Mismatch` if the host fails the case, and `HostError` if it does not start."""
+        reusable = False
+        try:
+            reusable = self._run(case)
+        finally:
+            if not reusable:
+                self.close()
+
+    def close(self) -> None:
+        if self._host:
+            self._host.stop()
+            self._host = None
+
+    def _run(self, case: Case) -> bool:
+        """True if the coordinator would go on using the process."""
+        match case.spec:
+            case {"describe": spec}:
+                self._started()
+                check_description(self._described, spec, self._manifest.folder)
+                return True
+            case {"execute": _}:
+                seen = check_try(self._started(), case.spec)
+                return self._described.isolates_tries or (seen.outcome is not None and not seen.cancelled)
+            case {"orphan": "idle"}:
+                life.check_idle_orphan(self._started())
+                return False
+            case {"orphan": "busy"}:
+                life.check_busy_orphan(self._started())
+                return False
+            case {"start": "without-socket"}:
+                life.check_start_without_socket(self._manifest)
+                return True
+        raise ValueError(f"the case `{case.name}` is of no known kind")
+
+    def _started(self) -> HostProcess:
+        if self._host is None:
+            self._host = HostProcess(self._manifest.command, self._manifest.folder, self._manifest.env)
+            self._described = self._host.describe(self._request, PATIENCE_SECONDS)
+        return self._host

@@ -1,0 +1,133 @@
+package value
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Version 2 of encoding/json sends a nil slice as [], matches names exactly and says where it failed.
+var options = json.JoinOptions(
+	json.Deterministic(true),
+	jsonv1.OmitEmptyWithLegacySemantics(true),
+	json.WithMarshalers(json.MarshalFunc(func(number stdjson.Number) ([]byte, error) {
+		return stdjson.Marshal(number)
+	})),
+	json.WithUnmarshalers(json.JoinUnmarshalers(
+		json.UnmarshalFromFunc(decodeUntypedInteger),
+		json.UnmarshalFunc(func(text []byte, number *stdjson.Number) error {
+			return stdjson.Unmarshal(text, number)
+		}),
+	)),
+)
+
+// Encode returns a value's JSON text, if it has at most limit bytes. Zero sets no limit.
+func Encode(value any, limit uint64) ([]byte, error) {
+	text, err := json.Marshal(value, options)
+	if err != nil {
+		return nil, explain(err, "")
+	}
+	if limit > 0 && uint64(len(text)) > limit {
+		return nil, fmt.Errorf("%d bytes exceed the limit of %d bytes for a value", len(text), limit)
+	}
+	return text, nil
+}
+
+// Decode reads a JSON text strictly.
+func Decode[T any](text []byte) (T, error) {
+	var result T
+	schema, err := SchemaOf(reflect.TypeFor[T](), Incoming)
+	if err != nil {
+		return result, err
+	}
+	if err := check(text, schema); err != nil {
+		return result, err
+	}
+	err = json.Unmarshal(text, &result, options)
+	return result, explain(err, "")
+}
+
+// Decode reads a JSON text strictly into this field of the struct that record points to.
+// The schema is the one from [Field.Schema].
+func (f Field) Decode(text []byte, schema *jsonschema.Schema, record any) error {
+	if err := check(text, schema); err != nil {
+		return err
+	}
+	name, err := jsontext.AppendQuote(nil, f.Name)
+	if err != nil {
+		return err
+	}
+	// Going through an object leaves tag options and embedded pointers to the json package.
+	object := slices.Concat([]byte("{"), name, []byte(":"), text, []byte("}"))
+	return explain(json.Unmarshal(object, record, options), jsontext.Pointer("").AppendToken(f.Name))
+}
+
+// decodeUntypedInteger keeps an integer in an `any` from being rounded to a float64.
+func decodeUntypedInteger(tokens *jsontext.Decoder, target *any) error {
+	if tokens.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	text, err := tokens.ReadValue()
+	if err != nil {
+		return err
+	}
+	if typeOf(text) != "integer" {
+		*target, err = strconv.ParseFloat(string(text), 64)
+	} else if small, tooBig := strconv.ParseInt(string(text), 10, 64); tooBig == nil {
+		*target = small
+	} else {
+		*target, _ = new(big.Int).SetString(string(text), 10)
+	}
+	return err
+}
+
+// explain rewords an error of the json package, whose own wording varies on purpose.
+// The place is given relative to root.
+func explain(err error, root jsontext.Pointer) error {
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok {
+		place := jsontext.Pointer(strings.TrimPrefix(string(semantic.JSONPointer), string(root)))
+		if semantic.Err == nil {
+			return at(place, fmt.Errorf("JSON cannot hold a %v", semantic.GoType))
+		}
+		return at(place, fmt.Errorf("%w (%v)", cause(semantic.Err), semantic.GoType))
+	}
+	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return at(syntactic.JSONPointer, fmt.Errorf("not JSON: %w", syntactic.Err))
+	}
+	if errors.Is(err, io.EOF) {
+		return errors.New("not JSON: the text is empty")
+	}
+	return err
+}
+
+func cause(err error) error {
+	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.Err != nil {
+		return semantic.Err
+	}
+	if syntactic, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return syntactic.Err
+	}
+	return err
+}
+
+func at(place jsontext.Pointer, err error) error {
+	if place == "" {
+		return err
+	}
+	const longest = 200 // a cycle is noticed only a thousand levels down
+	if len(place) > longest {
+		place = place[:longest] + "..."
+	}
+	return fmt.Errorf("at %s: %w", place, err)
+}
