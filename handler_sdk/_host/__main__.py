@@ -1,0 +1,44 @@
+"""Starts the front of a Python host."""
+
+import argparse
+import contextlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from handler_sdk._host.pool import LoadFailed, Options, Pool
+
+
+def main() -> NoReturn:
+    socket = os.environ.pop("TASK_COORDINATOR_SOCKET", None)
+    if not socket:
+        print("This is a Task Coordinator host. `coordinator` starts it, with TASK_COORDINATOR_SOCKET set.")
+        sys.exit(2)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--root", action="append", help="a folder to import from; the first names the modules")
+    parser.add_argument("--python", default=sys.executable, help="the interpreter that imports the bundle")
+    parser.add_argument("--extension", help="a module that implements program.Extension")
+    options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
+    try:
+        with contextlib.closing(Pool(Options(options.python, options.root or [str(Path.cwd())], options.extension))) as pool:
+            # Imported late, so that the template is already starting.
+            from handler_sdk._host.front import serve
+
+            server = serve(pool, socket)  # noqa: F841 (a server stops when it is collected)
+            while os.read(0, 4096):
+                pass
+    except LoadFailed as error:
+        sys.exit(str(error))
+    except SystemExit:
+        pass
+    finally:
+        with contextlib.suppress(OSError):
+            Path(socket).unlink(missing_ok=True)
+            Path(socket).parent.rmdir()
+    os._exit(0)
+
+
+main()

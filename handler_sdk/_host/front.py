@@ -1,0 +1,161 @@
+"""Serves the protocol by relaying each try to a worker."""
+
+import select
+import signal
+import sys
+import threading
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message as Proto
+
+from handler_sdk._host.children import Child
+from handler_sdk._host.messages import Message, failure
+from handler_sdk._host.pool import LoadFailed, Pool
+from handler_sdk._protocol import host_pb2 as pb
+from handler_sdk._protocol.host_pb2_grpc import add_HostServicer_to_server
+
+_MOST_THREADS = 4096
+_SERVER_OPTIONS = (("grpc.max_receive_message_length", -1), ("grpc.max_send_message_length", -1))
+
+
+def serve(pool: Pool, socket: str) -> grpc.Server:
+    threads = ThreadPoolExecutor(_MOST_THREADS)
+    server = grpc.server(threads, options=_SERVER_OPTIONS)
+    add_HostServicer_to_server(_Front(pool, threads), server)
+    server.add_insecure_port(f"unix:{socket}")
+    server.start()
+    return server
+
+
+class _Front:
+    def __init__(self, pool: Pool, threads: ThreadPoolExecutor) -> None:
+        self._pool = pool
+        self._threads = threads
+        self._description: pb.DescribeResponse | None = None
+
+    def Describe(self, request: pb.DescribeRequest, call: grpc.ServicerContext) -> pb.DescribeResponse:
+        if self._description is None:
+            try:
+                found = self._pool.load(list(request.files), request.import_timeout_seconds, request.isolation)
+            except LoadFailed as error:
+                call.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+            sdk = f"handler_sdk on Python {sys.version.split()[0]}"
+            self._description = pb.DescribeResponse(
+                protocol_version=1, language="python", sdk=sdk, isolates_tries=True, **found
+            )
+        return self._description
+
+    def Execute(
+        self, requests: Iterator[pb.ExecuteRequest], call: grpc.ServicerContext
+    ) -> Iterator[pb.ExecuteResponse]:
+        start = next(requests).start
+        try:
+            worker, must_load = self._pool.take()
+        except (LoadFailed, OSError) as error:
+            yield _crash(f"no process could be started for the handler: {error}")
+            return
+        relay = _Relay(worker)
+        is_reusable = False
+        try:
+            if must_load:
+                self._threads.submit(relay.forward, requests)
+                yield from (pb.ExecuteResponse(log=chunk) for chunk in self._pool.load_worker(worker))
+            arguments = {"arguments": dict(start.arguments), "is_last": not self._pool.reuses_workers}
+            worker.send(_as_dict(start) | arguments)
+            if not must_load:
+                self._threads.submit(relay.forward, requests)
+            self._pool.fork_ahead()
+            outcome = yield from relay.responses()
+            is_reusable = self._pool.reuses_workers and not relay.spoiled
+        except LoadFailed as error:
+            outcome = _crash(f"the bundle could not be imported: {error}")
+        finally:
+            relay.detach()
+            (self._pool.give_back if is_reusable else self._pool.discard)(worker)
+        yield outcome
+
+
+class _Relay:
+    """Carries one try's messages between the coordinator and a worker."""
+
+    def __init__(self, worker: Child) -> None:
+        self.spoiled = False
+        self._worker = worker
+        self._attached = True
+        self._lock = threading.Lock()
+
+    def forward(self, requests: Iterator[pb.ExecuteRequest]) -> None:
+        """From the coordinator. If it drops the stream while the try runs, the worker is killed."""
+        try:
+            for request in requests:
+                with self._lock:
+                    if self._attached and request.HasField("reply"):
+                        self._worker.send(_as_dict(request.reply))
+                    elif self._attached and request.HasField("cancel"):
+                        self._stop(signal.SIGTERM)
+        except grpc.RpcError:
+            pass
+        with self._lock:
+            if self._attached:
+                self._stop(signal.SIGKILL)
+
+    def responses(self) -> Generator[pb.ExecuteResponse, None, pb.ExecuteResponse]:
+        """From the worker. The outcome is returned rather than yielded, so that the worker is freed first."""
+        worker, control = self._worker, self._worker.control.fileno()
+        poller = select.poll()
+        for descriptor in (control, worker.output):
+            poller.register(descriptor, select.POLLIN)
+        # The status pipe tells of the worker's end even if something that it forked holds its socket open.
+        poller.register(worker.status, select.POLLIN if worker.pid else 0)
+        while True:
+            ready = dict(poller.poll())
+            if worker.output in ready:
+                if (chunk := worker.read_output()) is None:
+                    poller.unregister(worker.output)
+                else:
+                    yield pb.ExecuteResponse(log=chunk)
+            if control in ready or worker.status in ready:
+                response = self._receive(is_ready=control in ready)
+                if chunk := worker.read_output():
+                    yield pb.ExecuteResponse(log=chunk)
+                if response.HasField("outcome"):
+                    return response
+                yield response
+
+    def detach(self) -> None:
+        with self._lock:
+            self._attached = False
+
+    def _receive(self, *, is_ready: bool) -> pb.ExecuteResponse:
+        try:
+            if is_ready or self._worker.control.poll():
+                return pb.ExecuteResponse(**self._worker.control.recv())
+        except (EOFError, OSError):
+            pass
+        except (TypeError, ValueError) as error:
+            self.spoiled = True
+            return _crash(f"the handler sent a request that is not valid: {error}")
+        self.spoiled = True
+        return _crash(f"the handler's process {self._worker.how_it_ended()}")
+
+    def _stop(self, number: int) -> None:
+        self.spoiled = True
+        self._worker.signal(number)
+
+
+def _crash(message: str) -> pb.ExecuteResponse:
+    outcome: Any = failure(message, retryable=True)
+    return pb.ExecuteResponse(outcome=outcome)
+
+
+def _as_dict(message: Proto) -> Message:
+    """Every field but the optional ones that are unset."""
+    fields = {
+        field.name: getattr(message, field.name)
+        for field in message.DESCRIPTOR.fields
+        if not field.has_presence or message.HasField(field.name)
+    }
+    return {name: _as_dict(value) if isinstance(value, Proto) else value for name, value in fields.items()}

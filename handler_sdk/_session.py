@@ -1,0 +1,60 @@
+"""The try that this process is running, and the coordinator behind it."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any, Protocol, TypedDict
+
+
+class Facts(TypedDict):
+    """The protocol's `Context`, with its JSON decoded."""
+
+    dag_id: str
+    task_id: str
+    run_id: str
+    map_index: int
+    try_number: int
+    retries: int
+    logical_date: str
+    data_interval_start: str
+    data_interval_end: str
+    params: dict[str, Any]
+    conf: dict[str, Any]
+
+
+class Session(Protocol):
+    """Each getter returns None for what does not exist."""
+
+    facts: Facts
+
+    def get_variable(self, key: str) -> str | None: ...
+
+    def get_connection(self, conn_id: str) -> dict[str, Any] | None: ...
+
+    def get_xcom(self, task_id: str, key: str, map_index: int | None) -> Any: ...
+
+    def set_xcom(self, key: str, value: Any) -> None: ...
+
+    def mask_secret(self, secret: str) -> None: ...
+
+
+# Not a context variable: a process runs one try at a time, and the handler's threads need it too.
+_sessions: list[Session] = []
+
+
+def is_active() -> bool:
+    return bool(_sessions)
+
+
+def current() -> Session:
+    if not _sessions:
+        raise RuntimeError("no handler is running; in a unit test, use handler_sdk.testing.task_context()")
+    return _sessions[-1]
+
+
+@contextlib.contextmanager
+def activated(session: Session) -> Iterator[None]:
+    _sessions.append(session)
+    try:
+        yield
+    finally:
+        _sessions.pop()
