@@ -15,6 +15,7 @@ class Code(Enum):
     USAGE = "usage", "error"
     INVALID_CONFIG = "invalid-config", "error"
     LENIENT_CONFIG = "lenient-config", "warning"
+    UNKNOWN_SETTING = "unknown-setting", "warning"
     UNKNOWN_BUNDLE = "unknown-bundle", "error"
     UNKNOWN_COORDINATOR = "unknown-coordinator", "error"
     UNAVAILABLE_BUNDLE = "unavailable-bundle", "error"

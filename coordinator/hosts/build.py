@@ -7,16 +7,12 @@ import os
 import shlex
 import subprocess
 from collections.abc import Callable
-from pathlib import Path
 
-from coordinator.bundles.scan import is_never_entered
 from coordinator.diagnostics import Code, DiagnosticError
 from coordinator.hosts.manifest import Manifest
+from coordinator.hosts.snapshots import STAMP, Snapshot, snapshot
 
-STAMP = ".handler-host.stamp"
 _OUTPUT_LINES = 40
-
-Snapshot = dict[str, list[int]]
 
 
 def ensure_built(manifest: Manifest, announce: Callable[[str], None] = lambda _: None) -> None:
@@ -28,7 +24,7 @@ def ensure_built(manifest: Manifest, announce: Callable[[str], None] = lambda _:
             fcntl.flock(stamp, fcntl.LOCK_EX)
             stamp.seek(0)
             files, outputs = _parse_stamp(stamp.read())
-            before = snapshot(manifest)
+            before = _sources(manifest)
             if before == files:
                 return
             announce(f"building {manifest.folder}")
@@ -47,28 +43,21 @@ def forget_build(manifest: Manifest) -> None:
         (manifest.folder / STAMP).unlink()
 
 
-def snapshot(manifest: Manifest) -> Snapshot:
-    """The size and time of each file that a host is made from, and of what its build made."""
-    files: Snapshot = {}
-    for root in (manifest.folder, *manifest.sources):
-        for folder, folders, names in os.walk(root):
-            folders[:] = [name for name in folders if not is_never_entered(Path(folder, name))]
-            for path in (Path(folder, name) for name in names if name != STAMP):
-                with contextlib.suppress(OSError):
-                    status = path.stat()
-                    files[os.path.relpath(path, manifest.folder)] = [status.st_mtime_ns, status.st_size]
-    return files
+def _sources(manifest: Manifest) -> Snapshot:
+    """By relative path, so that a built folder can be moved."""
+    files = snapshot([manifest.folder, *manifest.sources])
+    return {os.path.relpath(path, manifest.folder): status for path, status in files.items()}
 
 
 def _build(manifest: Manifest, before: Snapshot, outputs: set[str]) -> Snapshot:
     """Build, and add what the build wrote to `outputs`."""
     _run(manifest)
-    after = snapshot(manifest)
+    after = _sources(manifest)
     outputs |= after.keys() - before.keys()
     # A file that changed meanwhile is an output not seen before, or an edit that the build may have missed.
     if _changed(before, after) - outputs:
         _run(manifest)
-        before, after = after, snapshot(manifest)
+        before, after = after, _sources(manifest)
         outputs |= _changed(before, after)
     return after
 

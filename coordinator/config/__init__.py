@@ -1,0 +1,1 @@
+"""Airflow's configuration, as far as it concerns bundles, routes and limits."""
