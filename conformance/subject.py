@@ -22,7 +22,8 @@ class Subject:
         self._manifest = read_manifest(folder.resolve() / "handler-host.yaml", Limits())
         self._request = pb.DescribeRequest(isolation=self._manifest.isolation or "")
         if not self._manifest.command:
-            command = (self._manifest.python or sys.executable, "-m", "handler_sdk._host")
+            python = self._manifest.python or sys.executable
+            command = (sys.executable, "-m", "handler_sdk._host", "--python", python)
             self._manifest = dataclasses.replace(self._manifest, command=command)
             self._request.files.extend(str(file) for file in sorted(self._manifest.folder.glob("*.py")))
         ensure_built(self._manifest)

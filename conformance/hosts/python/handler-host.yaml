@@ -1,0 +1,2 @@
+# With no `command`, this is a Python host that loads the .py files beside it.
+isolation: fork
