@@ -114,7 +114,8 @@
                 <arg>-Xlint:all,-processing,-classfile</arg>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
-                <arg>-Xplugin:ErrorProne -XepExcludedPaths:.*/protocol/v1/.*</arg>
+                <!-- A handler that always throws is still meant to be called. -->
+                <arg>-Xplugin:ErrorProne -Xep:DoNotCallSuggester:OFF -XepExcludedPaths:.*/protocol/v1/.*</arg>
               </compilerArgs>
               <annotationProcessorPaths>
                 <path>

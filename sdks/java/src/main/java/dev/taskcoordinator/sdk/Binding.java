@@ -37,7 +37,7 @@ record Binding(String name, int position, Codec codec, @Nullable ByteString defa
   @Nullable Object decode(@Nullable ByteString argument) throws ValueException {
     ByteString json = argument == null ? defaultJson : argument;
     if (json == null) {
-      throw new ValueException("", "is missing");
+      throw new ValueException("", "required, but missing");
     }
     return codec.decode(json);
   }

@@ -57,8 +57,15 @@ final class Outbox {
     }
     flush();
     stream.onNext(ExecuteResponse.newBuilder().setOutcome(outcome).build());
-    stream.onCompleted();
-    abandon();
+    close();
+  }
+
+  /** Ends the stream. Without an outcome, the coordinator sees a crash instead of waiting. */
+  synchronized void close() {
+    if (!closed) {
+      stream.onCompleted();
+      abandon();
+    }
   }
 
   private synchronized void abandon() {

@@ -50,7 +50,8 @@ final class Schemas {
             .without(Option.FLATTENED_OPTIONALS, Option.FLATTENED_SUPPLIERS);
     builder
         .forTypesInGeneral()
-        .withPropertySorter((first, second) -> 0)
+        // Keeps the order of declaration.
+        .withPropertySorter((unusedFirst, unusedSecond) -> 0)
         .withCustomDefinitionProvider(Schemas::override);
     builder.forFields().withRequiredCheck(required).withCustomDefinitionProvider(Schemas::field);
     builder.with(new JacksonSchemaModule());

@@ -96,21 +96,26 @@ final class TryStream implements StreamObserver<ExecuteRequest> {
   }
 
   private void run(ExecuteRequest first) {
-    Outcome outcome;
+    try {
+      outbox.finish(outcomeOf(first));
+    } finally {
+      outbox.close();
+      endInput();
+    }
+  }
+
+  private Outcome outcomeOf(ExecuteRequest first) {
     attach(Thread.currentThread());
     try {
-      outcome =
-          first.hasStart()
-              ? body.apply(first.getStart(), this)
-              : Outcomes.refusal("the stream did not open with `start`");
+      return first.hasStart()
+          ? body.apply(first.getStart(), this)
+          : Outcomes.refusal("the stream did not open with `start`");
     } catch (RuntimeException | Error e) {
       // Such as running out of memory on a large value. The coordinator still needs an outcome.
-      outcome = Outcomes.thrown(e);
+      return Outcomes.thrown(e);
     } finally {
       attach(null);
     }
-    outbox.finish(outcome);
-    endInput();
   }
 
   /** Shares a lock with cancel, so that an interrupt is neither lost nor sent to a later try. */
