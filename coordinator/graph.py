@@ -1,6 +1,8 @@
 """The neutral form of a Dag. YAML and Python Dags both become this, and nothing downstream tells them apart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from enum import Enum
 from typing import Any, Literal
 
@@ -9,6 +11,7 @@ from coordinator.nodes import Node
 from coordinator.signatures import Schema, Signature
 
 RETURN_VALUE = "return_value"
+DEFAULT_RETRY_DELAY = 300.0
 
 TRIGGER_RULES = (
     "all_success",
@@ -82,7 +85,7 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """A value that cannot cross to a handler. `what` completes "the argument is ..."."""
+    """A value that cannot cross to a handler. `what` completes "the argument is", or is empty if already reported."""
 
     what: str
 
@@ -114,12 +117,14 @@ class Call:
     arguments: dict[str, Any]
     location: Location
     argument_locations: dict[str, Location]
+    marked: frozenset[str] = frozenset()
+    """The arguments written with `$x`, `$t` or `$f`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Retries:
     count: int = 0
-    delay: float = 300.0
+    delay: float = DEFAULT_RETRY_DELAY
     backoff: float = 0.0
     max_delay: float | None = None
 
@@ -196,3 +201,31 @@ class Dag:
     timetable: Call | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """A YAML Dag's arguments, as Airflow takes them."""
+
+
+def scheduling(option: Callable[[str], Any]) -> dict[str, Any]:
+    """The fields of `Task` that come from base operator arguments. `option` gives None for one that is not set."""
+
+    def seconds(name: str) -> float | None:
+        value = option(name)
+        return value.total_seconds() if isinstance(value, timedelta) else value
+
+    rule, delay, backoff = option("trigger_rule"), seconds("retry_delay"), option("retry_exponential_backoff")
+    caps = [option("max_active_tis_per_dag"), option("max_active_tis_per_dagrun")]
+    return {
+        "queue": option("queue"),
+        "trigger_rule": getattr(rule, "value", rule) or "all_success",
+        "retries": Retries(
+            option("retries") or 0,
+            DEFAULT_RETRY_DELAY if delay is None else delay,
+            2.0 if backoff is True else float(backoff or 0),
+            seconds("max_retry_delay"),
+        ),
+        "execution_timeout": seconds("execution_timeout"),
+        "pool": option("pool") or "default_pool",
+        "pool_slots": option("pool_slots") or 1,
+        "priority": 1 if option("priority_weight") is None else option("priority_weight"),
+        "max_active": min((cap for cap in caps if cap), default=None),
+        "multiple_outputs": option("multiple_outputs") is True,
+        "pushes_result": option("do_xcom_push") is not False,
+    }

@@ -1,9 +1,14 @@
 """A value from a YAML file that remembers where each part of it was written."""
 
+import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from coordinator.diagnostics import Location
+from coordinator.diagnostics import Code, Diagnostic, Location
+
+_SURPRISING = re.compile(r"(?i)yes|no|on|off|[-+]?(0[0-9_]+|[0-9_]+(:[0-9_.]+)+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,10 @@ def plain(node: Node) -> Any:
     return node.value
 
 
+def is_empty(node: Node) -> bool:
+    return isinstance(node, Scalar) and node.value is None
+
+
 def kind_of(node: Node) -> str:
     """What a node is, for a message that says it should be something else."""
     match node:
@@ -57,3 +66,25 @@ def kind_of(node: Node) -> str:
         case Scalar(value=str()):
             return f"the text {node.value[:60]!r}"
     return f"`{node.unquoted or node.value}`"
+
+
+def scalars(node: Node) -> Iterator[Scalar]:
+    """Every scalar within a node, apart from keys."""
+    pending = [node]
+    while pending:
+        match part := pending.pop():
+            case Sequence():
+                pending += reversed(part.items)
+            case Mapping():
+                pending += (entry.value for entry in reversed(part.entries.values()))
+            case _:
+                yield part
+
+
+def surprise(scalar: Scalar, owner: str) -> Diagnostic | None:
+    """A warning if YAML has read unquoted text as its author is unlikely to have meant it."""
+    if scalar.unquoted is None or not _SURPRISING.fullmatch(scalar.unquoted):
+        return None
+    value = json.dumps(scalar.value)
+    message = f"YAML reads the unquoted `{scalar.unquoted}` in {owner} as {value}"
+    return Diagnostic(Code.AMBIGUOUS_YAML, message, scalar.location, f'write "{scalar.unquoted}" for text, or {value}')

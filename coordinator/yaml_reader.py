@@ -11,7 +11,7 @@ import yaml
 
 from coordinator.diagnostics import Code, DiagnosticError, Location, clipped
 from coordinator.limits import Limits
-from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, kind_of
+from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty, kind_of
 
 _TAG = "tag:yaml.org,2002:"
 _MERGE = object()
@@ -29,7 +29,7 @@ def read_documents(text: str, file: str, limits: Limits) -> list[Node]:
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise DiagnosticError(Code.INVALID_YAML, f"invalid YAML: {error.reason}", Location(file, line)) from None
-    return [node for node in composer.documents if not (isinstance(node, Scalar) and node.value is None)]
+    return [node for node in composer.documents if not is_empty(node)]
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> DiagnosticError:

@@ -12,6 +12,9 @@ from coordinator.hosts.manifest import read_manifest
 from coordinator.hosts.snapshots import Snapshot, snapshot
 from coordinator.limits import Limits
 
+DagFiles = Callable[[], Collection[Path]]
+"""Gives a bundle's YAML Dag files. It is only called when edits are followed."""
+
 
 def plan_bundle(
     root: Path, contents: Contents, limits: Limits, env: dict[str, str], isolation: str | None
@@ -40,7 +43,7 @@ class Fleet:
         self._made_from: dict[Host, Snapshot] = {}
         self._unclosed: set[Host] = set()
 
-    def update(self, launches: Sequence[Launch], dag_files: Collection[Path] = ()) -> list[Host]:
+    def update(self, launches: Sequence[Launch], dag_files: DagFiles = tuple) -> list[Host]:
         """Start what is needed, side by side. Returns the hosts that this replaces, for the caller to `retire`.
 
         An edit to one of `dag_files` replaces only a host that loads that file.
@@ -63,9 +66,9 @@ class Fleet:
         for host in list(self._unclosed):
             self.retire(host)
 
-    def _provide(self, launch: Launch, dag_files: Collection[Path], others: list[Path]) -> Host:
+    def _provide(self, launch: Launch, dag_files: DagFiles, others: list[Path]) -> Host:
         def sources() -> Snapshot:
-            return _sources(launch, dag_files, others) if self._follows_edits else {}
+            return _sources(launch, dag_files(), others) if self._follows_edits else {}
 
         now = sources()
         for host in self.hosts:
@@ -78,6 +81,8 @@ class Fleet:
         self._made_from[host] = sources() if launch.manifest and launch.manifest.build else now
         if is_built:
             host.start()
+        for notice in host.description.notices:
+            self._announce(f"{launch.folder}: {notice}")
         return host
 
 

@@ -62,6 +62,9 @@ class Try:
         outcome, details = None, "the stream ended without an outcome"
         try:
             outcome = self._converse()
+            # Dropping the stream before its end resets it, and servers take many resets for an attack.
+            self._outbox.put(None)
+            next(self._call, None)
         except grpc.RpcError as error:
             details = error.details() or error.code().name
         finally:

@@ -1,0 +1,1 @@
+"""Pure functions from a Dag and its handlers to diagnostics."""

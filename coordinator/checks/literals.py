@@ -1,0 +1,144 @@
+"""Checks a value that is written in the Dag against the schema of the parameter that takes it."""
+
+import functools
+import json
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from coordinator.diagnostics import Location, clipped, did_you_mean, near_miss
+from coordinator.nodes import Mapping, Node, Scalar, Sequence
+from coordinator.shapes import Shape, json_type
+from coordinator.signatures import Schema
+
+if TYPE_CHECKING:
+    from jsonschema.exceptions import ValidationError
+
+_LARGEST_CHECKED = 200_000
+"""In characters of JSON. jsonschema is slow, and the SDK checks a larger value when the task runs."""
+_MOST_MISFITS = 10
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Misfit:
+    path: Path
+    problem: str
+    """Completes a sentence that starts with the value's name."""
+    hint: str | None = None
+    is_certain: bool = True
+
+    @property
+    def steps(self) -> str:
+        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+
+
+def misfits(value: Any, schema: Schema) -> list[Misfit]:
+    if schema is True or _plainly_fits(value, schema):
+        return []
+    try:
+        if len(json.dumps(value)) > _LARGEST_CHECKED:
+            return []
+        errors = list(islice(_validator(json.dumps(schema)).iter_errors(value), _MOST_MISFITS))
+    except Exception:  # The schema is at fault: a foreign pattern, a remote `$ref`, or one that loops.
+        return []
+    found = [_misfit(_most_telling(error), schema) for error in errors]
+    return list(dict.fromkeys(found)) or list(_ignored_keys(value, Shape.of(schema), ()))
+
+
+def node_at(node: Node, path: Path) -> Node:
+    for step in path:
+        if isinstance(node, Mapping) and step in node.entries:
+            node = node.entries[step].value
+        elif isinstance(node, Sequence) and isinstance(step, int):
+            node = node.items[step]
+    return node
+
+
+def locate(node: Node | None, misfit: Misfit, otherwise: Location) -> tuple[Location, str | None]:
+    """The place of a misfit, and its hint. Where YAML guessed a type, quotes are the likely cure."""
+    if node is None:
+        return otherwise, misfit.hint
+    part = node_at(node, misfit.path)
+    needs_quotes = isinstance(part, Scalar) and part.unquoted and " not str" in misfit.problem
+    return part.location, f'write "{part.unquoted}"' if needs_quotes and isinstance(part, Scalar) else misfit.hint
+
+
+def _plainly_fits(value: Any, schema: Schema) -> bool:
+    """Most arguments are like this, and importing jsonschema takes a tenth of a second."""
+    if not isinstance(schema, dict) or schema.keys() - {"type", "title", "description", "default", "$schema"}:
+        return False
+    return schema.get("type") in (json_type(value), None) or (schema["type"], type(value)) == ("number", int)
+
+
+@functools.lru_cache(maxsize=4096)
+def _validator(schema: str) -> Any:
+    import referencing
+
+    # An empty registry, because the default one fetches a remote `$ref`.
+    kind, formats = _dialect()
+    return kind(json.loads(schema), format_checker=formats, registry=referencing.Registry())
+
+
+@functools.cache
+def _dialect() -> tuple[Any, Any]:
+    """JSON Schema as the SDKs apply it: 2.0 is not an integer, and a set takes a list with repeats."""
+    import jsonschema
+
+    base = jsonschema.Draft202012Validator
+    types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
+    formats = jsonschema.FormatChecker(())
+    for name, parse in {"date": date.fromisoformat, "date-time": datetime.fromisoformat, "uuid": uuid.UUID}.items():
+        formats.checks(name, ValueError)(lambda value, parse=parse: not isinstance(value, str) or bool(parse(value)))  # type: ignore[misc]
+    keywords = {"uniqueItems": lambda *_: (), "oneOf": base.VALIDATORS["anyOf"]}
+    return jsonschema.validators.extend(base, keywords, type_checker=types), formats  # type: ignore[no-untyped-call]
+
+
+def _most_telling(error: "ValidationError") -> "ValidationError":
+    """Within a union, the fault of the only branch that has the value's own type."""
+    while error.context:
+        wrong_type = {e.relative_schema_path[0] for e in error.context if e.validator == "type" and not e.relative_path}
+        rest = [e for e in error.context if e.relative_schema_path[0] not in wrong_type]
+        if len({e.relative_schema_path[0] for e in rest}) != 1:
+            break
+        error = rest[0]
+    return error
+
+
+def _misfit(error: "ValidationError", root: Schema) -> Misfit:
+    path, value, shape = tuple(error.absolute_path), error.instance, Shape(error.schema, root)
+    shown = clipped(json.dumps(value, ensure_ascii=False), 60)
+    fields = [name for branch in shape.branches() for name in branch.fields]
+    if error.validator == "required" and isinstance(value, dict):
+        missing = next(name for name in error.validator_value if name not in value and repr(name) in error.message)  # type: ignore[union-attr]
+        similar = near_miss(missing, value.keys() - set(fields))
+        return Misfit(path, f"lacks the required field `{missing}`", similar and f"`{similar}` may be a misspelling")
+    if error.validator == "additionalProperties" and isinstance(value, dict):
+        extra = next(name for name in value if name not in fields)
+        return Misfit((*path, extra), f"is not a field of {shape.name()}", did_you_mean(extra, fields))
+    if error.validator in ("type", "enum", "const", "anyOf", "oneOf", "format"):
+        choices = [v for branch in shape.branches() for v in branch.values or () if isinstance(v, str)]
+        hint = did_you_mean(value, choices) if isinstance(value, str) else None
+        return Misfit(path, f"is {shown}, not {shape.name()}", hint)
+    return Misfit(path, f"is {shown}, which fails `{error.validator}: {clipped(json.dumps(error.validator_value))}`")
+
+
+def _ignored_keys(value: Any, shape: Shape, path: Path) -> Iterator[Misfit]:
+    """A misspelt optional field is valid, and is dropped in silence."""
+    branches = [branch for branch in shape.branches() if branch.type == json_type(value)]
+    if len(branches) != 1:
+        return
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _ignored_keys(item, branches[0].part("items"), (*path, index))
+    elif isinstance(value, dict):
+        fields = branches[0].fields
+        for key, item in value.items():
+            if key in fields:
+                yield from _ignored_keys(item, fields[key], (*path, key))
+            elif hint := did_you_mean(str(key), fields.keys() - value.keys()):
+                yield Misfit((*path, key), f"is not a field of {shape.name()}, and will be ignored", hint, False)

@@ -1,0 +1,1 @@
+"""Reads Airflow's YAML Dag format, without Airflow."""

@@ -1,0 +1,153 @@
+"""Loads every configured bundle, starts its hosts, and checks its Dags."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coordinator.bundles.fetch import Bundle, fetch
+from coordinator.checks.catalogue import Catalogue
+from coordinator.checks.cycles import find_cycle
+from coordinator.config.load import Config, home
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, listed
+from coordinator.graph import Dag
+from coordinator.hosts.host import Host
+from coordinator.loader import BundleLoader, Found
+from coordinator.signatures import Handler
+
+_STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
+"""Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
+
+
+@dataclass
+class LoadedDag:
+    dag: Dag
+    bundle: Bundle
+    handlers: dict[str, Handler]
+    """By task id, for each stub that has one."""
+    hosts: dict[str, Host]
+    """The host of each of those handlers."""
+    airflow_host: Host | None
+    """The host that holds this Dag as Airflow objects, and runs its operators."""
+    errors: list[Diagnostic]
+    """Why it may not run."""
+    is_loaded: bool
+
+
+@dataclass
+class Inventory:
+    """What the bundles held when they were last read."""
+
+    dags: dict[str, LoadedDag] = field(default_factory=dict)
+    handlers: list[Handler] = field(default_factory=list)
+    hosts: dict[int, Host] = field(default_factory=dict)
+    """By the `id` of each handler."""
+    bundles: list[Bundle] = field(default_factory=list)
+    load_diagnostics: list[Diagnostic] = field(default_factory=list)
+    """Those about the configuration, the files and the handlers, which hold whatever the Dags say."""
+    dag_diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return [*self.load_diagnostics, *self.dag_diagnostics]
+
+    def find(self, dag_id: str) -> LoadedDag:
+        if dag_id not in self.dags:
+            hint = did_you_mean(dag_id, self.dags) or (f"the Dags are {listed(sorted(self.dags))}" if self.dags else None)
+            raise DiagnosticError(Code.UNKNOWN_DAG, f"no Dag with the id `{dag_id}` was loaded", hint=hint)
+        return self.dags[dag_id]
+
+
+class Workspace:
+    """A context manager that owns the hosts.
+
+    With `follows_edits`, a later `load` reads again only what has changed. `versions` pins git bundles, by name.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        isolation: str | None = None,
+        announce: Callable[[str], None] = lambda _: None,
+        follows_edits: bool = False,
+        versions: Mapping[str, str] | None = None,
+    ) -> None:
+        self.config = config
+        self._warnings = list(config.warnings)
+        self._loaders: list[BundleLoader] = []
+        for source in config.sources:
+            try:
+                bundle = fetch(source, home() / "bundles", (versions or {}).get(source.name))
+            except DiagnosticError as error:
+                if error.diagnostic.is_error:
+                    raise
+                self._warnings.append(error.diagnostic)
+            else:
+                environment = _host_environment(config)
+                self._loaders.append(BundleLoader(bundle, config, environment, isolation, announce, follows_edits))
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with contextlib.ExitStack() as stack:
+            for loader in self._loaders:
+                stack.callback(loader.close)
+
+    @property
+    def bundles(self) -> list[Bundle]:
+        return [loader.bundle for loader in self._loaders]
+
+    def load(self) -> Inventory:
+        """The hosts of an earlier inventory may be stopped, so finish with that one first."""
+        inventory = Inventory(bundles=self.bundles, load_diagnostics=list(self._warnings))
+        threads = ThreadPoolExecutor(max(len(self._loaders), 1))
+        try:
+            loads = list(threads.map(BundleLoader.load, self._loaders))
+        finally:
+            threads.shutdown(wait=False)
+        for load in loads:
+            inventory.load_diagnostics += load.diagnostics
+            inventory.dag_diagnostics += load.dag_diagnostics
+            for host in load.hosts:
+                inventory.handlers += host.description.handlers
+                inventory.hosts |= dict.fromkeys(map(id, host.description.handlers), host)
+        catalogue = Catalogue(inventory.handlers, self.config.routes, inventory.load_diagnostics)
+        inventory.load_diagnostics += catalogue.duplicates()
+        _check_dags(inventory, catalogue, [found for load in loads for found in load.dags])
+        return inventory
+
+
+def _check_dags(inventory: Inventory, catalogue: Catalogue, dags: list[Found]) -> None:
+    firsts: dict[str, Found] = {}
+    for found in dags:
+        if (first := firsts.setdefault(found.dag.dag_id, found)) is not found:
+            dag = found.dag
+            message = f"two Dags have the id `{dag.dag_id}`: {first.dag.location} and {dag.location}"
+            inventory.dag_diagnostics.append(Diagnostic(Code.DUPLICATE_DAG, message, dag.location, "rename one", dag.dag_id))
+    verdicts = {dag_id: catalogue.check(found.dag, found.bundle.name) for dag_id, found in firsts.items()}
+    for dag_id, found in firsts.items():
+        inventory.dag_diagnostics += filter(None, (find_cycle(found.dag), *verdicts[dag_id].diagnostics))
+    errors_of: dict[str | None, list[Diagnostic]] = {}
+    for error in (diagnostic for diagnostic in inventory.diagnostics if diagnostic.is_error):
+        errors_of.setdefault(error.dag_id, []).append(error)
+    for dag_id, found in firsts.items():
+        handlers = verdicts[dag_id].handlers
+        errors = list(dict.fromkeys([*found.errors, *_concerning(found.dag, errors_of.get(dag_id, []))]))
+        hosts = {task_id: inventory.hosts[id(handler)] for task_id, handler in handlers.items()}
+        is_loaded = not found.errors and not any(error.code in _STOPS_A_FILE for error in errors)
+        inventory.dags[dag_id] = LoadedDag(found.dag, found.bundle, handlers, hosts, found.host, errors, is_loaded)
+
+
+def _concerning(dag: Dag, errors: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """A bad handler for a task that the Dag does not have is no reason to refuse the Dag."""
+    return (error for error in errors if error.task_id is None or error.task_id in dag.tasks)
+
+
+def _host_environment(config: Config) -> dict[str, str]:
+    """For Airflow in a host: it gets the file's settings as we read them, and does not create `~/airflow`."""
+    airflow_home = Path(os.environ.get("AIRFLOW_HOME") or home() / "airflow")
+    return {**config.airflow_environment, "AIRFLOW_HOME": str(airflow_home), "AIRFLOW_CONFIG": os.devnull}
