@@ -13,6 +13,7 @@ class Code(Enum):
     """A kind of diagnostic. Its slug is public and never changes."""
 
     USAGE = "usage", "error"
+    INTERRUPTED = "interrupted", "error"
     INVALID_CONFIG = "invalid-config", "error"
     LENIENT_CONFIG = "lenient-config", "warning"
     UNKNOWN_SETTING = "unknown-setting", "warning"
@@ -60,6 +61,7 @@ class Code(Enum):
     UNKNOWN_DAG = "unknown-dag", "error"
     INVALID_PARAM = "invalid-param", "error"
     MISSING_XCOM = "missing-xcom", "warning"
+    LOG_INCOMPLETE = "log-incomplete", "warning"
     UNKNOWN_RUN = "unknown-run", "error"
     RUN_ALIVE = "run-alive", "error"
     DAG_CHANGED = "dag-changed", "warning"
@@ -101,9 +103,7 @@ class Diagnostic:
 class DiagnosticError(Exception):
     """Stops one piece of work. Whoever started that piece reports `diagnostic` and goes on."""
 
-    def __init__(
-        self, code: Code, message: str, location: Location | None = None, hint: str | None = None
-    ) -> None:
+    def __init__(self, code: Code, message: str, location: Location | None = None, hint: str | None = None) -> None:
         super().__init__(message)
         self.diagnostic = Diagnostic(code, message, location, hint)
 

@@ -150,7 +150,8 @@ class Task:
     axes: tuple[Axis, ...] = ()
     mapped_group: str | None = None
     multiple_outputs: bool = False
-    has_callbacks: bool = False
+    callbacks: frozenset[str] = frozenset()
+    """The events, such as "failure", for which it has a callback."""
 
     queue: str | None = None
     trigger_rule: str = "all_success"
@@ -194,13 +195,29 @@ class Dag:
     max_active_tasks: int | None = None
     timeout: float | None = None
     fail_fast: bool = False
-    has_callbacks: bool = False
+    callbacks: frozenset[str] = frozenset()
     has_intervals: bool = False
     """True if the timetable may give a data interval other than the logical date alone."""
 
     timetable: Call | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """A YAML Dag's arguments, as Airflow takes them."""
+
+    def axes_of(self, task: Task) -> tuple[Axis, ...]:
+        """Airflow does not allow a mapped task inside a mapped group, so a task has one or the other."""
+        return task.axes or (self.groups[task.mapped_group] if task.mapped_group else ())
+
+    def mapped_over(self, task: Task) -> tuple[str, ...]:
+        """The tasks whose results decide how many instances `task` has."""
+        sources = [axis.source for axis in self.axes_of(task)]
+        found: dict[str, None] = {}
+        while sources:
+            match source := sources.pop():
+                case Output():
+                    found[source.task_id] = None
+                case Derived():
+                    sources += source.sources
+        return tuple(found)
 
 
 def scheduling(option: Callable[[str], Any]) -> dict[str, Any]:

@@ -96,7 +96,9 @@ class BundleLoader:
             found += (Found(dag, self.bundle, host if path in for_airflow else None, errors) for dag in file.dags)
         return list(files), found, [*(d for file in files.values() for d in file.diagnostics), *diagnostics]
 
-    def _start_operator_host(self, paths: list[Path], files: dict[Path, DagFile]) -> tuple[Host | None, list[Diagnostic]]:
+    def _start_operator_host(
+        self, paths: list[Path], files: dict[Path, DagFile]
+    ) -> tuple[Host | None, list[Diagnostic]]:
         has_airflow = paths and (spec := importlib.util.find_spec("airflow")) is not None and spec.origin
         launches = [python_host(self.bundle.path, paths, self._environment, self._isolation)] if has_airflow else []
         for replaced in self._operator_hosts.update(launches, lambda: files):

@@ -8,7 +8,15 @@ from urllib.parse import unquote
 from coordinator.signatures import Schema, Signature
 
 ANY = "any"
-_TYPES = {type(None): "null", bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
 _NAMES = {"null": "None", "boolean": "bool", "integer": "int", "number": "float", "string": "str", ANY: "Any"}
 _FORMAT_NAMES = {"date": "date", "date-time": "datetime", "time": "time", "duration": "timedelta", "uuid": "UUID"}
 _DEEPEST_NAME = 6
@@ -78,7 +86,9 @@ class Branch:
     @property
     def fields(self) -> dict[str, Shape]:
         properties = self.schema.get("properties")
-        return {key: Shape(value, self.root) for key, value in properties.items()} if isinstance(properties, dict) else {}
+        return (
+            {key: Shape(value, self.root) for key, value in properties.items()} if isinstance(properties, dict) else {}
+        )
 
     @property
     def required(self) -> list[str]:

@@ -55,7 +55,9 @@ class Inventory:
 
     def find(self, dag_id: str) -> LoadedDag:
         if dag_id not in self.dags:
-            hint = did_you_mean(dag_id, self.dags) or (f"the Dags are {listed(sorted(self.dags))}" if self.dags else None)
+            hint = did_you_mean(dag_id, self.dags) or (
+                f"the Dags are {listed(sorted(self.dags))}" if self.dags else None
+            )
             raise DiagnosticError(Code.UNKNOWN_DAG, f"no Dag with the id `{dag_id}` was loaded", hint=hint)
         return self.dags[dag_id]
 
@@ -127,7 +129,9 @@ def _check_dags(inventory: Inventory, catalogue: Catalogue, dags: list[Found]) -
         if (first := firsts.setdefault(found.dag.dag_id, found)) is not found:
             dag = found.dag
             message = f"two Dags have the id `{dag.dag_id}`: {first.dag.location} and {dag.location}"
-            inventory.dag_diagnostics.append(Diagnostic(Code.DUPLICATE_DAG, message, dag.location, "rename one", dag.dag_id))
+            inventory.dag_diagnostics.append(
+                Diagnostic(Code.DUPLICATE_DAG, message, dag.location, "rename one", dag.dag_id)
+            )
     verdicts = {dag_id: catalogue.check(found.dag, found.bundle.name) for dag_id, found in firsts.items()}
     for dag_id, found in firsts.items():
         inventory.dag_diagnostics += filter(None, (find_cycle(found.dag), *verdicts[dag_id].diagnostics))

@@ -29,7 +29,9 @@ def stub_defaults(task: Task, handler: Handler) -> dict[str, str]:
     """The stub's defaults that the handler needs, as JSON: those for its parameters that have none."""
     declared = task.declared.parameters.values() if task.declared else ()
     wanted = handler.signature.parameters
-    return {p.name: p.default for p in declared if p.default is not None and p.name in wanted and wanted[p.name].required}
+    return {
+        p.name: p.default for p in declared if p.default is not None and p.name in wanted and wanted[p.name].required
+    }
 
 
 class _Checker:
@@ -78,7 +80,9 @@ class _Checker:
             code = Code.INVALID_ARGUMENT if misfit.is_certain else Code.POSSIBLE_MISMATCH
             location, hint = locate(literal.node, misfit, at)
             reported.add(location)
-            yield Diagnostic(code, f"the argument `{name}{misfit.steps}` of `{task.task_id}` {misfit.problem}", location, hint)
+            yield Diagnostic(
+                code, f"the argument `{name}{misfit.steps}` of `{task.task_id}` {misfit.problem}", location, hint
+            )
         for scalar in scalars(literal.node) if literal.node else ():
             warning = surprise(scalar, f"the argument `{name}`")
             # `yes` for a flag means what it says.
@@ -135,10 +139,14 @@ class _Checker:
                 continue
             theirs = wanted[name].default
             if wanted[name].required:
-                yield from self._literal(task, name, Constant(json.loads(own.default)), wanted[name].schema, task.location)
+                yield from self._literal(
+                    task, name, Constant(json.loads(own.default)), wanted[name].schema, task.location
+                )
             elif theirs is not None and json.loads(theirs) != json.loads(own.default):
                 message = f"the default of `{name}` is {own.default} in the stub, but its handler's {theirs} is used"
-                yield Diagnostic(Code.DIFFERENT_DEFAULT, message, task.location, "make them equal, or pass the argument")
+                yield Diagnostic(
+                    Code.DIFFERENT_DEFAULT, message, task.location, "make them equal, or pass the argument"
+                )
 
     def _keyed_reads(self, task: Task) -> Iterator[Diagnostic]:
         for output, location in task.keyed_reads:

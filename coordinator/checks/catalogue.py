@@ -43,8 +43,12 @@ class Catalogue:
                 firsts: dict[str, Handler] = {}
                 for handler in handlers:
                     if (first := firsts.setdefault(handler.bundle, handler)) is not handler:
-                        message = f"`{task_id}` of Dag `{dag_id}` has two handlers: {first.location} and {handler.location}"
-                        yield Diagnostic(Code.DUPLICATE_HANDLER, message, handler.location, "remove one", dag_id, task_id)
+                        message = (
+                            f"`{task_id}` of Dag `{dag_id}` has two handlers: {first.location} and {handler.location}"
+                        )
+                        yield Diagnostic(
+                            Code.DUPLICATE_HANDLER, message, handler.location, "remove one", dag_id, task_id
+                        )
 
     def check(self, dag: Dag, bundle: str) -> Verdict:
         """`bundle` is the Dag's own."""
@@ -64,7 +68,9 @@ class Catalogue:
                 hint = self._where_else(dag, task_id, spare) if len(unresolved) < _MOST_CANDIDATES else None
                 unresolved.append(task_id)
                 message = f"the bundle `{route.bundle or bundle}` has no handler for `{task_id}`, so it was not checked"
-                diagnostics.append(Diagnostic(Code.UNRESOLVED_HANDLER, message, task.location, hint, dag.dag_id, task_id))
+                diagnostics.append(
+                    Diagnostic(Code.UNRESOLVED_HANDLER, message, task.location, hint, dag.dag_id, task_id)
+                )
         diagnostics += check_arguments(dag, handlers, self._fitter)
         for task_id in spare:
             hint = did_you_mean(task_id, unresolved[:_MOST_CANDIDATES])

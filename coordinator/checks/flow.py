@@ -58,7 +58,8 @@ class Flow:
     def has_unknown_arguments(self, task: Task) -> bool:
         """True if `.expand_kwargs()` may supply names that cannot be seen before the run."""
         return any(
-            axis.name is None and not (isinstance(axis.source, Items) and all(isinstance(i, Row) for i in axis.source.items))
+            axis.name is None
+            and not (isinstance(axis.source, Items) and all(isinstance(i, Row) for i in axis.source.items))
             for axis in task.axes
         )
 
@@ -78,7 +79,9 @@ class Flow:
             return Produced(shape, f"the result of `{task_id}`", task_id)
         # An instance that returns None writes no XCom, and so adds no item.
         items = _union([_narrowed(branch) for branch in shape.branches() if branch.type != "null"], shape)
-        return Produced(Shape({"type": "array", "items": items.schema}, shape.root), f"the results of `{task_id}`", task_id)
+        return Produced(
+            Shape({"type": "array", "items": items.schema}, shape.root), f"the results of `{task_id}`", task_id
+        )
 
     def _along(self, axis: Axis, consumer: Task) -> Iterator[tuple[str, Inflow]]:
         for whole in self._whole(axis.source, consumer):

@@ -107,7 +107,9 @@ class Settings:
                 self._lines[section, re.split("[=:]", text)[0].strip().lower()] = current
 
     def _warn(self, fault: str, location: Location | None, hint: str) -> None:
-        self.warnings.append(Diagnostic(Code.LENIENT_CONFIG, f"{fault}, which Airflow itself will refuse", location, hint))
+        self.warnings.append(
+            Diagnostic(Code.LENIENT_CONFIG, f"{fault}, which Airflow itself will refuse", location, hint)
+        )
 
 
 def _expand(text: str) -> str:

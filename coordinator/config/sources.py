@@ -62,7 +62,9 @@ def dags_folder(settings: Settings) -> Path:
     if setting := settings.get("core", "dags_folder"):
         return absolute(setting.text)
     in_home = absolute(os.environ.get("AIRFLOW_HOME", "~/airflow")) / "dags"
-    return in_home if "AIRFLOW_HOME" in os.environ and in_home.is_dir() and not Path("dags").is_dir() else absolute("dags")
+    return (
+        in_home if "AIRFLOW_HOME" in os.environ and in_home.is_dir() and not Path("dags").is_dir() else absolute("dags")
+    )
 
 
 def _origin(entry: dict[str, Any], setting: Setting, settings: Settings) -> Path | Git | Unsupported:

@@ -87,7 +87,9 @@ class Markers:
             content = self.files[path] = Included(data.decode())
         except (OSError, ValueError, RuntimeError) as error:
             cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)
-            raise DiagnosticError(Code.UNREADABLE_FILE, f"`$f` cannot read `{name}`: {cause}", target.location) from None
+            raise DiagnosticError(
+                Code.UNREADABLE_FILE, f"`$f` cannot read `{name}`: {cause}", target.location
+            ) from None
         if data.startswith(codecs.BOM_UTF8):
             message = f"`{name}` starts with a byte order mark, which Airflow keeps in the text"
             self._faults.add(Diagnostic(Code.AMBIGUOUS_YAML, message, target.location, "save it without one"))

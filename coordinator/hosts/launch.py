@@ -39,7 +39,9 @@ def plan_hosts(
     `isolation` is the command line's, and overrides a manifest's. Only Python can fork.
     """
     launches = [
-        Launch(m.folder, m.command, m.env, isolation if isolation in ("spawn", "shared") else m.isolation or "", manifest=m)
+        Launch(
+            m.folder, m.command, m.env, isolation if isolation in ("spawn", "shared") else m.isolation or "", manifest=m
+        )
         for m in manifests
         if m.command
     ]

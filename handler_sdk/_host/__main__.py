@@ -23,7 +23,9 @@ def main() -> NoReturn:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
     try:
-        with contextlib.closing(Pool(Options(options.python, options.root or [str(Path.cwd())], options.extension))) as pool:
+        with contextlib.closing(
+            Pool(Options(options.python, options.root or [str(Path.cwd())], options.extension))
+        ) as pool:
             # Imported late, so that the template is already starting.
             from handler_sdk._host.front import serve
 

@@ -85,6 +85,7 @@ class _Relay:
         self.spoiled = False
         self._worker = worker
         self._attached = True
+        self._last_request = 0
         self._lock = threading.Lock()
 
     def forward(self, requests: Iterator[pb.ExecuteRequest]) -> None:
@@ -96,6 +97,8 @@ class _Relay:
                         self._worker.send(_as_dict(request.reply))
                     elif self._attached and request.HasField("cancel"):
                         self._stop(signal.SIGTERM)
+                        # The signal reaches only the main thread, and another may be waiting for a reply.
+                        self._worker.send({"id": self._last_request, "error": request.cancel.reason})
         except grpc.RpcError:
             pass
         with self._lock:
@@ -123,6 +126,7 @@ class _Relay:
                     yield pb.ExecuteResponse(log=chunk)
                 if response.HasField("outcome"):
                     return response
+                self._last_request = response.request.id
                 yield response
 
     def detach(self) -> None:

@@ -7,7 +7,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, is_dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import pydantic_core
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -41,8 +41,10 @@ class Codec:
         return self._schema("serialization")
 
     def decode(self, text: bytes) -> Any:
-        if self.adapter is None:
-            return json.loads(text)
+        if self.adapter is None or b"NaN" in text or b"Infinity" in text:
+            value = json.loads(text, parse_constant=_refuse_constant)
+            if self.adapter is None:
+                return value
         try:
             return self.adapter.validate_json(text, strict=True)
         except ValidationError as error:
@@ -117,6 +119,10 @@ class _Schemas(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueRefused(f"{name} is not a JSON number")
 
 
 def _unknown(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Measures the coordinator beside its peers."""

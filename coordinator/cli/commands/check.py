@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from coordinator.cli import options
+from coordinator.cli.reports import Report, announce, counted, in_order, reporting
+from coordinator.config.load import load_config
+from coordinator.graph import Kind
+from coordinator.workspace import Inventory, Workspace
+
+
+@click.command("check", short_help="Check every stub against its handler.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.shared("github")
+@reporting(dags=[])
+def command(strict: bool, folders: tuple[Path, ...], config_file: Path | None, output_format: str) -> Report:
+    """Check every stub against its handler, and the types on every edge.
+
+    No task runs, but the bundles' code does: Python files are imported, and other hosts are built and started.
+    """
+    with Workspace(load_config(config_file, folders), announce=announce) as workspace:
+        return _report(workspace.load(), strict)
+
+
+def _report(inventory: Inventory, strict: bool) -> Report:
+    diagnostics = in_order(inventory.diagnostics)
+    errors = sum(diagnostic.is_error for diagnostic in diagnostics)
+    warnings = len(diagnostics) - errors
+    stubs = sum(task.kind is Kind.STUB for loaded in inventory.dags.values() for task in loaded.dag.tasks.values())
+    found = [counted(errors, "error")] * bool(errors) + [counted(warnings, "warning")] * bool(warnings)
+    verdict = click.style(" and ".join(found) or "no problems", fg="red" if errors else "yellow" if found else "green")
+    return Report(
+        int(bool(errors or (strict and warnings))),
+        diagnostics,
+        {"dags": sorted(dag_id for dag_id, loaded in inventory.dags.items() if loaded.is_loaded)},
+        f"Checked {counted(stubs, 'stub')} in {counted(len(inventory.dags), 'Dag')}: {verdict}",
+    )

@@ -1,0 +1,61 @@
+import json
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coordinator.cli import options
+from coordinator.cli.rendering import Renderer
+from coordinator.cli.reports import Report, announce, counted, reporting
+from coordinator.config.load import load_config
+from coordinator.shapes import show_signature
+from coordinator.signatures import Handler, Parameter, Schema
+from coordinator.workspace import Workspace
+
+
+@click.command("handlers", short_help="List the handlers, with their signatures.")
+@options.shared()
+@reporting(handlers=[])
+def command(folders: tuple[Path, ...], config_file: Path | None, output_format: str) -> Report:
+    """List the handlers that the bundles hold, in every language, with their signatures."""
+    with Workspace(load_config(config_file, folders), announce=announce) as workspace:
+        inventory = workspace.load()
+    handlers = sorted(inventory.handlers, key=lambda handler: (handler.dag_id, handler.task_id))
+    lines = []
+    for dag_id, of_dag in groupby(handlers, key=lambda handler: handler.dag_id):
+        lines.append(click.style(dag_id, bold=True))
+        for handler in of_dag:
+            place = f"{handler.language}, {Renderer.shorten(str(handler.location))}"
+            lines.append(
+                f"  {handler.task_id}  {click.style(place, dim=True)}\n    {show_signature(handler.signature)}"
+            )
+    return Report(
+        int(any(diagnostic.is_error for diagnostic in inventory.load_diagnostics)),
+        inventory.load_diagnostics,
+        {"handlers": [_as_json(handler) for handler in handlers]},
+        "\n".join([*lines, counted(len(handlers), "handler")]),
+    )
+
+
+def _as_json(handler: Handler) -> dict[str, Any]:
+    return {
+        "dag_id": handler.dag_id,
+        "task_id": handler.task_id,
+        "language": handler.language,
+        "bundle": handler.bundle,
+        "file": Renderer.shorten(handler.location.file),
+        "line": handler.location.line,
+        "signature": show_signature(handler.signature),
+        "parameters": [_parameter(parameter) for parameter in handler.signature.parameters.values()],
+        "returns": _schema(handler.signature.returns),
+    }
+
+
+def _parameter(parameter: Parameter) -> dict[str, Any]:
+    default = {} if parameter.default is None else {"default": json.loads(parameter.default)}
+    return {"name": parameter.name, "schema": _schema(parameter.schema), "required": parameter.required, **default}
+
+
+def _schema(schema: Schema) -> Schema:
+    return {} if schema is True else schema

@@ -1,0 +1,107 @@
+"""Options that several commands share."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from coordinator.hosts.manifest import ISOLATIONS
+from coordinator.limits import Limits
+from coordinator.values import over_limit
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def shared(*more_formats: str) -> Callable[[Command], Command]:
+    """Gives the command `folders`, `config_file` and `output_format`."""
+    return combined(
+        click.option(
+            "--bundle",
+            "folders",
+            multiple=True,
+            type=click.Path(path_type=Path),
+            help="A folder of Dags and handlers. Repeatable.",
+        ),
+        click.option(
+            "--config",
+            "config_file",
+            type=click.Path(path_type=Path),
+            help="An airflow.cfg that lists the bundles. With neither option, the first of $AIRFLOW_CONFIG, "
+            "./airflow.cfg, ./config/airflow.cfg and ./dags that exists is used.",
+        ),
+        click.option(
+            "--format",
+            "output_format",
+            type=click.Choice(["text", "json", *more_formats]),
+            default="text",
+            help="json writes exactly one object to standard output.",
+        ),
+    )
+
+
+class JsonObject(click.ParamType[dict[str, Any]]):
+    name = "json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dict[str, Any]:
+        def refuse(constant: str) -> NoReturn:
+            raise ValueError(f"{constant} is not a JSON number")
+
+        if isinstance(value, dict):
+            return value
+        try:
+            if problem := over_limit(value.encode(), Limits()):
+                self.fail(f"it {problem}", param, ctx)
+            parsed = json.loads(value, parse_constant=refuse)
+            json.dumps(parsed, allow_nan=False, ensure_ascii=False).encode()
+        except ValueError as error:
+            self.fail(f"it is not valid JSON: {error}", param, ctx)
+        if not isinstance(parsed, dict):
+            self.fail('it must be a JSON object, such as \'{"region": "eu"}\'', param, ctx)
+        return parsed
+
+
+class Moment(click.ParamType[datetime]):
+    name = "iso"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        try:
+            moment = datetime.fromisoformat(str(value).strip().upper())
+            return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            self.fail(f"`{value}` is not a date such as 2026-03-01 or 2026-03-01T06:00:00+01:00", param, ctx)
+
+
+class PoolSize(click.ParamType[tuple[str, int]]):
+    name = "name=n"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:
+        name, _, size = (part.strip() for part in str(value).rpartition("="))
+        if not name or not size.isdecimal() or not int(size[:18]) > 0:
+            self.fail(f"`{value}` is not a pool's name, `=`, and a number of slots from 1 up", param, ctx)
+        return name, int(size[:18])
+
+
+conf = click.option("--conf", type=JsonObject(), help="A JSON object that overrides the Dag's params.")
+logical_date = click.option("--logical-date", type=Moment(), help="In UTC unless it has an offset. Default: now.")
+isolation = click.option(
+    "--isolation",
+    type=click.Choice(ISOLATIONS),
+    help="How each try gets its process: forked from the imported bundle (Python's default), "
+    "spawned anew, or shared with earlier tries.",
+)
+capacity = combined(
+    click.option("--parallelism", type=click.IntRange(1, 1024), metavar="N", help="Tasks at a time. Default: 16."),
+    click.option("--pool", "pools", type=PoolSize(), multiple=True, help="The slots of a pool. Repeatable."),
+)

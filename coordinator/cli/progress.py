@@ -1,0 +1,166 @@
+"""Shows a run as it goes, on standard error: a line for each change, and on a terminal a live footer."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from coordinator.cli.rendering import Renderer
+from coordinator.diagnostics import Diagnostic
+from coordinator.secrets import Secrets
+from coordinator.store.records import FINAL, Instance, Run, State
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+COLOURS = {
+    State.SUCCESS: "green",
+    State.FAILED: "red",
+    State.SKIPPED: "magenta",
+    State.UPSTREAM_FAILED: "yellow",
+    State.UP_FOR_RETRY: "yellow",
+    State.UP_FOR_RESCHEDULE: "cyan",
+    State.RUNNING: "cyan",
+}
+_REFRESH_SECONDS = 0.1
+_FOOTER_TASKS = 8
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
+
+
+class Progress:
+    """A context manager, and the runner's observer. A thread of its own writes, so the run never waits for a screen."""
+
+    def __init__(self, run: Run, secrets: Secrets) -> None:
+        self.diagnostics: dict[Diagnostic, None] = {}
+        self._renderer = Renderer(secrets)
+        self._began = time.monotonic()
+        self._is_terminal = sys.stderr.isatty()
+        self._lock = threading.Lock()
+        self._pending = [f"{self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n"]
+        self._pending_size = 0
+        self._states: dict[tuple[str, int], Instance] = {}
+        self._stopping = threading.Event()
+        self._write = self._write_plainly
+        self._writing = threading.Lock()
+        self._thread = threading.Thread(target=self._show, daemon=True)
+
+    def __enter__(self) -> "Progress":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    def changed(self, instance: Instance) -> None:
+        with self._lock:
+            self._states[instance.task_id, instance.map_index] = instance
+            if instance.map_index == 0:
+                self._states.pop((instance.task_id, -1), None)
+        state = instance.state
+        is_news = state is not State.RUNNING or not self._is_terminal
+        if state in COLOURS and is_news:
+            self._add(f"{self._style(f'{state:>15}', fg=COLOURS[state])}  {instance.label}{self._detail(instance)}\n")
+
+    def printed(self, instance: Instance, lines: bytes) -> None:
+        prefix = self._style(f"{instance.label or 'callback':>15} |", dim=True) + " "
+        text = lines.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+        self._add(prefix + text.replace("\n", "\n" + prefix) + "\n")
+        # A task that prints faster than the screen takes it is slowed down, not buffered without end.
+        if self._pending_size > 1 << 20:
+            self._flush()
+
+    def warned(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self.diagnostics:
+            self.diagnostics[diagnostic] = None
+            text = self._renderer.as_text(diagnostic) + "\n"
+            self._add(text if self._is_terminal else click.unstyle(text))
+
+    def _detail(self, instance: Instance) -> str:
+        parts = [f"try {instance.try_number}"] * (instance.try_number > 1)
+        if instance.started and instance.started < time.time() - self.elapsed and instance.state in FINAL:
+            parts = ["kept"]
+        elif instance.started and instance.ended:
+            parts.append(duration(instance.ended - instance.started))
+        if instance.state in (State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE):
+            parts.append(f"again in {duration(instance.again_in)}")
+        error = f"  {instance.error.splitlines()[0][:200]}" if instance.error else ""
+        return (self._style(f"  {', '.join(parts)}", dim=True) if parts else "") + error
+
+    def _style(self, text: str, **styles: object) -> str:
+        return click.style(text, **styles) if self._is_terminal else text  # type: ignore[arg-type]
+
+    def _add(self, text: str) -> None:
+        with self._lock:
+            self._pending.append(text)
+            self._pending_size += len(text)
+
+    def _flush(self) -> None:
+        with self._writing:
+            with self._lock:
+                text, self._pending, self._pending_size = "".join(self._pending), [], 0
+            # The run matters more than whoever has stopped reading about it.
+            with contextlib.suppress(OSError):
+                self._write(text)
+
+    def _show(self) -> None:
+        with self._live_footer() if self._is_terminal else contextlib.nullcontext():
+            self._flush()
+            while not self._stopping.wait(_REFRESH_SECONDS):
+                self._flush()
+            self._flush()
+
+    def _write_plainly(self, text: str) -> None:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+
+    @contextlib.contextmanager
+    def _live_footer(self) -> Iterator[None]:
+        from rich.console import Console
+        from rich.live import Live
+        from rich.segment import Segment, Segments
+
+        console = Console(stderr=True)
+        live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False)
+
+        def write(text: str) -> None:
+            live.update(self._footer(), refresh=not text)
+            if text:
+                console.print(
+                    Segments([Segment(click.unstyle(text) if console.no_color else text)]), crop=False, end=""
+                )
+
+        with contextlib.suppress(OSError), live:
+            self._write = write
+            yield
+
+    def _footer(self) -> "RenderableType":
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        with self._lock:
+            instances = list(self._states.values())
+        done = sum(instance.state in FINAL for instance in instances)
+        footer = Table.grid(padding=(0, 2))
+        for instance in [instance for instance in instances if instance.state is State.RUNNING][:_FOOTER_TASKS]:
+            took = duration(max(time.time() - (instance.started or 0), 0))
+            footer.add_row(
+                Text("running", "cyan", justify="right"), Text.assemble(instance.label, (f"  {took}", "dim"))
+            )
+        summary = Text(f"{done:,} of {len(instances):,} tasks, {duration(self.elapsed)}")
+        footer.add_row(ProgressBar(len(instances) or 1, done, width=15), summary)
+        return footer

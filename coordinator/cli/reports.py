@@ -1,0 +1,102 @@
+"""What a command has to say when it ends, and how that is written in each format."""
+
+import functools
+import json
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import click
+
+from coordinator.cli.rendering import Renderer
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.secrets import Secrets
+
+_BAD_USAGE = {
+    Code.USAGE,
+    Code.INVALID_CONFIG,
+    Code.UNKNOWN_BUNDLE,
+    Code.UNKNOWN_COORDINATOR,
+    Code.UNAVAILABLE_BUNDLE,
+    Code.UNREADABLE_FILE,
+    Code.LIMIT_EXCEEDED,
+    Code.UNKNOWN_DAG,
+    Code.UNKNOWN_TASK,
+    Code.UNKNOWN_RUN,
+}
+"""When one of these stops a whole command, the fault is in its arguments or its configuration."""
+
+
+@dataclass
+class Report:
+    status: int
+    diagnostics: Sequence[Diagnostic] = ()
+    data: dict[str, Any] = field(default_factory=dict)
+    """The keys of the JSON object, besides `diagnostics`."""
+    text: str = ""
+    """What follows the diagnostics in the other formats."""
+    shown: Sequence[Diagnostic] = ()
+    """Diagnostics that people have seen already, while the command ran."""
+    is_artefact: bool = False
+    """True if `text` is meant to be piped or saved, so that diagnostics go to standard error."""
+
+
+def reporting(**on_error: Any) -> Callable[[Callable[..., Report]], Callable[..., int]]:
+    """Makes a command of a function that returns a report. `on_error` are its JSON keys if it is stopped."""
+
+    def decorate(function: Callable[..., Report]) -> Callable[..., int]:
+        @functools.wraps(function)
+        def command(**options: Any) -> int:
+            try:
+                report = function(**options)
+            except DiagnosticError as error:
+                status = 2 if error.diagnostic.code in _BAD_USAGE else 1
+                report = Report(status, [error.diagnostic], on_error, is_artefact=True)
+            return emit(report, options["output_format"])
+
+        return command
+
+    return decorate
+
+
+def emit(report: Report, output_format: str) -> int:
+    renderer = Renderer(Secrets())
+    diagnostics = in_order(report.diagnostics)
+    if output_format == "json":
+        sys.stdout.write(json.dumps({**report.data, "diagnostics": [renderer.as_json(d) for d in diagnostics]}) + "\n")
+        return report.status
+    shown = set(report.shown)
+    for diagnostic in (diagnostic for diagnostic in diagnostics if diagnostic not in shown):
+        if output_format == "github":
+            click.echo(renderer.as_annotation(diagnostic))
+        else:
+            click.echo(renderer.as_text(diagnostic), err=report.is_artefact)
+    if report.text:
+        click.echo(report.text)
+    return report.status
+
+
+def in_order(diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """By file and line, without repeats."""
+    return sorted(
+        dict.fromkeys(diagnostics),
+        key=lambda d: (
+            (d.location.file, d.location.line or 0, d.location.column or 0) if d.location else ("\uffff", 0, 0)
+        ),
+    )
+
+
+def requested_format(arguments: Sequence[str]) -> str:
+    """For errors that arise before the options are parsed."""
+    return "json" if "--format=json" in arguments or ("--format", "json") in pairwise(arguments) else "text"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def announce(message: str) -> None:
+    """Progress, which is never part of a report."""
+    click.echo(click.style(Renderer.shorten(message), dim=True), err=True)

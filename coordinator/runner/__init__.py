@@ -1,0 +1,1 @@
+"""Runs a Dag on this machine."""

@@ -1,0 +1,183 @@
+"""Drives a run: starts what the schedule allows, and saves each change before anything depends on it."""
+
+import heapq
+import queue
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+
+from coordinator.graph import Kind, Output
+from coordinator.runner.attempt import Attempt, Result, Terms
+from coordinator.runner.rules import retry_delay
+from coordinator.runner.schedule import Schedule
+from coordinator.runner.scope import Scope
+from coordinator.runner.slots import Slots
+from coordinator.store.records import FINAL, Instance, State
+
+_LONGEST_WAIT = 3600.0
+
+
+class Loop:
+    """All decisions are made on the thread that calls `run`. Other threads, and signal handlers, post events."""
+
+    def __init__(self, scope: Scope, schedule: Schedule, slots: Slots, parallelism: int) -> None:
+        self.stop_reason: str | None = None
+        self.was_interrupted = False
+        self._scope = scope
+        self._dag = dag = scope.loaded.dag
+        self._schedule = schedule
+        self._slots = slots
+        self._threads = ThreadPoolExecutor(parallelism)
+        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._running: dict[Instance, Attempt] = {}
+        self._waiting: list[tuple[float, int, Instance]] = []
+        self._order = count()
+        self._results: list[tuple[Instance, dict[str, bytes]]] = []
+        self._earlier_tries: dict[Instance, int] = {}
+        self._reschedules: Counter[Instance] = Counter()
+        self._deadline = time.monotonic() + dag.timeout if dag.timeout else float("inf")
+        axes = [axis for task in dag.tasks.values() for axis in dag.axes_of(task)]
+        self._mapped_over = {axis.source for axis in axes if isinstance(axis.source, Output)}
+
+    def interrupt(self) -> None:
+        """Safe in a signal handler."""
+        self.was_interrupted = True
+        self._events.put(partial(self._stop, "the run was interrupted"))
+
+    def run(self) -> None:
+        try:
+            self._schedule.begin()
+            self._advance()
+            while self._running or self._waiting:
+                self._wait()
+                self._advance()
+        finally:
+            for attempt in self._running.values():
+                attempt.stop("the run was stopped")
+            self._threads.shutdown()
+
+    def _wait(self) -> None:
+        due = min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
+        try:
+            event = self._events.get(timeout=min(max(due - time.monotonic(), 0), _LONGEST_WAIT))
+        except queue.Empty:
+            pass
+        else:
+            event()
+            while not self._events.empty():
+                self._events.get()()
+        if time.monotonic() >= self._deadline:
+            self._deadline = float("inf")
+            self._stop(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
+            self._schedule.skip_unstarted(spare_teardowns=False)
+        while self._waiting and self._waiting[0][0] <= time.monotonic():
+            instance = heapq.heappop(self._waiting)[2]
+            instance.state = State.QUEUED
+            self._slots.add(instance)
+
+    def _advance(self) -> None:
+        schedule = self._schedule
+        while schedule.ready:
+            ready, schedule.ready = schedule.ready, []
+            for instance in ready:
+                self._admit(instance)
+        attempts = [] if self.stop_reason else [self._prepare(instance) for instance in self._slots.take()]
+        retried = [a.instance for a in attempts if a.instance.try_number > 1 and not self._reschedules[a.instance]]
+        changed, schedule.changed = schedule.changed, {}
+        results, self._results = self._results, []
+        if changed:
+            self._scope.ledger.save(changed, results, cleared=retried)
+        for attempt in attempts:
+            self._running[attempt.instance] = attempt
+            self._threads.submit(self._work, attempt)
+        for instance in changed:
+            self._scope.observer.changed(instance)
+
+    def _admit(self, instance: Instance) -> None:
+        if instance.state is not State.QUEUED:
+            return
+        if self.stop_reason:
+            instance.state = None
+        elif self._dag.tasks[instance.task_id].kind is Kind.EMPTY:
+            instance.try_number += 1
+            instance.started = instance.ended = time.time()
+            self._schedule.finish(instance, State.SUCCESS)
+        else:
+            # A resumed instance gets all of its retries again.
+            if instance.try_number:
+                self._earlier_tries[instance] = instance.try_number
+            self._slots.add(instance)
+
+    def _prepare(self, instance: Instance) -> Attempt:
+        task, reschedules = self._dag.tasks[instance.task_id], self._reschedules[instance]
+        if not reschedules:
+            instance.try_number += 1
+            instance.started = time.time()
+        instance.state, instance.ended, instance.error, instance.traceback = State.RUNNING, None, None, None
+        self._schedule.changed[instance] = None
+        retries = self._earlier_tries.get(instance, 0) + task.retries.count
+        is_mapped_over = not task.is_mapped and Output(task.task_id) in self._mapped_over
+        return Attempt(self._scope, instance, Terms(retries, is_mapped_over, reschedules))
+
+    def _work(self, attempt: Attempt) -> None:
+        try:
+            self._events.put(partial(self._conclude, attempt.instance, attempt.run(), time.time()))
+        except BaseException as error:
+            self._events.put(partial(_throw, error))
+
+    def _conclude(self, instance: Instance, result: Result, ended: float) -> None:
+        del self._running[instance]
+        self._slots.release(instance)
+        instance.ended, instance.skips, instance.inputs = ended, result.skips, result.inputs
+        instance.error, instance.traceback = result.error, result.traceback
+        self._results.append((instance, result.xcoms))
+        if result.state is State.UP_FOR_RESCHEDULE:
+            self._reschedules[instance] += 1
+        else:
+            del self._reschedules[instance]
+        if result.state not in FINAL and not self.stop_reason:
+            self._postpone(instance, result)
+            return
+        state = result.state if result.state in FINAL else State.FAILED
+        if self.stop_reason and state is State.FAILED:
+            # What is downstream did not fail: it was never reached.
+            instance.state = state
+            self._schedule.changed[instance] = None
+            return
+        self._schedule.finish(instance, state)
+        if state is State.FAILED and self._dag.fail_fast:
+            self._fail_fast(instance)
+
+    def _postpone(self, instance: Instance, result: Result) -> None:
+        if result.again_at:
+            delay = result.again_at.timestamp() - time.time()
+        else:
+            delay = retry_delay(self._dag.tasks[instance.task_id].retries, instance.try_number)
+        instance.state, instance.again_in = result.state, max(delay, 0)
+        self._schedule.changed[instance] = None
+        heapq.heappush(self._waiting, (time.monotonic() + delay, next(self._order), instance))
+
+    def _fail_fast(self, failed: Instance) -> None:
+        self._schedule.skip_unstarted(spare_teardowns=True)
+        self._waiting = [entry for entry in self._waiting if entry[2].state not in FINAL]
+        heapq.heapify(self._waiting)
+        for instance, attempt in self._running.items():
+            if not self._dag.tasks[instance.task_id].is_teardown:
+                attempt.stop(f"the Dag has `fail_fast`, and `{failed.label}` failed")
+
+    def _stop(self, reason: str) -> None:
+        self.stop_reason = self.stop_reason or reason
+        for attempt in self._running.values():
+            attempt.stop(reason)
+        for instance in self._schedule.instances:
+            if instance.state not in (None, State.RUNNING, *FINAL):
+                instance.state = State.FAILED if instance.error else None
+                self._schedule.changed[instance] = None
+        self._waiting.clear()
+
+
+def _throw(error: BaseException) -> None:
+    raise error

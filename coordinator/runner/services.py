@@ -1,0 +1,160 @@
+"""Serves one try: keeps its log, and answers its requests."""
+
+import contextlib
+import threading
+from dataclasses import asdict
+from datetime import datetime
+from typing import BinaryIO
+
+from coordinator import jobs, values
+from coordinator.config.connections import find_connection, find_variable
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, listed
+from coordinator.graph import RETURN_VALUE, Output
+from coordinator.runner.scope import Scope
+from coordinator.secrets import MaskedLines
+from coordinator.store.records import Instance
+from handler_sdk._protocol import host_pb2 as pb
+
+
+class TryLog:
+    """The file is made on the first line, since most quick tasks print none."""
+
+    def __init__(self, scope: Scope, instance: Instance) -> None:
+        self._scope = scope
+        self._instance = instance
+        self._lines = MaskedLines(scope.secrets)
+        self._lock = threading.Lock()
+        self._file: BinaryIO | None = None
+        self._is_broken = False
+
+    def write(self, chunk: bytes) -> None:
+        with self._lock:
+            self._emit(self._lines.feed(chunk))
+
+    def close(self, ending: str = "") -> None:
+        """`ending` is kept in the file but not shown, because the report shows it."""
+        with self._lock:
+            self._emit(self._lines.finish())
+            self._keep(ending.encode())
+            if self._file:
+                with contextlib.suppress(OSError):
+                    self._file.close()
+
+    def _emit(self, lines: bytes) -> None:
+        if lines:
+            self._scope.observer.printed(self._instance, lines)
+            self._keep(lines)
+
+    def _keep(self, lines: bytes) -> None:
+        instance = self._instance
+        if not lines or self._is_broken:
+            return
+        try:
+            if self._file is None:
+                path = self._scope.ledger.log_path(instance.task_id, instance.map_index, instance.try_number)
+                self._file = path.open("ab")
+            self._file.write(lines)
+            self._file.flush()
+        except OSError as error:
+            self._is_broken = True
+            message = f"the log of `{instance.label}` is cut short: {error.strerror}"
+            self._scope.observer.warned(Diagnostic(Code.LOG_INCOMPLETE, message, task_id=instance.task_id))
+
+
+class TryServices:
+    """`is_operator` is true when Airflow's task runner asks, which wants its values as it wrote them."""
+
+    def __init__(self, scope: Scope, instance: Instance, *, is_operator: bool) -> None:
+        self.try_log = TryLog(scope, instance)
+        self.log = self.try_log.write
+        self.skips: list[str] = []
+        self.again_at: datetime | None = None
+        self.store_error: DiagnosticError | None = None
+        self._scope = scope
+        self._instance = instance
+        self._is_operator = is_operator
+
+    def answer(self, request: pb.Request) -> pb.Reply:
+        try:
+            return self._answer(request)
+        except DiagnosticError as error:
+            self.store_error = error
+            return pb.Reply(error=str(error))
+        except ValueError as error:
+            return pb.Reply(error=str(error))
+
+    def _answer(self, request: pb.Request) -> pb.Reply:
+        scope = self._scope
+        match request.WhichOneof("kind"):
+            case "get_variable":
+                key = request.get_variable
+                return pb.Reply(variable=_first(find_variable(key), scope.variables.get(key)))
+            case "get_connection":
+                if connection := find_connection(request.get_connection):
+                    parts = asdict(connection) | {"extra": values.dump(connection.extra)}
+                    return pb.Reply(connection=pb.Connection(**parts))
+            case "get_xcom":
+                return pb.Reply(value=self._get_xcom(request.get_xcom))
+            case "set_xcom":
+                key, value = request.set_xcom.key, request.set_xcom.value or values.NULL
+                if problem := values.over_limit(value, scope.limits):
+                    raise ValueError(f"the XCom `{key}` {problem}")
+                scope.ledger.save((), [(self._instance, {key: value})])
+            case "mask_secret":
+                scope.secrets.add(request.mask_secret)
+            case "extension" if self._instance.task_id not in scope.loaded.handlers or self._is_python():
+                return pb.Reply(value=self._answer_airflow(jobs.unpack(request.extension)))
+            case _:
+                raise ValueError("this coordinator does not know that request")
+        return pb.Reply()
+
+    def _is_python(self) -> bool:
+        return bool(self._scope.loaded.hosts[self._instance.task_id].launch.files)
+
+    def _get_xcom(self, wanted: pb.GetXCom) -> bytes | None:
+        map_index = wanted.map_index if wanted.HasField("map_index") else None
+        if not self._is_operator:
+            return self._scope.inputs.xcom(wanted.task_id, wanted.key, map_index)
+        value = self._scope.ledger.xcom(wanted.task_id, -1 if map_index is None else map_index, wanted.key)
+        if value is None:
+            self._note_missing(wanted.task_id, -1 if map_index is None else map_index, wanted.key)
+        return value
+
+    def _answer_airflow(self, question: jobs.Question) -> bytes | None:
+        scope = self._scope
+        match question:
+            case jobs.ListXComs(task_id, key):
+                if not (found := scope.inputs.across(task_id, key)):
+                    self._note_missing(task_id, 0 if scope.count_of(task_id) else -1, key)
+                return values.join(found)
+            case jobs.CountInstances(task_id):
+                return values.dump(scope.count_of(task_id))
+            case jobs.SetVariable(key, value):
+                scope.variables[key] = value
+                scope.secrets.add_variable(key, value or "")
+                if value is None or scope.secrets.mask(value) == value:
+                    scope.ledger.set_variable(key, value)
+            case jobs.SkipTasks(task_ids):
+                self.skips += task_ids
+            case jobs.Reschedule(moment):
+                self.again_at = moment
+        return None
+
+    def _note_missing(self, task_id: str, map_index: int, key: str) -> None:
+        """Airflow gives None for `output["key"]` with a key that was never pushed, and says nothing."""
+        dag = self._scope.loaded.dag
+        task = dag.tasks.get(self._instance.task_id)
+        for output, location in task.keyed_reads if task else ():
+            if output == Output(task_id, key) and (pushed := self._scope.ledger.xcoms_of(task_id, map_index)):
+                keys = sorted(pushed.keys() - {RETURN_VALUE})
+                hint = did_you_mean(key, keys) or (
+                    f"it pushed {listed(keys)}" if keys else "it lacks `multiple_outputs`"
+                )
+                message = f"`{self._instance.task_id}` read the key `{key}`, which `{task_id}` did not push"
+                self._scope.observer.warned(
+                    Diagnostic(Code.MISSING_XCOM, message, location, hint, dag.dag_id, self._instance.task_id)
+                )
+
+
+def _first(*choices: str | None) -> str | None:
+    return next((choice for choice in choices if choice is not None), None)

@@ -1,0 +1,140 @@
+"""All the runs in a store."""
+
+import fcntl
+import json
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from coordinator.diagnostics import Code, DiagnosticError
+from coordinator.store.database import Database
+from coordinator.store.ledger import Ledger
+from coordinator.store.records import Origin, Run, State
+
+LATEST = "last"
+"""Stands for the newest run wherever a run id is asked for."""
+
+_COLUMNS = (
+    "dag_id, run_id, logical_date, data_interval_start, data_interval_end, conf, origin, fingerprints,"
+    " started, ended, state, interrupted"
+)
+
+
+class History:
+    """A context manager."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._database = Database(home)
+        self._claims: list[Any] = []
+
+    def __enter__(self) -> "History":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._database.close()
+        for claim in self._claims:
+            claim.close()
+
+    def runs(self, dag_id: str | None = None, limit: int = -1) -> list[Run]:
+        """Newest first."""
+        return self._select("WHERE ?1 IS NULL OR dag_id = ?1 ORDER BY number DESC LIMIT ?2", dag_id, limit)
+
+    def find(self, run_id: str) -> Run:
+        for run in self.runs(limit=1) if run_id == LATEST else self._select("WHERE run_id = ?", run_id):
+            return run
+        message = "there are no runs yet" if run_id == LATEST else f"there is no run `{run_id}`"
+        raise DiagnosticError(Code.UNKNOWN_RUN, f"{message} in {self._home}", hint="`coordinator runs` lists them")
+
+    def ledger(self, run: Run) -> Ledger:
+        """For reading. To write, `create` or `claim` the run."""
+        return Ledger(self._database, run, self._folder(run))
+
+    def create(self, run: Run) -> Ledger:
+        """Until it is claimed, the run is stored as killed, which is what it will be if this process dies now."""
+        fields = (run.dag_id, run.run_id, run.logical_date, *run.data_interval)
+        documents = map(json.dumps, (run.conf, asdict(run.origin), run.fingerprints))
+        row = (*fields, *documents, run.started, None, State.FAILED, True)
+        self._database.write((f"INSERT INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", [row]))
+        [(run.number,)] = self._database.query("SELECT number FROM runs WHERE run_id = ?", run.run_id)
+        shutil.rmtree(self._folder(run), ignore_errors=True)
+        return self.claim(run)
+
+    def claim(self, run: Run) -> Ledger:
+        """Become the one process that runs it, until this history is closed or the process dies."""
+        with self._database.reporting():
+            self._folder(run).mkdir(parents=True, exist_ok=True)
+            if not self._lock(run, "claim", fcntl.LOCK_EX | fcntl.LOCK_NB, keep=True):
+                message = f"the run `{run.run_id}` is still going in another process"
+                raise DiagnosticError(Code.RUN_ALIVE, message, hint="wait for it, or stop it with Ctrl-C")
+            # Readers test this second lock, so that their brief hold on it never refuses a claim.
+            self._lock(run, "alive", fcntl.LOCK_EX, keep=True)
+        return self.ledger(run)
+
+    def delete(self, run: Run) -> None:
+        """Refuses a run that is still going."""
+        self.claim(run)
+        self._database.write(("DELETE FROM runs WHERE number = ?", [(run.number,)]))
+        shutil.rmtree(self._folder(run), ignore_errors=True)
+        while self._claims:
+            self._claims.pop().close()
+
+    def compact(self) -> None:
+        """Give the space of deleted runs back to the file system."""
+        self._database.query("VACUUM")
+
+    def _select(self, condition: str, *values: object) -> list[Run]:
+        runs = [_run(*row) for row in self._database.query(f"SELECT {_COLUMNS}, number FROM runs {condition}", *values)]
+        for run in runs:
+            if run.state is State.RUNNING and not self._is_alive(run):
+                # It may have ended properly just now.
+                [(state, interrupted)] = self._database.query(
+                    "SELECT state, interrupted FROM runs WHERE number = ?", run.number
+                ) or [(State.RUNNING, True)]
+                was_killed = state == State.RUNNING
+                run.state, run.interrupted = (
+                    State.FAILED if was_killed else State(state),
+                    was_killed or bool(interrupted),
+                )
+        return runs
+
+    def _is_alive(self, run: Run) -> bool:
+        try:
+            return not self._lock(run, "alive", fcntl.LOCK_SH | fcntl.LOCK_NB, keep=False)
+        except OSError:
+            return False
+
+    def _lock(self, run: Run, name: str, mode: int, *, keep: bool) -> bool:
+        file = (self._folder(run) / f"{name}.lock").open("a")
+        try:
+            fcntl.flock(file, mode)
+        except BlockingIOError:
+            file.close()
+            return False
+        if keep:
+            self._claims.append(file)
+        else:
+            file.close()
+        return True
+
+    def _folder(self, run: Run) -> Path:
+        return self._home / "runs" / str(run.number)
+
+
+def _run(dag_id: str, run_id: str, logical_date: str, start: str, end: str, *rest: Any) -> Run:
+    conf, origin, fingerprints, started, ended, state, interrupted, number = rest
+    return Run(
+        dag_id,
+        run_id,
+        logical_date,
+        (start, end),
+        json.loads(conf),
+        Origin(**json.loads(origin)),
+        json.loads(fingerprints),
+        started,
+        ended,
+        State(state),
+        bool(interrupted),
+        number,
+    )

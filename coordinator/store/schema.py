@@ -1,0 +1,64 @@
+"""The store's tables. A released migration is never edited: a change is one more entry."""
+
+import sqlite3
+
+MIGRATIONS = (
+    (
+        """CREATE TABLE runs (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            run_id TEXT NOT NULL UNIQUE,
+            dag_id TEXT NOT NULL,
+            state TEXT NOT NULL,
+            interrupted INTEGER NOT NULL,
+            started REAL NOT NULL,
+            ended REAL,
+            logical_date TEXT NOT NULL,
+            data_interval_start TEXT NOT NULL,
+            data_interval_end TEXT NOT NULL,
+            conf TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            fingerprints TEXT NOT NULL
+        )""",
+        """CREATE TABLE instances (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            task_id TEXT NOT NULL,
+            map_index INTEGER NOT NULL,
+            state TEXT,
+            try_number INTEGER NOT NULL,
+            started REAL,
+            ended REAL,
+            error TEXT,
+            traceback TEXT,
+            skips TEXT,
+            inputs TEXT,
+            PRIMARY KEY (run, task_id, map_index)
+        )""",
+        """CREATE TABLE xcoms (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            task_id TEXT NOT NULL,
+            map_index INTEGER NOT NULL,
+            key TEXT NOT NULL,
+            value BLOB NOT NULL,
+            PRIMARY KEY (run, task_id, map_index, key)
+        )""",
+        """CREATE TABLE variables (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            key TEXT NOT NULL,
+            value TEXT,
+            PRIMARY KEY (run, key)
+        )""",
+    ),
+)
+
+
+def migrate(connection: sqlite3.Connection) -> None:
+    """`user_version` counts the migrations applied. The caller keeps other processes out meanwhile."""
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise sqlite3.DatabaseError(f"it has format {version}, and this release reads up to {len(MIGRATIONS)}")
+    for number, statements in enumerate(MIGRATIONS[version:], version + 1):
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            for statement in statements:
+                connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {number}")
