@@ -14,6 +14,7 @@ class Code(Enum):
 
     USAGE = "usage", "error"
     INTERRUPTED = "interrupted", "error"
+    FILE_EXISTS = "file-exists", "error"
     INVALID_CONFIG = "invalid-config", "error"
     LENIENT_CONFIG = "lenient-config", "warning"
     UNKNOWN_SETTING = "unknown-setting", "warning"
@@ -64,6 +65,7 @@ class Code(Enum):
     LOG_INCOMPLETE = "log-incomplete", "warning"
     UNKNOWN_RUN = "unknown-run", "error"
     RUN_ALIVE = "run-alive", "error"
+    MISSING_SECRET = "missing-secret", "error"
     DAG_CHANGED = "dag-changed", "warning"
     STORE_FAILED = "store-failed", "error"
 

@@ -16,6 +16,7 @@ from coordinator.secrets import Secrets
 
 _BAD_USAGE = {
     Code.USAGE,
+    Code.FILE_EXISTS,
     Code.INVALID_CONFIG,
     Code.UNKNOWN_BUNDLE,
     Code.UNKNOWN_COORDINATOR,
@@ -25,6 +26,7 @@ _BAD_USAGE = {
     Code.UNKNOWN_DAG,
     Code.UNKNOWN_TASK,
     Code.UNKNOWN_RUN,
+    Code.MISSING_SECRET,
 }
 """When one of these stops a whole command, the fault is in its arguments or its configuration."""
 

@@ -51,7 +51,8 @@ def refusals(loaded: LoadedDag, conf: dict[str, Any], origin: Origin) -> Iterato
 def new_run(dag: Dag, conf: dict[str, Any], logical_date: datetime | None, origin: Origin) -> Run:
     now = datetime.now(UTC)
     moment = (logical_date or now).astimezone(UTC).isoformat()
-    run_id = f"manual__{now.isoformat(timespec='microseconds')}"
+    # No colons, at which bash would split the id while completing it.
+    run_id = f"manual__{now:%Y%m%dT%H%M%S.%fZ}"
     return Run(dag.dag_id, run_id, moment, (moment, moment), redact(conf), origin, fingerprints(dag), now.timestamp())
 
 
@@ -77,7 +78,7 @@ class Runner:
         )
         self._loop = Loop(self._scope, self._schedule, Slots(dag.tasks, parallelism, origin.pools), parallelism)
         self.interrupt = self._loop.interrupt
-        _learn_secrets(dag, conf, secrets)
+        learn_secrets(dag, conf, secrets)
 
     def run(self) -> None:
         """The verdict is left in the ledger's run. Raises `DiagnosticError` if the store fails."""
@@ -143,7 +144,7 @@ def _for_resuming(instance: Instance) -> Instance:
     return instance if is_done else Instance(instance.task_id, instance.map_index, try_number=instance.try_number)
 
 
-def _learn_secrets(dag: Dag, conf: dict[str, Any], secrets: Secrets) -> None:
+def learn_secrets(dag: Dag, conf: dict[str, Any], secrets: Secrets) -> None:
     for named in (dag.params, conf):
         secrets.add_named("", named)
     for task in dag.tasks.values():
