@@ -62,6 +62,7 @@ class Code(Enum):
     UNKNOWN_DAG = "unknown-dag", "error"
     INVALID_PARAM = "invalid-param", "error"
     MISSING_XCOM = "missing-xcom", "warning"
+    UNSUPPORTED_FEATURE = "unsupported-feature", "warning"
     LOG_INCOMPLETE = "log-incomplete", "warning"
     UNKNOWN_RUN = "unknown-run", "error"
     RUN_ALIVE = "run-alive", "error"

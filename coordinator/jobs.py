@@ -24,6 +24,7 @@ class Export:
 class RunOperator:
     """Run the task with Airflow's task runner."""
 
+    run_start: datetime
     may_retry: bool
     reschedules: int
     first_start: datetime
@@ -33,6 +34,7 @@ class RunOperator:
 class RunCallbacks:
     """Call the `on_<event>_callback` of a stub, or of the Dag if the context names no task."""
 
+    run_start: datetime
     event: str
     error: str | None = None
 
@@ -78,7 +80,19 @@ class Reschedule:
     moment: datetime
 
 
-Question = ListXComs | CountInstances | SetVariable | SkipTasks | Reschedule
+@dataclass(frozen=True)
+class Ignored:
+    """The try goes on without something that Airflow would do. `what` completes "the task runs, but"."""
+
+    what: str
+
+
+Question = ListXComs | CountInstances | SetVariable | SkipTasks | Reschedule | Ignored
+
+
+def timed_out(seconds: float) -> str:
+    """Either side may be the one to notice."""
+    return f"the task timed out after its `execution_timeout` of {seconds:g} s"
 
 
 def pack(message: Export | Job | Question) -> bytes:

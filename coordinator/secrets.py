@@ -5,6 +5,7 @@ import json
 import os
 import re
 import threading
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -32,6 +33,19 @@ def redact(value: Any, *, is_secret: bool = False) -> Any:
     if isinstance(value, list):
         return [redact(item, is_secret=is_secret) for item in value]
     return MASK if is_secret and isinstance(value, str) else value
+
+
+def texts_under(name: str, value: Any, *, is_secret: bool = False) -> Iterator[str]:
+    """The text anywhere in a JSON value that is under a sensitive name."""
+    is_secret = is_secret or is_sensitive(name)
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from texts_under(str(key), item, is_secret=is_secret)
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_under("", item, is_secret=is_secret)
+    elif is_secret and isinstance(value, str):
+        yield value
 
 
 class Secrets:
@@ -68,17 +82,9 @@ class Secrets:
                 self._pattern = None
                 self.longest = max(self.longest, *map(len, encoded))
 
-    def add_named(self, name: str, value: Any, *, is_secret: bool = False) -> None:
-        """The text anywhere in a JSON value that is under a sensitive name."""
-        is_secret = is_secret or is_sensitive(name)
-        if isinstance(value, dict):
-            for key, item in value.items():
-                self.add_named(str(key), item, is_secret=is_secret)
-        elif isinstance(value, list):
-            for item in value:
-                self.add_named("", item, is_secret=is_secret)
-        elif is_secret and isinstance(value, str):
-            self.add(value)
+    def add_named(self, name: str, value: Any) -> None:
+        for secret in texts_under(name, value):
+            self.add(secret)
 
     def add_variable(self, key: str, text: str) -> None:
         self.add_named(key, text)

@@ -56,7 +56,9 @@ def site_of(thing: object) -> Location | None:
     # Python counts columns in bytes.
     text = linecache.getline(code.co_filename, line).rstrip().encode()
     before, within = text[:start], text[start : end if last_line == line else None]
-    return Location(code.co_filename, line, len(before.decode(errors="ignore")) + 1, len(within.decode(errors="ignore")))
+    return Location(
+        code.co_filename, line, len(before.decode(errors="ignore")) + 1, len(within.decode(errors="ignore"))
+    )
 
 
 def _after(owner: type, name: str, note: Callable[..., None]) -> None:

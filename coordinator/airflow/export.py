@@ -99,7 +99,7 @@ def _kind(task: Any, operator: Any) -> Kind:
     if getattr(operator, "is_stub", False):
         return Kind.STUB
     has_effects = _callbacks(task) or task.outlets or task.inlets
-    return Kind.EMPTY if internals.is_empty(task) and not has_effects else Kind.OPERATOR
+    return Kind.EMPTY if task.inherits_from_empty_operator and not has_effects else Kind.OPERATOR
 
 
 def _arguments(task: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Iterator[tuple[str, Source]]:

@@ -1,15 +1,16 @@
 """Every name of Airflow's that is not public. A new release of Airflow should break only this file."""
 
+import contextlib
 import functools
 import os
 import socket
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from airflow.sdk import DAG, serde
-from airflow.sdk.api.datamodels._generated import DagRun, TIRunContext
+from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
 from airflow.sdk.definitions._internal.expandinput import MappedArgument
 from airflow.sdk.definitions._internal.templater import LiteralValue
 from airflow.sdk.definitions._internal.types import NOTSET
@@ -24,6 +25,7 @@ from handler_sdk._session import Facts
 
 __all__ = [
     "NOTSET",
+    "AirflowRuntimeError",
     "ConcatXComArg",
     "DagParam",
     "LiteralValue",
@@ -41,6 +43,8 @@ Body = dict[str, Any]
 
 DAG_CREATED = "__attrs_post_init__"
 """The method of `DAG` that is called once for each new one."""
+FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
+"""How a deferred task is told that its trigger took too long."""
 _CHILDREN_CONNECT_TO = "__AIRFLOW_SUPERVISOR_FD"
 
 
@@ -55,10 +59,6 @@ def group_item(argument: MappedArgument, task: Any) -> tuple[str, str] | None:
     return next(((group.group_id, argument._key) for group in groups), None)
 
 
-def is_empty(task: Any) -> bool:
-    return bool(task._is_empty)
-
-
 def prepare(dag: DAG, log: Any) -> None:
     """What Airflow does to a Dag between importing it and running it."""
     dag.validate()
@@ -66,8 +66,16 @@ def prepare(dag: DAG, log: Any) -> None:
     task_runner._register_deserialization_allowed_classes(dag, log)
 
 
-def new_instance(task: Any, facts: Facts, *, may_retry: bool = False, reschedules: int = 0, **resumed: Any) -> Any:
-    now = datetime.now(UTC)
+def new_instance(
+    task: Any,
+    facts: Facts,
+    run_start: datetime,
+    state: str = "running",
+    *,
+    may_retry: bool = False,
+    reschedules: int = 0,
+    **resumed: Any,
+) -> Any:
     run = DagRun(
         dag_id=facts["dag_id"],
         run_id=facts["run_id"],
@@ -75,7 +83,7 @@ def new_instance(task: Any, facts: Facts, *, may_retry: bool = False, reschedule
         data_interval_start=facts["data_interval_start"],
         data_interval_end=facts["data_interval_end"],
         run_after=facts["logical_date"],
-        start_date=facts["run_id"].partition("__")[2],
+        start_date=run_start,
         end_date=None,
         run_type="manual",
         state="running",
@@ -98,8 +106,8 @@ def new_instance(task: Any, facts: Facts, *, may_retry: bool = False, reschedule
         bundle_instance=None,  # type: ignore[arg-type]
         _ti_context_from_server=server,
         max_tries=facts["retries"],
-        start_date=now,
-        state=task_runner.TaskInstanceState.RUNNING,  # type: ignore[attr-defined]
+        start_date=datetime.now(UTC),
+        state=TaskInstanceState(state),
         sentry_integration="",
     )
 
@@ -139,17 +147,18 @@ class _Comms:
         return self.send(msg)
 
 
-def connect(answer: Callable[[Body], Body | None], children: socket.socket | None = None) -> None:
-    """Direct the task runner's messages to `answer`, and those of processes that it starts to a socket."""
+@contextlib.contextmanager
+def connected(answer: Callable[[Body], Body | None], children: socket.socket | None = None) -> Iterator[None]:
+    """Direct the task runner's messages to `answer`, and those of the processes that it starts to a socket."""
     task_runner.SUPERVISOR_COMMS = _Comms(answer)  # type: ignore[assignment]
     if children:
         children.set_inheritable(True)
         os.environ[_CHILDREN_CONNECT_TO] = str(children.fileno())
-
-
-def disconnect() -> None:
-    del task_runner.SUPERVISOR_COMMS
-    os.environ.pop(_CHILDREN_CONNECT_TO, None)
+    try:
+        yield
+    finally:
+        del task_runner.SUPERVISOR_COMMS
+        os.environ.pop(_CHILDREN_CONNECT_TO, None)
 
 
 @functools.cache

@@ -105,13 +105,14 @@ class Attempt:
                 f"`{self._task.operator}` needs Airflow, which is not installed; {INSTALL_HINT}", retryable=False
             )
         began = datetime.fromtimestamp(self.instance.started or 0, UTC)
-        job = jobs.RunOperator(self.instance.try_number <= self._terms.retries, self._terms.reschedules, began)
+        may_retry = self.instance.try_number <= self._terms.retries
+        job = jobs.RunOperator(self._scope.run_start, may_retry, self._terms.reschedules, began)
         return host.execute(self._open(self._start(job)), _timeout(self._task, _OPERATOR_GRACE))
 
     def _call_back(self, event: str, error: str | None) -> None:
         """As in Airflow, a callback that fails is logged and changes nothing."""
         if event in self._task.callbacks and (host := self._scope.loaded.airflow_host):
-            outcome = host.execute(self._open(self._start(jobs.RunCallbacks(event, error))))
+            outcome = host.execute(self._open(self._start(jobs.RunCallbacks(self._scope.run_start, event, error))))
             if outcome.HasField("failure"):
                 self._services.log(f"on_{event}_callback failed: {outcome.failure.message}\n".encode())
 
@@ -173,7 +174,4 @@ class Attempt:
 def _timeout(task: Task, grace: float) -> tuple[float, str] | None:
     if task.execution_timeout is None:
         return None
-    return (
-        task.execution_timeout + grace,
-        f"the task timed out after its `execution_timeout` of {task.execution_timeout:g} s",
-    )
+    return task.execution_timeout + grace, jobs.timed_out(task.execution_timeout)

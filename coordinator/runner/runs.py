@@ -106,7 +106,7 @@ class Runner:
             run.state, run.interrupted, run.ended = State.FAILED, True, None
             raise
         if (event := "failure" if has_failed else "success") in dag.callbacks and not run.interrupted:
-            self._ask_airflow(jobs.RunCallbacks(event, self._loop.stop_reason))
+            self._ask_airflow(jobs.RunCallbacks(self._scope.run_start, event, self._loop.stop_reason))
 
     def instances(self) -> list[Instance]:
         """In the Dag's order. After the store has failed, only what it holds is known to have happened."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from coordinator import values
@@ -38,6 +39,10 @@ class Scope:
     observer: Observer
     variables: dict[str, str | None] = field(default_factory=dict)
     """Those that tasks have set. They last for the run."""
+
+    @property
+    def run_start(self) -> datetime:
+        return datetime.fromtimestamp(self.ledger.run.started, UTC)
 
     def context(self, instance: Instance, retries: int) -> pb.Context:
         run, dag = self.ledger.run, self.loaded.dag

@@ -138,6 +138,12 @@ class TryServices:
                 self.skips += task_ids
             case jobs.Reschedule(moment):
                 self.again_at = moment
+            case jobs.Ignored(what):
+                dag, task_id = scope.loaded.dag, self._instance.task_id
+                message, location = f"`{task_id}` runs, but {what}", dag.tasks[task_id].location
+                scope.observer.warned(
+                    Diagnostic(Code.UNSUPPORTED_FEATURE, message, location, None, dag.dag_id, task_id)
+                )
         return None
 
     def _note_missing(self, task_id: str, map_index: int, key: str) -> None:
