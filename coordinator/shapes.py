@@ -36,7 +36,8 @@ class Shape:
     def branches(self) -> list["Branch"]:
         """Unions are flattened and local references followed. Whatever is not understood is `ANY`."""
         found: list[Branch] = []
-        pending, visited = [(self.schema, None)], set()
+        pending: list[tuple[Any, str | None]] = [(self.schema, None)]
+        visited = set()
         while pending:
             schema, name = pending.pop()
             if schema is False or id(schema) in visited:

@@ -155,7 +155,7 @@ class _Composer:
 
     def _scalar(self, event: yaml.ScalarEvent) -> Scalar:
         guessed = event.tag in (None, "!")
-        tag = self._resolver.resolve(yaml.ScalarNode, event.value, event.implicit) if guessed else event.tag  # type: ignore[no-untyped-call]
+        tag: Any = self._resolver.resolve(yaml.ScalarNode, event.value, event.implicit) if guessed else event.tag  # type: ignore[no-untyped-call]
         location = self._locate(event)
         if tag == _TAG + "str":
             return Scalar(event.value, location)
@@ -165,7 +165,7 @@ class _Composer:
             # Long base-60 numbers take quadratic time.
             if len(event.value) > _LONGEST_TYPED_SCALAR:
                 raise ValueError
-            value = self._constructor.construct_document(yaml.ScalarNode(tag, event.value))  # type: ignore[no-untyped-call]
+            value = self._constructor.construct_document(yaml.ScalarNode(tag, event.value))
         except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError):
             message = f"`{clipped(event.value)}` cannot be read as `{tag.removeprefix(_TAG)}`"
             raise DiagnosticError(Code.INVALID_YAML, message, location, "quote it if it is text") from None

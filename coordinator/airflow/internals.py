@@ -76,20 +76,17 @@ def new_instance(
     reschedules: int = 0,
     **resumed: Any,
 ) -> Any:
-    run = DagRun(
-        dag_id=facts["dag_id"],
-        run_id=facts["run_id"],
-        logical_date=facts["logical_date"],
-        data_interval_start=facts["data_interval_start"],
-        data_interval_end=facts["data_interval_end"],
-        run_after=facts["logical_date"],
-        start_date=run_start,
-        end_date=None,
-        run_type="manual",
-        state="running",
-        conf=facts["conf"],
-        consumed_asset_events=[],
-        partition_key=None,
+    run = DagRun.model_validate(
+        {
+            **{name: value for name, value in facts.items() if name in DagRun.model_fields},
+            "run_after": facts["logical_date"],
+            "start_date": run_start,
+            "end_date": None,
+            "run_type": "manual",
+            "state": "running",
+            "consumed_asset_events": [],
+            "partition_key": None,
+        }
     )
     server = TIRunContext(
         dag_run=run, task_reschedule_count=reschedules, max_tries=facts["retries"], should_retry=may_retry, **resumed
@@ -103,7 +100,7 @@ def new_instance(
         dag_version_id=uuid.UUID(int=0),
         map_index=facts["map_index"],
         task=task,
-        bundle_instance=None,  # type: ignore[arg-type]
+        bundle_instance=None,
         _ti_context_from_server=server,
         max_tries=facts["retries"],
         start_date=datetime.now(UTC),

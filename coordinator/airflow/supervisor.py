@@ -178,7 +178,7 @@ class Supervisor:
         return self._lists[wanted]
 
     def _in_this_run(self, message: Body) -> tuple[str, str]:
-        if any(message[name] != self._channel.facts[name] for name in ("dag_id", "run_id")):  # type: ignore[literal-required]
+        if any(message[name] != self._channel.facts[name] for name in ("dag_id", "run_id")):
             raise Unsupported("the XComs of other Dags or runs")
         return message["task_id"], message["key"]
 

@@ -86,7 +86,8 @@ def run_callbacks(dag: DAG, channel: Channel, job: jobs.RunCallbacks) -> Message
 
 async def _first_event(deferral: Any, instance: Any) -> Any:
     """The trigger runs in the task's own process, so a deferred task keeps its slot. None means that it timed out."""
-    trigger = pkgutil.resolve_name(deferral.classpath)(**internals.serde.deserialize(deferral.trigger_kwargs))
+    arguments: Any = internals.serde.deserialize(deferral.trigger_kwargs)
+    trigger = pkgutil.resolve_name(deferral.classpath)(**arguments)
     trigger.task_instance = instance
     try:
         async with asyncio.timeout(deferral.trigger_timeout and deferral.trigger_timeout.total_seconds()) as limit:

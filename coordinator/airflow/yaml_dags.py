@@ -108,7 +108,7 @@ def _needs_rendering(value: Any) -> bool:
 def _lower(value: Any, dag: DAG, *, is_rendered: bool = False) -> Any:
     match value:
         case Output(task_id, key):
-            return XComArg(dag.task_dict[task_id], key=key)  # type: ignore[abstract, call-arg]
+            return XComArg(dag.task_dict[task_id], key=key)
         case Template(text):
             return text
         case dict():

@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pathspec import PathSpec
 
@@ -14,7 +15,7 @@ IGNORE_FILE = ".airflowignore"
 
 @dataclass(frozen=True)
 class _Glob:
-    spec: PathSpec
+    spec: "PathSpec[Any]"
     ignores: bool
     folders_only: bool
     anchor: Path | None

@@ -30,7 +30,8 @@ def scan(root: Path, ignore_syntax: str, limits: Limits) -> Contents:
     """Every file under `root` that is not ignored, in a stable order. Links are followed, each folder once."""
     contents = Contents()
     seen: dict[Path, Path] = {}
-    folders, linked = [(root, IgnoreRules(root, ignore_syntax))], []
+    folders = [(root, IgnoreRules(root, ignore_syntax))]
+    linked: list[tuple[Path, IgnoreRules]] = []
     while folders or linked:
         # Links go last, so that a folder reached twice is known by its real name.
         folder, rules = folders.pop() if folders else linked.pop()

@@ -55,7 +55,8 @@ class Catalogue:
         known = self._by_dag.get(dag.dag_id, {})
         stubs = {task_id: task for task_id, task in dag.tasks.items() if task.kind is Kind.STUB}
         spare = [task_id for task_id in known if task_id not in stubs]
-        handlers, diagnostics, unresolved = {}, [], []
+        handlers, diagnostics = {}, []
+        unresolved: list[str] = []
         for task_id, task in stubs.items():
             route = self.route(task)
             found = [handler for handler in known.get(task_id, ()) if handler.bundle == (route.bundle or bundle)]

@@ -93,7 +93,7 @@ def _dialect() -> tuple[Any, Any]:
     types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     formats = jsonschema.FormatChecker(())
     for name, parse in {"date": date.fromisoformat, "date-time": datetime.fromisoformat, "uuid": uuid.UUID}.items():
-        formats.checks(name, ValueError)(lambda value, parse=parse: not isinstance(value, str) or bool(parse(value)))  # type: ignore[misc]
+        formats.checks(name, ValueError)(lambda value, parse=parse: not isinstance(value, str) or bool(parse(value)))
     keywords = {"uniqueItems": lambda *_: (), "oneOf": base.VALIDATORS["anyOf"]}
     return jsonschema.validators.extend(base, keywords, type_checker=types), formats  # type: ignore[no-untyped-call]
 

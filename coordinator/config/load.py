@@ -23,6 +23,11 @@ _KNOWN = {
     "dags_folder": "core",
     "dag_ignore_file_syntax": "core",
 } | {field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)}
+_AIRFLOW_DEFAULTS = {
+    # Airflow's example plug-ins print around every task.
+    "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    "AIRFLOW__LOGGING__LOG_FORMAT": "%%(levelname)s %%(message)s",
+}
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ def _misspelt(settings: Settings) -> Iterator[Diagnostic]:
 
 
 def _airflow_environment(settings: Settings) -> dict[str, str]:
-    environment = {}
+    environment = {name: value for name, value in _AIRFLOW_DEFAULTS.items() if name not in os.environ}
     for section, key, _ in settings.in_file():
         try:
             setting = None if section in ("sdk", "dag_processor") else settings.get(section, key)

@@ -66,7 +66,7 @@ class Settings:
     def parse_json(self, setting: Setting) -> Any:
         text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or " ", setting.text)
         if text != setting.text:
-            offset = len(os.path.commonprefix([text, setting.text]))
+            offset = len(os.path.commonprefix([text, setting.text]))  # noqa: RUF071 (these are not paths)
             self._warn(f"{setting.name} has a trailing comma", _at(setting, text.count("\n", 0, offset)), "remove it")
         try:
             return json.loads(text)

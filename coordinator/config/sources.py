@@ -81,8 +81,8 @@ def _origin(entry: dict[str, Any], setting: Setting, settings: Settings) -> Path
     for key, value in kwargs.items():
         if key in keys and (not isinstance(value, str | None) or "\0" in (value or "")):
             raise setting.error(f"needs text as the `{key}` of `{name}`", key)
-        if key not in keys and (hint := did_you_mean(key, set(keys) - kwargs.keys())):
-            raise setting.error(f"has the unknown argument `{key}` in `{name}`", key, hint)
+        if key not in keys and (meant := did_you_mean(key, set(keys) - kwargs.keys())):
+            raise setting.error(f"has the unknown argument `{key}` in `{name}`", key, meant)
     if kind == "LocalDagBundle":
         return absolute(kwargs["path"]) if kwargs.get("path") else dags_folder(settings)
     if not kwargs.get("tracking_ref"):

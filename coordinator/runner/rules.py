@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from coordinator.graph import Retries
-from coordinator.store.records import State
+from coordinator.store.records import FINAL, State
 
 _LONGEST_DELAY = 24 * 60 * 60
 
@@ -22,9 +22,7 @@ class Tally:
 
     def count(self, state: State | None) -> int:
         """Add an instance, and return how many like it there now are."""
-        name = (
-            state.value if state in (State.SUCCESS, State.SKIPPED, State.FAILED, State.UPSTREAM_FAILED) else "pending"
-        )  # type: ignore[union-attr]
+        name = state.value if state and state in FINAL else "pending"
         total: int = getattr(self, name) + 1
         setattr(self, name, total)
         return total

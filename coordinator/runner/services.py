@@ -4,7 +4,7 @@ import contextlib
 import threading
 from dataclasses import asdict
 from datetime import datetime
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from coordinator import jobs, values
 from coordinator.config.connections import find_connection, find_variable
@@ -91,7 +91,7 @@ class TryServices:
                 return pb.Reply(variable=_first(find_variable(key), scope.variables.get(key)))
             case "get_connection":
                 if connection := find_connection(request.get_connection):
-                    parts = asdict(connection) | {"extra": values.dump(connection.extra)}
+                    parts: dict[str, Any] = asdict(connection) | {"extra": values.dump(connection.extra)}
                     return pb.Reply(connection=pb.Connection(**parts))
             case "get_xcom":
                 return pb.Reply(value=self._get_xcom(request.get_xcom))

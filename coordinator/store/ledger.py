@@ -54,7 +54,7 @@ class Ledger:
     def instances(self) -> list[Instance]:
         rows = self._database.query(f"SELECT {_INSTANCE} FROM instances WHERE run = ? ORDER BY 1, 2", self.run.number)
         return [
-            Instance(task_id, index, state and State(state), *middle, tuple(json.loads(skips or "[]")), inputs)
+            Instance(task_id, index, state and State(state), *middle, tuple(json.loads(skips or "[]")), inputs)  # type: ignore[call-arg]
             for task_id, index, state, *middle, skips, inputs in rows
         ]
 

@@ -25,7 +25,7 @@ class ForkGuard:
             self._seeded = a is not None
             seed(a, version)
 
-        random.seed = note_seed  # type: ignore[assignment]
+        random.seed = note_seed
 
     def hazard(self) -> str | None:
         """What importing has left behind that forked workers would lose or share."""
