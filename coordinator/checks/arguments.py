@@ -28,10 +28,12 @@ def check_arguments(dag: Dag, handlers: Mapping[str, Handler], fitter: Fitter) -
 def stub_defaults(task: Task, handler: Handler) -> dict[str, str]:
     """The stub's defaults that the handler needs, as JSON: those for its parameters that have none."""
     declared = task.declared.parameters.values() if task.declared else ()
+    return needed_defaults({p.name: p.default for p in declared if p.default is not None}, handler)
+
+
+def needed_defaults(defaults: Mapping[str, str], handler: Handler) -> dict[str, str]:
     wanted = handler.signature.parameters
-    return {
-        p.name: p.default for p in declared if p.default is not None and p.name in wanted and wanted[p.name].required
-    }
+    return {name: text for name, text in defaults.items() if name in wanted and wanted[name].required}
 
 
 class _Checker:

@@ -22,12 +22,12 @@ class Route:
 Routes = Mapping[str | None, Route]
 
 
-def read_routes(settings: Settings, bundle_names: Collection[str]) -> Routes:
+def read_routes(settings: Settings, bundle_names: Collection[str], ours: Collection[str] = OUR_CLASSPATHS) -> Routes:
     """By queue. The key None stands for a stub with no queue, which Airflow puts on the default one."""
     coordinators = {}
     if setting := settings.get("sdk", "coordinators"):
         entries = _mapping(settings, setting)
-        coordinators = {name: _route(name, entry, setting, bundle_names) for name, entry in entries.items()}
+        coordinators = {name: _route(name, entry, setting, bundle_names, ours) for name, entry in entries.items()}
     routes: dict[str | None, Route] = {}
     if setting := settings.get("sdk", "queue_to_coordinator"):
         for queue, name in _mapping(settings, setting).items():
@@ -47,10 +47,10 @@ def _mapping(settings: Settings, setting: Setting) -> dict[str, Any]:
     return value
 
 
-def _route(name: str, entry: Any, setting: Setting, bundle_names: Collection[str]) -> Route:
+def _route(name: str, entry: Any, setting: Setting, bundle_names: Collection[str], ours: Collection[str]) -> Route:
     if not isinstance(entry, dict) or not isinstance(classpath := entry.get("classpath"), str):
         raise setting.error(f"needs a `classpath` for `{name}`", name)
-    if classpath not in OUR_CLASSPATHS:
+    if classpath not in ours:
         return Route(foreign_classpath=classpath)
     kwargs = entry.get("kwargs") or {}
     if not isinstance(kwargs, dict):

@@ -57,6 +57,10 @@ class Fleet:
         replaced, self.hosts = [host for host in self.hosts if host not in hosts], hosts
         return replaced
 
+    def expire(self, host: Host) -> None:
+        """Have the next `update` replace a host even if its files are unchanged."""
+        self._made_from.pop(host, None)
+
     def retire(self, host: Host) -> None:
         host.close()
         self._unclosed.discard(host)
@@ -72,7 +76,7 @@ class Fleet:
 
         now = sources()
         for host in self.hosts:
-            if self._follows_edits and host.launch == launch and self._made_from[host] == now:
+            if self._follows_edits and host.launch == launch and self._made_from.get(host) == now:
                 return host
         host = Host(launch, self._bundle, self._limits)
         self._unclosed.add(host)

@@ -4,7 +4,7 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, MutableSequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -64,7 +64,7 @@ class _Front:
                 self._threads.submit(relay.forward, requests)
                 yield from (pb.ExecuteResponse(log=chunk) for chunk in self._pool.load_worker(worker))
             arguments = {"arguments": dict(start.arguments), "is_last": not self._pool.reuses_workers}
-            worker.send(_as_dict(start) | arguments)
+            worker.send(as_dict(start) | arguments)
             if not must_load:
                 self._threads.submit(relay.forward, requests)
             self._pool.fork_ahead()
@@ -94,7 +94,7 @@ class _Relay:
             for request in requests:
                 with self._lock:
                     if self._attached and request.HasField("reply"):
-                        self._worker.send(_as_dict(request.reply))
+                        self._worker.send(as_dict(request.reply))
                     elif self._attached and request.HasField("cancel"):
                         self._stop(signal.SIGTERM)
                         # The signal reaches only the main thread, and another may be waiting for a reply.
@@ -155,11 +155,14 @@ def _crash(message: str) -> pb.ExecuteResponse:
     return pb.ExecuteResponse(outcome=outcome)
 
 
-def _as_dict(message: Proto) -> Message:
+def as_dict(message: Proto) -> Message:
     """Every field but the optional ones that are unset."""
     fields = {
         field.name: getattr(message, field.name)
         for field in message.DESCRIPTOR.fields
         if not field.has_presence or message.HasField(field.name)
     }
-    return {name: _as_dict(value) if isinstance(value, Proto) else value for name, value in fields.items()}
+    return {
+        name: as_dict(value) if isinstance(value, Proto) else [*value] if isinstance(value, MutableSequence) else value
+        for name, value in fields.items()
+    }

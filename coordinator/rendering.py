@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,10 @@ class Renderer:
         lines += [f"{_frame(f'{margin} |')} {line}".rstrip() for line in more]
         notes = [f"hint: {hint}"] * bool(hint) + [self._clean(note) for note in diagnostic.notes]
         return "\n".join([*lines, *(f"{_frame(f'{margin} =')} {note}" for note in notes), ""])
+
+    def as_plain_text(self, diagnostics: Iterable[Diagnostic]) -> str:
+        """For a log or a web page."""
+        return click.unstyle("\n".join(map(self.as_text, diagnostics))).rstrip()
 
     def _excerpt(self, code: Code, location: Location) -> tuple[str, int, int] | None:
         """The line, and the offset and width of what to underline. A line that may hold a secret is not shown."""

@@ -1,0 +1,1 @@
+"""What stock Airflow loads, through the `airflow.policy` entry point in `policy.py`."""

@@ -1,0 +1,23 @@
+"""A private server. Its standard input is the connection to its only client."""
+
+import os
+import signal
+import socket
+
+from coordinator.serve.conversation import converse
+from coordinator.serve.warm import WarmBundles
+from coordinator.serve.wire import Link
+
+
+def main() -> None:
+    # What Airflow set for one parse or one task would hide the other Dags' files from the hosts.
+    for name in [name for name in os.environ if name.startswith(("_AIRFLOW_PARSING_CONTEXT_", "AIRFLOW_CTX_"))]:
+        del os.environ[name]
+    link = Link(socket.socket(fileno=0))
+    with WarmBundles(lambda notice: link.send({"log": f"{notice}\n".encode()}), watches=False) as bundles:
+        converse(link, bundles)
+    # A build that nobody waits for any more is in this group.
+    os.killpg(os.getpid(), signal.SIGTERM)
+
+
+main()
