@@ -1,0 +1,194 @@
+"""Airflow's API server, scheduler and Dag processor, two Celery workers, and `coordinator serve`."""
+
+import contextlib
+import fcntl
+import json
+import os
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cluster import stores
+from cluster.api import Api
+from cluster.processes import ClusterError, Processes
+from coordinator.config.settings import Settings
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+AIRFLOW = "3.3.2"
+
+_LOCAL_BUNDLE = "airflow.dag_processing.bundles.local.LocalDagBundle"
+_SECOND_QUEUE = "other"
+_SETTINGS = {
+    "api.host": "127.0.0.1",
+    "api.workers": "1",
+    "celery.worker_concurrency": "3",
+    "core.dags_are_paused_at_creation": "False",
+    "core.executor": "CeleryExecutor",
+    "core.load_examples": "False",
+    "core.simple_auth_manager_users": "admin:admin",
+    "celery.sync_parallelism": "1",
+    # Airflow 3.3 ignores this, and loads YAML through each bundle's loader file.
+    "dag_processor.dag_importer_configs": '["airflow.sdk.importers.yaml_importer.YamlDagImporter"]',
+    "scheduler.scheduler_idle_sleep_time": "0.25",
+    "scheduler.use_job_schedule": "False",
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: Api
+    password: str
+    processes: Processes
+    dag_ids: list[str]
+    """The Dags that can run. Airflow has loaded them."""
+    errors: list[Any]
+    """What `coordinator check` found wrong with the rest."""
+
+
+@contextlib.contextmanager
+def running(
+    config: Path | None,
+    bundles: Sequence[Path],
+    announce: Callable[[str], None],
+    airflow: str = AIRFLOW,
+    settings: Mapping[str, str] | None = None,
+) -> Iterator[Cluster]:
+    """`settings` are Airflow's, by `section.key`. Relative paths in `config` are read from the working directory."""
+    postgres, redis = stores.find_programs()
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(_claimed(REPOSITORY / ".cluster"))
+        home = folder / "airflow"
+        # Sockets need a short path, and PostgreSQL's user may not be allowed into the repository.
+        scratch, data = (Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cluster-"))) for _ in range(2))
+        bundle_list, queues = _read_config(config, bundles)
+        processes = Processes(folder / "logs")
+        stack.callback(_stop, processes)
+        announce(f"installing Airflow {airflow}; the logs are in {folder / 'logs'}")
+        programs = _install(processes, folder / f"venv-{airflow}", airflow)
+
+        announce("starting PostgreSQL and Redis")
+        password, (api_port, postgres_port, redis_port) = secrets.token_hex(12), stores.free_ports(3)
+        url = f"http://127.0.0.1:{api_port}"
+        database = stores.start_postgres(processes, postgres, data, postgres_port, secrets.token_hex(12))
+        (home / "passwords.json").write_text(json.dumps({"admin": password}))
+        (home / "airflow.cfg").write_bytes(config.read_bytes() if config else b"")
+        own = {
+            "api.base_url": url,
+            "api.port": str(api_port),
+            "api.secret_key": secrets.token_hex(32),
+            "api_auth.jwt_secret": secrets.token_hex(64),
+            "celery.broker_url": stores.start_redis(processes, redis, scratch, redis_port, secrets.token_hex(12)),
+            "celery.result_backend": f"db+postgresql+psycopg2://{database}",
+            "coordinator.socket": str(scratch / "serve.sock"),
+            "core.execution_api_server_url": f"{url}/execution/",
+            "core.simple_auth_manager_passwords_file": str(home / "passwords.json"),
+            "dag_processor.dag_bundle_config_list": json.dumps(bundle_list),
+            "dag_processor.dag_bundle_storage_path": str(home / "bundles"),
+            "database.sql_alchemy_conn": f"postgresql+psycopg2://{database}",
+        }
+        env = _environment(home, programs, {**_SETTINGS, **own, **(settings or {})})
+
+        announce("creating Airflow's tables, and building and checking the bundles")
+        report = _prepare(processes, programs, env, home / "check.json")
+        announce(f"starting Airflow, with a worker for `default` and one for `{'`, `'.join(queues)}`")
+        _start_airflow(processes, programs, env, queues, scratch)
+        api = processes.wait_for("the API server", lambda: _connect(url, password))
+        errors = [diagnostic for diagnostic in report["diagnostics"] if diagnostic["severity"] == "error"]
+        wanted = set(report["dags"]) - {error["dag_id"] for error in errors}
+        processes.wait_for("the Dags", lambda: wanted <= {dag["dag_id"] for dag in api.every("dags", "dags")})
+        yield Cluster(api, password, processes, sorted(wanted), errors)
+
+
+@contextlib.contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ClusterError(f"another cluster is using {folder}") from None
+        for name in ("airflow", "logs"):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            (folder / name).mkdir()
+        yield folder
+
+
+def _read_config(config: Path | None, bundles: Sequence[Path]) -> tuple[list[Any], list[str]]:
+    """The bundles, and the queues of the second worker."""
+    settings = Settings(config, {})
+    listed, routed = settings.get("dag_processor", "dag_bundle_config_list"), settings.get("sdk", "queue_to_coordinator")
+    added = [{"name": path.name, "classpath": _LOCAL_BUNDLE, "kwargs": {"path": str(path)}} for path in bundles]
+    queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default"}
+    return [*(settings.parse_json(listed) if listed else ()), *added], sorted(queues)
+
+
+def _install(processes: Processes, venv: Path, airflow: str) -> Path:
+    """The folder of the programs. This package is installed anew each time, as a user would install it."""
+    if not shutil.which("uv"):
+        raise ClusterError("`uv` is not installed: run `pip install uv`")
+    processes.run("venv", "uv", "venv", "--allow-existing", "--python", sys.executable, venv, env=os.environ)
+    packages = (f"apache-airflow[celery,git,postgres,redis,sqlite]=={airflow}", "psycopg2-binary", REPOSITORY)
+    options = ("--python", venv / "bin/python", "--compile-bytecode", "--reinstall-package=task-coordinator")
+    processes.run("install", "uv", "pip", "install", *options, *packages, env=os.environ)
+    return venv / "bin"
+
+
+def _environment(home: Path, programs: Path, settings: Mapping[str, str]) -> dict[str, str]:
+    """None of the caller's own Airflow configuration gets through."""
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW__", "AIRFLOW_CONFIG", "PYTHONPATH"))}
+    env |= {f"AIRFLOW__{name.replace('.', '__')}".upper(): value for name, value in settings.items()}
+    return env | {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW_CONFIG": str(home / "airflow.cfg"),
+        "COORDINATOR_HOME": str(home / "coordinator"),
+        "NO_PROXY": ",".join(filter(None, ["127.0.0.1", env.get("NO_PROXY")])),
+        "PATH": f"{programs}{os.pathsep}{env['PATH']}",
+    }
+
+
+def _prepare(processes: Processes, programs: Path, env: dict[str, str], file: Path) -> Any:
+    """The report of `coordinator check`, which says what Airflow should find."""
+    with file.open("wb") as stdout:
+        processes.launch("check", programs / "coordinator", "check", "--format=json", env=env, stdout=stdout)
+    processes.run("migrate", programs / "airflow", "db", "migrate", env=env)
+    processes.finish("check", accepted=(0, 1, 2))
+    if not (report := json.loads(file.read_bytes()))["dags"]:
+        raise ClusterError("\n".join(["there is no Dag to run", *(d["message"] for d in report["diagnostics"])]))
+    return report
+
+
+def _start_airflow(processes: Processes, programs: Path, env: dict[str, str], queues: list[str], scratch: Path) -> None:
+    airflow = programs / "airflow"
+    processes.start("serve", programs / "coordinator", "serve", env=env)
+    processes.start("api-server", airflow, "api-server", env=env)
+    processes.start("scheduler", airflow, "scheduler", "--skip-serve-logs", env=env)
+    processes.start("dag-processor", airflow, "dag-processor", env=env)
+    # The second worker stands for a node without `coordinator serve`.
+    alone = env | {"AIRFLOW__COORDINATOR__SOCKET": str(scratch / "absent.sock")}
+    for name, served, own in (("worker-1", "default", env), ("worker-2", ",".join(queues), alone)):
+        options = (f"--queues={served}", f"--celery-hostname={name}@localhost", f"--pid={scratch / name}.pid")
+        quiet = ("--skip-serve-logs", "--without-mingle", "--without-gossip")
+        processes.start(name, airflow, "celery", "worker", *options, *quiet, env=own)
+
+
+def _connect(url: str, password: str) -> Api | None:
+    with contextlib.suppress(OSError):
+        return Api(url, password)
+    return None
+
+
+def _stop(processes: Processes) -> None:
+    """Those that others depend on go last. Another interrupt must not leave any of them running."""
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
+    processes.stop("worker-1", "worker-2", "scheduler", "dag-processor", "check", "migrate")
+    processes.stop("api-server", "serve")
+    # To PostgreSQL, SIGTERM means waiting for every client to leave.
+    processes.stop(number=signal.SIGINT)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
