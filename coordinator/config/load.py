@@ -26,7 +26,7 @@ _KNOWN = {
 _AIRFLOW_DEFAULTS = {
     # Airflow's example plug-ins print around every task.
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
-    "AIRFLOW__LOGGING__LOG_FORMAT": "%%(levelname)s %%(message)s",
+    "AIRFLOW__LOGGING__LOG_FORMAT": "%(levelname)s %(message)s",
 }
 
 
