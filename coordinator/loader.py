@@ -61,6 +61,11 @@ class BundleLoader:
         self._handler_hosts.close()
         self._operator_hosts.close()
 
+    @property
+    def outside_sources(self) -> list[Path]:
+        manifests = [host.launch.manifest for host in self._handler_hosts.hosts]
+        return [source for manifest in manifests if manifest for source in manifest.sources]
+
     def load(self) -> BundleLoad:
         root, limits = self.bundle.path, self._config.limits
         contents = scan(root, self._config.ignore_syntax, limits)
@@ -89,7 +94,7 @@ class BundleLoader:
         files = {path: file for path in paths if (file := self._read(path))}
         for_airflow = [path for path, file in files.items() if not _errors(file.diagnostics) and _calls(file)]
         host, diagnostics = self._start_operator_host(for_airflow, files)
-        found = []
+        found: list[Found] = []
         for path, file in files.items():
             own = [d for d in diagnostics if d.location and d.location.file == str(path)] if path in for_airflow else []
             errors = _errors([*file.diagnostics, *own])

@@ -10,6 +10,7 @@ from pathlib import Path
 from coordinator.bundles.fetch import Bundle, fetch
 from coordinator.checks.catalogue import Catalogue
 from coordinator.checks.cycles import find_cycle
+from coordinator.checks.duplicates import find_duplicates
 from coordinator.config.load import Config, home
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, listed
 from coordinator.graph import Dag
@@ -103,6 +104,11 @@ class Workspace:
     def bundles(self) -> list[Bundle]:
         return [loader.bundle for loader in self._loaders]
 
+    @property
+    def outside_sources(self) -> list[Path]:
+        """What the manifests list as `sources`, as of the last load."""
+        return [source for loader in self._loaders for source in loader.outside_sources]
+
     def load(self) -> Inventory:
         """The hosts of an earlier inventory may be stopped, so finish with that one first."""
         inventory = Inventory(bundles=self.bundles, load_diagnostics=list(self._warnings))
@@ -126,12 +132,8 @@ class Workspace:
 def _check_dags(inventory: Inventory, catalogue: Catalogue, dags: list[Found]) -> None:
     firsts: dict[str, Found] = {}
     for found in dags:
-        if (first := firsts.setdefault(found.dag.dag_id, found)) is not found:
-            dag = found.dag
-            message = f"two Dags have the id `{dag.dag_id}`: {first.dag.location} and {dag.location}"
-            inventory.dag_diagnostics.append(
-                Diagnostic(Code.DUPLICATE_DAG, message, dag.location, "rename one", dag.dag_id)
-            )
+        firsts.setdefault(found.dag.dag_id, found)
+    inventory.dag_diagnostics += find_duplicates(found.dag for found in dags)
     verdicts = {dag_id: catalogue.check(found.dag, found.bundle.name) for dag_id, found in firsts.items()}
     for dag_id, found in firsts.items():
         inventory.dag_diagnostics += filter(None, (find_cycle(found.dag), *verdicts[dag_id].diagnostics))

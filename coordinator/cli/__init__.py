@@ -11,7 +11,7 @@ import click
 from coordinator.cli.reports import Report, emit, requested_format
 from coordinator.diagnostics import Code, Diagnostic
 
-_COMMANDS = ("check", "run", "handlers")
+_COMMANDS = ("init", "check", "run", "call", "runs", "logs", "resume", "handlers", "serve", "completion")
 
 
 class _Commands(click.Group):

@@ -41,13 +41,17 @@ def shared(*more_formats: str) -> Callable[[Command], Command]:
             help="An airflow.cfg that lists the bundles. With neither option, the first of $AIRFLOW_CONFIG, "
             "./airflow.cfg, ./config/airflow.cfg and ./dags that exists is used.",
         ),
-        click.option(
-            "--format",
-            "output_format",
-            type=click.Choice(["text", "json", *more_formats]),
-            default="text",
-            help="json writes exactly one object to standard output.",
-        ),
+        output_format(*more_formats),
+    )
+
+
+def output_format(*more_formats: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json", *more_formats]),
+        default="text",
+        help="json writes exactly one object to standard output.",
     )
 
 
@@ -104,4 +108,11 @@ isolation = click.option(
 capacity = combined(
     click.option("--parallelism", type=click.IntRange(1, 1024), metavar="N", help="Tasks at a time. Default: 16."),
     click.option("--pool", "pools", type=PoolSize(), multiple=True, help="The slots of a pool. Repeatable."),
+)
+map_index = click.option("--map-index", type=click.IntRange(-1), metavar="N", help="Which instance of a mapped task.")
+_UNUSED = "Accepted as by the other commands, and unused: the history is in $COORDINATOR_HOME."
+for_history = combined(
+    click.option("--bundle", multiple=True, metavar="PATH", expose_value=False, help=_UNUSED),
+    click.option("--config", metavar="PATH", expose_value=False, help="Likewise."),
+    output_format(),
 )

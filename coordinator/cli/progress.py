@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coordinator.cli.rendering import Renderer
 from coordinator.diagnostics import Diagnostic
+from coordinator.rendering import Renderer
 from coordinator.secrets import Secrets
 from coordinator.store.records import FINAL, Instance, Run, State
 

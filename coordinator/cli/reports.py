@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from coordinator.cli.rendering import Renderer
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.rendering import Renderer
 from coordinator.secrets import Secrets
 
 _BAD_USAGE = {
@@ -43,20 +43,28 @@ class Report:
     """Diagnostics that people have seen already, while the command ran."""
     is_artefact: bool = False
     """True if `text` is meant to be piped or saved, so that diagnostics go to standard error."""
+    was_interrupted: bool = False
+
+    @classmethod
+    def of_error(cls, error: DiagnosticError, data: dict[str, Any]) -> "Report":
+        """For an error that stops the whole command."""
+        return cls(2 if error.diagnostic.code in _BAD_USAGE else 1, [error.diagnostic], data, is_artefact=True)
 
 
-def reporting(**on_error: Any) -> Callable[[Callable[..., Report]], Callable[..., int]]:
-    """Makes a command of a function that returns a report. `on_error` are its JSON keys if it is stopped."""
+def reporting(**on_error: Any) -> Callable[[Callable[..., Report | int]], Callable[..., int]]:
+    """Makes a command of a function that returns a report, or a status if it has emitted its own.
 
-    def decorate(function: Callable[..., Report]) -> Callable[..., int]:
+    `on_error` are its JSON keys if it is stopped.
+    """
+
+    def decorate(function: Callable[..., Report | int]) -> Callable[..., int]:
         @functools.wraps(function)
         def command(**options: Any) -> int:
             try:
                 report = function(**options)
             except DiagnosticError as error:
-                status = 2 if error.diagnostic.code in _BAD_USAGE else 1
-                report = Report(status, [error.diagnostic], on_error, is_artefact=True)
-            return emit(report, options["output_format"])
+                report = Report.of_error(error, on_error)
+            return report if isinstance(report, int) else emit(report, options["output_format"])
 
         return command
 

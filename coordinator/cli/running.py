@@ -4,21 +4,23 @@ import contextlib
 import json
 import signal
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
 
 from coordinator import values
 from coordinator.cli.progress import COLOURS, Progress, duration
-from coordinator.cli.rendering import Renderer
 from coordinator.cli.reports import Report, counted, in_order
-from coordinator.config.load import home
-from coordinator.diagnostics import DiagnosticError, clipped
+from coordinator.config.load import Config, home
+from coordinator.config.sources import absolute
+from coordinator.diagnostics import Diagnostic, DiagnosticError, clipped
 from coordinator.graph import RETURN_VALUE, Dag
 from coordinator.limits import Limits
+from coordinator.rendering import Renderer
 from coordinator.runner.runs import Runner, new_run, refusals
 from coordinator.secrets import Secrets
 from coordinator.store.history import History
@@ -40,15 +42,34 @@ class Request:
     output_format: str
 
 
+def origin_of(
+    config: Config,
+    inventory: Inventory,
+    folders: Sequence[Path],
+    pools: dict[str, int],
+    parallelism: int | None,
+    isolation: str | None,
+) -> Origin:
+    versions = {bundle.name: bundle.version for bundle in inventory.bundles if bundle.version}
+    file, paths = str(config.file) if config.file else None, [str(absolute(folder)) for folder in folders]
+    return Origin(str(Path.cwd()), file, paths, versions, pools, parallelism, isolation)
+
+
+def not_found(error: DiagnosticError, suspects: list[Diagnostic], data: dict[str, Any]) -> Report:
+    """An unknown id is bad usage, unless one of `suspects` may be why it is unknown."""
+    report = Report.of_error(error, data)
+    return Report(1 if any(d.is_error for d in suspects) else report.status, [*suspects, error.diagnostic], data)
+
+
 def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Ledger | None = None) -> Report:
     """`resumed` is the claimed ledger of an earlier run to go on with."""
-    refused = {"dag_id": request.dag_id, **REFUSED}
+    refused = {"dag_id": request.dag_id, **REFUSED, "run_id": resumed and resumed.run.run_id}
     try:
         loaded = inventory.find(request.dag_id)
     except DiagnosticError as error:
         # A file that did not load may be the one that holds it.
         suspects = [d for d in inventory.diagnostics if d.dag_id not in inventory.dags]
-        return Report(1 if any(d.is_error for d in suspects) else 2, [*suspects, error.diagnostic], refused)
+        return not_found(error, suspects, refused)
     errors = loaded.errors or list(refusals(loaded, request.conf, request.origin))
     diagnostics = in_order([*(d for d in inventory.diagnostics if d.dag_id in (None, request.dag_id)), *errors])
     if errors:
@@ -65,25 +86,23 @@ def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Led
                 progress.warned(diagnostic)
             runner = Runner(loaded, ledger, request.conf, limits, secrets, progress)
             try:
-                with _interruptible(runner.interrupt):
+                with interruptible(runner.interrupt):
                     runner.run()
             except DiagnosticError as error:
                 progress.warned(error.diagnostic)
         instances = runner.instances()
         diagnostics = list(progress.diagnostics)
         status = int(ledger.run.state is not State.SUCCESS)
+        report = Report(status, diagnostics, shown=diagnostics, was_interrupted=runner.was_interrupted)
         if request.output_format == "json":
-            return Report(status, diagnostics, _as_json(ledger, instances))
-        return Report(
-            status,
-            diagnostics,
-            text=_as_text(ledger, instances, loaded.dag, secrets, progress.elapsed),
-            shown=diagnostics,
-        )
+            report.data = run_as_json(ledger, instances)
+        else:
+            report.text = _as_text(ledger, instances, loaded.dag, secrets, progress.elapsed)
+        return report
 
 
 @contextlib.contextmanager
-def _interruptible(interrupt: Callable[[], None]) -> Iterator[None]:
+def interruptible(interrupt: Callable[[], None]) -> Iterator[None]:
     """In this block a signal cancels the tasks in good order, which takes a few seconds at most."""
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
     numbers = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (not under_nohup)
@@ -95,7 +114,7 @@ def _interruptible(interrupt: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _as_json(ledger: Ledger, instances: list[Instance]) -> dict[str, Any]:
+def run_as_json(ledger: Ledger, instances: list[Instance]) -> dict[str, Any]:
     run, tasks = ledger.run, []
     for instance in instances:
         xcoms = {key: json.loads(value) for key, value in ledger.xcoms_of(instance.task_id, instance.map_index).items()}

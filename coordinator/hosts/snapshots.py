@@ -2,13 +2,16 @@
 
 import contextlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from coordinator.bundles.scan import is_never_entered
 
 STAMP = ".handler-host.stamp"
 """The file in which a build records what it was made from."""
+_SCRATCH = re.compile(r"\..+\.sw[a-px]|.+~|\.#.+|#.+#|.+___jb_\w+___|\.DS_Store")
+"""What editors keep beside a file that is open."""
 
 Snapshot = dict[str, list[int]]
 
@@ -16,16 +19,24 @@ Snapshot = dict[str, list[int]]
 def snapshot(roots: Iterable[Path]) -> Snapshot:
     """The time and size of each file, by its path."""
     files: Snapshot = {}
+    for folder, names in walk(roots):
+        for path in (f"{folder}/{name}" for name in names if name != STAMP and not _SCRATCH.fullmatch(name)):
+            with contextlib.suppress(OSError):
+                status = os.stat(path)  # noqa: PTH116 (twice as fast, on the path of every edit)
+                files[path] = [status.st_mtime_ns, status.st_size]
+    return files
+
+
+def walk(roots: Iterable[Path]) -> Iterator[tuple[str, list[str]]]:
+    """Each folder, once, with the names of its files. A root may itself be a file."""
     entered = set()
-    for root in roots:
-        for folder, folders, names in os.walk(os.path.normpath(root), followlinks=True):
+    for root in map(os.path.normpath, roots):
+        if os.path.isfile(root):  # noqa: PTH113 (never raises)
+            yield str(Path(root).parent), [Path(root).name]
+        for folder, folders, names in os.walk(root, followlinks=True):
             if (real := os.path.realpath(folder)) in entered:
                 folders.clear()
                 continue
             entered.add(real)
             folders[:] = sorted(name for name in folders if not is_never_entered(Path(folder, name)))
-            for path in (f"{folder}/{name}" for name in names if name != STAMP):
-                with contextlib.suppress(OSError):
-                    status = os.stat(path)  # noqa: PTH116 (twice as fast, on the path of every edit)
-                    files[path] = [status.st_mtime_ns, status.st_size]
-    return files
+            yield folder, names

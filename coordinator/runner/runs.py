@@ -80,6 +80,10 @@ class Runner:
         self.interrupt = self._loop.interrupt
         learn_secrets(dag, conf, secrets)
 
+    @property
+    def was_interrupted(self) -> bool:
+        return self._loop.was_interrupted
+
     def run(self) -> None:
         """The verdict is left in the ledger's run. Raises `DiagnosticError` if the store fails."""
         ledger, dag = self._scope.ledger, self._scope.loaded.dag

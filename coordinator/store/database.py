@@ -11,12 +11,13 @@ from typing import Any
 from coordinator.diagnostics import Code, DiagnosticError, Location
 from coordinator.store.schema import migrate
 
+_FILE = "runs.db"
 _BUSY_SECONDS = 60
 
 
 class Database:
     def __init__(self, home: Path) -> None:
-        self.path = home / "runs.db"
+        self.path = home / _FILE
         self._lock = threading.RLock()
         with self.reporting():
             _make_home(home)
@@ -32,6 +33,14 @@ class Database:
             except BaseException:
                 self._connection.close()
                 raise
+
+    @staticmethod
+    def exists(home: Path) -> bool:
+        """Also true if that cannot be told, so that opening it says why."""
+        try:
+            return (home / _FILE).exists()
+        except OSError:
+            return True
 
     def close(self) -> None:
         with self._lock:

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import shutil
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,30 +23,40 @@ _COLUMNS = (
 
 
 class History:
-    """A context manager."""
+    """A context manager. The store is made by the first write, so looking at a folder leaves nothing in it."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._database = Database(home)
+        self._opened: Database | None = None
         self._claims: list[Any] = []
 
     def __enter__(self) -> "History":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._database.close()
+        if self._opened:
+            self._opened.close()
         for claim in self._claims:
             claim.close()
+
+    @property
+    def _database(self) -> Database:
+        self._opened = self._opened or Database(self._home)
+        return self._opened
 
     def runs(self, dag_id: str | None = None, limit: int = -1) -> list[Run]:
         """Newest first."""
         return self._select("WHERE ?1 IS NULL OR dag_id = ?1 ORDER BY number DESC LIMIT ?2", dag_id, limit)
 
-    def find(self, run_id: str) -> Run:
-        for run in self.runs(limit=1) if run_id == LATEST else self._select("WHERE run_id = ?", run_id):
-            return run
-        message = "there are no runs yet" if run_id == LATEST else f"there is no run `{run_id}`"
-        raise DiagnosticError(Code.UNKNOWN_RUN, f"{message} in {self._home}", hint="`coordinator runs` lists them")
+    def find(self, run_id: str, dag_id: str | None = None) -> Run:
+        """With `dag_id`, only among that Dag's runs."""
+        for run in self.runs(dag_id, 1) if run_id == LATEST else self._select("WHERE run_id = ?", run_id):
+            if dag_id in (None, run.dag_id):
+                return run
+        of_dag = f" of Dag `{dag_id}`" if dag_id else ""
+        message = f"there are no runs{of_dag} yet" if run_id == LATEST else f"there is no run `{run_id}`{of_dag}"
+        hint = "`coordinator run` starts one" if run_id == LATEST else "`coordinator runs` lists them"
+        raise DiagnosticError(Code.UNKNOWN_RUN, f"{message} in {self._home}", hint=hint)
 
     def ledger(self, run: Run) -> Ledger:
         """For reading. To write, `create` or `claim` the run."""
@@ -72,19 +83,34 @@ class History:
             self._lock(run, "alive", fcntl.LOCK_EX, keep=True)
         return self.ledger(run)
 
-    def delete(self, run: Run) -> None:
-        """Refuses a run that is still going."""
-        self.claim(run)
-        self._database.write(("DELETE FROM runs WHERE number = ?", [(run.number,)]))
-        shutil.rmtree(self._folder(run), ignore_errors=True)
-        while self._claims:
-            self._claims.pop().close()
+    def prune(self, dag_id: str | None, keep: int, before: float) -> list[Run]:
+        """Delete the runs that began before a time, but for the newest `keep` of each Dag and those still going."""
+        pruned = []
+        newer: Counter[str] = Counter()
+        for run in self.runs(dag_id):
+            newer[run.dag_id] += 1
+            if newer[run.dag_id] > keep and run.started < before and self._delete(run):
+                pruned.append(run)
+        if pruned:
+            # Gives the space back to the file system.
+            self._database.query("VACUUM")
+        return pruned
 
-    def compact(self) -> None:
-        """Give the space of deleted runs back to the file system."""
-        self._database.query("VACUUM")
+    def _delete(self, run: Run) -> bool:
+        with self._database.reporting():
+            self._folder(run).mkdir(parents=True, exist_ok=True)
+            if not self._lock(run, "claim", fcntl.LOCK_EX | fcntl.LOCK_NB, keep=True):
+                return False
+        with self._claims.pop():
+            self._database.write(("DELETE FROM runs WHERE number = ?", [(run.number,)]))
+            shutil.rmtree(self._folder(run), ignore_errors=True)
+        return True
 
     def _select(self, condition: str, *values: object) -> list[Run]:
+        if not self._opened and not Database.exists(self._home):
+            return []
+        # A command line may hold bytes that are no text, which SQLite refuses and no id has.
+        values = tuple(v.encode(errors="replace").decode() if isinstance(v, str) else v for v in values)
         runs = [_run(*row) for row in self._database.query(f"SELECT {_COLUMNS}, number FROM runs {condition}", *values)]
         for run in runs:
             if run.state is State.RUNNING and not self._is_alive(run):

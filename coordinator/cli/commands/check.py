@@ -4,6 +4,7 @@ import click
 
 from coordinator.cli import options
 from coordinator.cli.reports import Report, announce, counted, in_order, reporting
+from coordinator.cli.watching import Answer, Round, Watch
 from coordinator.config.load import load_config
 from coordinator.graph import Kind
 from coordinator.workspace import Inventory, Workspace
@@ -11,15 +12,37 @@ from coordinator.workspace import Inventory, Workspace
 
 @click.command("check", short_help="Check every stub against its handler.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--watch", is_flag=True, help="Check again after each edit.")
 @options.shared("github")
 @reporting(dags=[])
-def command(strict: bool, folders: tuple[Path, ...], config_file: Path | None, output_format: str) -> Report:
+def command(
+    strict: bool, watch: bool, folders: tuple[Path, ...], config_file: Path | None, output_format: str
+) -> Report | int:
     """Check every stub against its handler, and the types on every edge.
 
     No task runs, but the bundles' code does: Python files are imported, and other hosts are built and started.
     """
+    if watch:
+        rounds = Watch(lambda: load_config(config_file, folders), None, output_format, {"dags": []})
+        return rounds.follow(_rechecking(strict, clears_screen=output_format == "text"))
     with Workspace(load_config(config_file, folders), announce=announce) as workspace:
         return _report(workspace.load(), strict)
+
+
+def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
+    earlier = None
+
+    def answer(round_: Round) -> Report | None:
+        nonlocal earlier
+        report = _report(round_.inventory, strict)
+        if report == earlier and not round_.has_edited_code:
+            return None
+        earlier = report
+        if clears_screen:
+            click.clear()
+        return report
+
+    return answer
 
 
 def _report(inventory: Inventory, strict: bool) -> Report:

@@ -1,0 +1,116 @@
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coordinator.cli import completions, options
+from coordinator.cli.progress import COLOURS
+from coordinator.cli.reports import Report, announce, reporting
+from coordinator.cli.revisiting import instances_of
+from coordinator.config.load import home
+from coordinator.diagnostics import Code, DiagnosticError, Location
+from coordinator.store.history import LATEST, History
+from coordinator.store.ledger import Ledger
+from coordinator.store.records import Instance, State, explain
+
+
+@dataclass(frozen=True)
+class _Log:
+    instance: Instance
+    try_number: int
+    state: State | None
+    """Known only for an instance's latest try."""
+    path: Path
+
+    @property
+    def stand_in(self) -> str:
+        """For when there is no file: an instance may fail before any try, as when it cannot be mapped."""
+        return explain(self.instance.error, self.instance.traceback) if self.state else ""
+
+
+@click.command("logs", short_help="Print the logs of a run, or of one task.")
+@click.argument("run_id", default=LATEST, shell_complete=completions.run_ids)
+@click.argument("task_id", required=False, shell_complete=completions.task_ids)
+@options.map_index
+@click.option("--try", "try_number", type=click.IntRange(1), metavar="N", help="Which try. Default: the latest.")
+@options.for_history
+@reporting(dag_id=None, run_id=None, logs=[])
+def command(
+    run_id: str, task_id: str | None, map_index: int | None, try_number: int | None, output_format: str
+) -> Report:
+    """Print what a task printed, and why it failed. RUN_ID may be `last`, which is the default.
+
+    Without TASK_ID, print the state and the log of every task, in the order in which they started.
+
+    \b
+    Examples:
+      coordinator logs
+      coordinator logs last load --try 1
+    """
+    if task_id is None and (map_index is not None or try_number):
+        raise click.UsageError("--map-index and --try need a TASK_ID.")
+    with History(home()) as history:
+        run = history.find(run_id)
+        logs = _select(history.ledger(run), task_id, map_index, try_number)
+    try:
+        if output_format == "json":
+            return Report(0, data={"dag_id": run.dag_id, "run_id": run.run_id, "logs": list(map(_as_json, logs))})
+        for log in logs:
+            _print(log, is_alone=task_id is not None and len(logs) == 1)
+    except (PermissionError, IsADirectoryError) as error:
+        raise DiagnosticError(
+            Code.STORE_FAILED, f"cannot read a log: {error.strerror}", Location(error.filename)
+        ) from None
+    return Report(0)
+
+
+def _select(ledger: Ledger, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:
+    if task_id is None:
+        instances = sorted(ledger.instances(), key=lambda instance: instance.started or float("inf"))
+        # The Dag's own callbacks are logged as a task with no id.
+        instances += [Instance("", try_number=1)] * ledger.log_path("", -1, 1).exists()
+    else:
+        instances = instances_of(ledger, task_id, map_index)
+    if try_number and try_number > (most := max(instance.try_number for instance in instances)):
+        hint = f"its latest is try {most}" if most else "it did not start"
+        raise DiagnosticError(Code.USAGE, f"`{task_id}` has no try {try_number}", hint=hint)
+    logs = []
+    for instance in (instance for instance in instances if instance.try_number >= (try_number or 0)):
+        number = try_number or instance.try_number
+        was_killed = instance.state is State.RUNNING and ledger.run.state is not State.RUNNING
+        state = None if number < instance.try_number else State.FAILED if was_killed else instance.state
+        logs.append(_Log(instance, number, state, ledger.log_path(instance.task_id, instance.map_index, number)))
+    return logs
+
+
+def _as_json(log: _Log) -> dict[str, Any]:
+    return {
+        "task_id": log.instance.task_id or None,
+        "map_index": log.instance.map_index,
+        "try_number": log.try_number,
+        "state": log.state,
+        "text": log.path.read_bytes().decode(errors="replace") if log.path.exists() else log.stand_in,
+    }
+
+
+def _print(log: _Log, *, is_alone: bool) -> None:
+    """A log that is alone is all of standard output, so that it can be piped."""
+    instance, has_file = log.instance, log.path.exists()
+    state = log.state or ("" if log.try_number else "not run")
+    tries = f"try {log.try_number} of {instance.try_number}" * (instance.try_number > 1)
+    if not is_alone:
+        name = click.style(instance.label or "the Dag's callbacks", bold=True)
+        coloured = state and click.style(state, fg=log.state and COLOURS.get(log.state))
+        click.echo("  ".join(filter(None, [f"==> {name}", coloured, tries])))
+    elif not has_file and not log.stand_in:
+        announce(f"`{instance.label}` printed nothing" + f" ({state})" * bool(state))
+    elif tries:
+        announce(f"This is {tries}; --try shows another.")
+    if has_file:
+        with log.path.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+    else:
+        click.echo(log.stand_in, nl=False)

@@ -1,0 +1,56 @@
+"""What the shell offers for ids. A key press never runs a bundle's code, so Python Dags are known from their runs."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from coordinator.bundles.scan import scan
+from coordinator.config.load import home, load_config
+from coordinator.dags.files import read_dag_file
+from coordinator.diagnostics import DiagnosticError
+from coordinator.graph import Dag
+from coordinator.store.history import LATEST, History
+
+_RECENT_RUNS = 50
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+
+def _completer(candidates: Callable[[click.Context, History], Iterable[str]]) -> Completer:
+    def complete(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
+        found: list[str] = []
+        with contextlib.suppress(DiagnosticError), History(home()) as history:
+            found.extend(candidates(context, history))
+        return [word for word in dict.fromkeys(found) if word.startswith(begun) and word.isprintable()]
+
+    return complete
+
+
+@_completer
+def run_ids(context: click.Context, history: History) -> Iterable[str]:
+    return [LATEST, *(run.run_id for run in history.runs(limit=_RECENT_RUNS))]
+
+
+@_completer
+def dag_ids(context: click.Context, history: History) -> Iterable[str]:
+    yield from (run.dag_id for run in history.runs(limit=_RECENT_RUNS))
+    yield from (dag.dag_id for dag in _yaml_dags(context))
+
+
+@_completer
+def task_ids(context: click.Context, history: History) -> Iterable[str]:
+    if run_id := context.params.get("run_id"):
+        yield from history.find(run_id).fingerprints
+    elif dag_id := context.params.get("dag_id"):
+        yield from (task_id for run in history.runs(dag_id, 1) for task_id in run.fingerprints)
+        yield from (task_id for dag in _yaml_dags(context) if dag.dag_id == dag_id for task_id in dag.tasks)
+
+
+def _yaml_dags(context: click.Context) -> Iterator[Dag]:
+    config = load_config(context.params.get("config_file"), context.params.get("folders") or ())
+    for folder in (source.origin for source in config.sources if isinstance(source.origin, Path)):
+        for path in scan(folder, config.ignore_syntax, config.limits).yaml:
+            if file := read_dag_file(path, config.limits):
+                yield from file.dags
