@@ -1,0 +1,140 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coordinator.cli import completions, options
+from coordinator.cli.rendering import Renderer
+from coordinator.cli.reports import Report, announce, in_order, reporting
+from coordinator.cli.revisiting import config_of
+from coordinator.cli.running import not_found
+from coordinator.config.load import home, load_config
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.runner.fingerprints import describe_change, fingerprints
+from coordinator.runner.runs import learn_secrets
+from coordinator.secrets import Secrets
+from coordinator.store.history import History
+from coordinator.store.ledger import Ledger
+from coordinator.store.records import Instance, State
+from coordinator.views.diagram import Diagram, diagram_of
+from coordinator.views.mermaid import flowchart
+from coordinator.workspace import LoadedDag, Workspace
+
+_NOTHING: dict[str, Any] = {"dag_id": None, "run_id": None, "mermaid": None, "output": None, "tasks": [], "edges": []}
+
+
+@click.command("graph", short_help="Draw a Dag, or one of its runs.")
+@click.argument("dag_id", shell_complete=completions.dag_ids)
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.html",
+    help="Write a web page instead of printing Mermaid.",
+)
+@click.option(
+    "--run",
+    "run_id",
+    metavar="RUN_ID",
+    shell_complete=completions.run_ids,
+    help="Show this run. `last` is the Dag's newest.",
+)
+@options.shared()
+@reporting(**_NOTHING)
+def command(
+    dag_id: str,
+    output: Path | None,
+    run_id: str | None,
+    folders: tuple[Path, ...],
+    config_file: Path | None,
+    output_format: str,
+) -> Report:
+    """Print a Dag as a Mermaid flowchart, with each task's language and the types on its edges.
+
+    The page that --output writes is one file that needs no network. It adds signatures and diagnostics and, with
+    --run, a timeline, results and logs. A Dag that has errors is drawn too.
+
+    \b
+    Examples:
+      coordinator graph sales
+      coordinator graph sales --run last --output sales.html
+    """
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("its name must end in .html; for Mermaid, redirect the output", param_hint="--output")
+    # Going back to a run may change the working directory.
+    target = output and output.absolute()
+    with History(home()) as history:
+        ledger = None if run_id is None else history.ledger(history.find(run_id, dag_id))
+        config = config_of(ledger.run.origin, config_file, folders) if ledger else load_config(config_file, folders)
+        with Workspace(config, announce=announce, versions=ledger.run.origin.versions if ledger else None) as workspace:
+            inventory = workspace.load()
+        try:
+            loaded = inventory.find(dag_id)
+        except DiagnosticError as error:
+            return not_found(error, [d for d in inventory.diagnostics if d.dag_id not in inventory.dags], _NOTHING)
+        own = [d for d in inventory.diagnostics if d.dag_id in (None, dag_id)]
+        diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, ledger)])
+        instances = _instances(ledger) if ledger else None
+        diagram = diagram_of(loaded, diagnostics, instances)
+        if target:
+            _write(target, _page(loaded, diagram, diagnostics, ledger, instances or []))
+    mermaid = flowchart(diagram)
+    data = {
+        "dag_id": dag_id,
+        "run_id": ledger and ledger.run.run_id,
+        "mermaid": mermaid,
+        "output": output and str(output),
+        **_as_json(diagram),
+    }
+    return Report(0, diagnostics, data, f"Wrote {output}" if output else mermaid, is_artefact=True)
+
+
+def _changes(loaded: LoadedDag, ledger: Ledger | None) -> list[Diagnostic]:
+    change = ledger and describe_change(ledger.run.fingerprints, fingerprints(loaded.dag), loaded.dag)
+    return [replace(change, hint="the graph shows it as it is now")] if change else []
+
+
+def _instances(ledger: Ledger) -> list[Instance]:
+    """A run that was killed left some tries stored as running."""
+    is_over = ledger.run.state is not State.RUNNING
+    return [
+        replace(i, state=State.FAILED, error="the run was killed") if is_over and i.state is State.RUNNING else i
+        for i in ledger.instances()
+    ]
+
+
+def _page(
+    loaded: LoadedDag, diagram: Diagram, diagnostics: list[Diagnostic], ledger: Ledger | None, instances: list[Instance]
+) -> str:
+    # Only the page needs Graphviz.
+    from coordinator.views.page import Page
+
+    secrets = Secrets()
+    learn_secrets(loaded.dag, {}, secrets)
+    shown = list(map(Renderer(secrets).as_json, diagnostics))
+    try:
+        return Page(loaded, diagram, shown, secrets, Renderer.shorten, ledger, instances).html()
+    except OSError as error:
+        message = f"cannot read a log: {error.strerror}"
+        raise DiagnosticError(Code.STORE_FAILED, message, Location(str(error.filename))) from None
+
+
+def _write(path: Path, html: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise DiagnosticError(Code.USAGE, f"cannot write `{path}`: {error.strerror}") from None
+
+
+def _as_json(diagram: Diagram) -> dict[str, Any]:
+    return {
+        "tasks": [
+            {"task_id": box.task_id, "language": box.language, "mapped": box.is_mapped}
+            for box in diagram.boxes.values()
+        ],
+        "edges": [
+            {"upstream": edge.upstream, "downstream": edge.downstream, "arguments": edge.arguments}
+            for edge in diagram.edges
+        ],
+    }
