@@ -21,7 +21,8 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x0
 def read_logs(paths: Iterable[Path]) -> dict[Path, str]:
     """Those that exist. They share one allowance, and what a short log does not need goes to the longer ones."""
     sizes = {path: path.stat().st_size for path in paths if path.exists()}
-    logs, left = {}, _ALL_LOGS
+    logs: dict[Path, str] = {}
+    left = _ALL_LOGS
     for path in sorted(sizes, key=sizes.__getitem__):
         allowance = min(max(left // (len(sizes) - len(logs)), _SHORTEST_LOG), _LONGEST_LOG)
         logs[path] = _excerpt(path, sizes[path], allowance)

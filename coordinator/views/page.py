@@ -3,14 +3,16 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from string import Template
 from typing import Any
 
+from coordinator.diagnostics import Diagnostic
 from coordinator.graph import RETURN_VALUE, Constant
+from coordinator.rendering import Renderer
 from coordinator.secrets import Secrets
 from coordinator.shapes import show_signature
 from coordinator.store.ledger import Ledger
@@ -27,11 +29,8 @@ _SCRIPTS = ("elements.js", "graph.js", "timeline.js", "details.js", "page.js")
 class Page:
     loaded: LoadedDag
     diagram: Diagram
-    diagnostics: Sequence[dict[str, Any]]
-    """As `--format json` has them."""
+    diagnostics: Sequence[Diagnostic]
     secrets: Secrets
-    shorten: Callable[[str], str]
-    """Makes the paths in a text relative."""
     ledger: Ledger | None = None
     instances: Sequence[Instance] = ()
 
@@ -39,11 +38,11 @@ class Page:
         layout = lay_out(self.diagram)
         data = {
             "dagId": self.loaded.dag.dag_id,
-            "file": self.shorten(self.loaded.dag.location.file),
+            "file": Renderer.shorten(self.loaded.dag.location.file),
             "size": {"width": layout.width, "height": layout.height, "boxHeight": BOX_HEIGHT},
             "tasks": list(map(self._task, self.diagram.boxes.values(), layout.places)),
             "edges": list(map(_edge, self.diagram.edges, layout.routes)),
-            "diagnostics": self.diagnostics,
+            "diagnostics": list(map(Renderer(self.secrets).as_json, self.diagnostics)),
             "run": self.ledger and self._run(self.ledger),
         }
         style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
@@ -69,8 +68,8 @@ class Page:
             "state": box.state,
             "outcome": box.outcome,
             "signature": signature and self.secrets.mask(show_signature(signature)),
-            "declaredAt": task and self.shorten(str(task.location)),
-            "handledAt": handler and self.shorten(str(handler.location)),
+            "declaredAt": task and Renderer.shorten(str(task.location)),
+            "handledAt": handler and Renderer.shorten(str(handler.location)),
             "literals": [
                 (name, show_value(argument.source.value, self.secrets, name))
                 for name, argument in (task.arguments.items() if task else ())
@@ -114,7 +113,7 @@ class Page:
         }
 
     def _clean(self, text: str) -> str:
-        return self.shorten(self.secrets.mask(text))
+        return Renderer.shorten(self.secrets.mask(text))
 
 
 def _edge(edge: Edge, route: Route) -> dict[str, Any]:

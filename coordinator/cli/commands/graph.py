@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.rendering import Renderer
 from coordinator.cli.reports import Report, announce, in_order, reporting
 from coordinator.cli.revisiting import config_of
 from coordinator.cli.running import not_found
@@ -111,9 +110,8 @@ def _page(
 
     secrets = Secrets()
     learn_secrets(loaded.dag, {}, secrets)
-    shown = list(map(Renderer(secrets).as_json, diagnostics))
     try:
-        return Page(loaded, diagram, shown, secrets, Renderer.shorten, ledger, instances).html()
+        return Page(loaded, diagram, diagnostics, secrets, ledger, instances).html()
     except OSError as error:
         message = f"cannot read a log: {error.strerror}"
         raise DiagnosticError(Code.STORE_FAILED, message, Location(str(error.filename))) from None
