@@ -56,6 +56,8 @@ class BundleLoader:
         # A host of their own, so that handlers never pay for the Airflow that YAML operators need.
         self._operator_hosts = Fleet(bundle.name, config.limits, announce, follows_edits=follows_edits)
         self._files: dict[Path, tuple[list[object], DagFile | None]] = {}
+        # Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host.
+        self._dag_files: set[Path] = set()
 
     def close(self) -> None:
         self._handler_hosts.close()
@@ -75,8 +77,9 @@ class BundleLoader:
         threads = ThreadPoolExecutor(1)
         try:
             reading = threads.submit(self._load_yaml, contents.yaml)
-            replaced = self._handler_hosts.update(launches, lambda: reading.result()[0])
-            _, load.dags, load.dag_diagnostics = reading.result()
+            replaced = self._handler_hosts.update(launches, lambda: self._dag_files.union(reading.result()[0]))
+            dag_files, load.dags, load.dag_diagnostics = reading.result()
+            self._dag_files.update(dag_files)
         finally:
             threads.shutdown(wait=False)
         for host in replaced:
