@@ -60,6 +60,11 @@ class Client:
         if link := self._link:
             link.shut(socket.SHUT_WR)
 
+    def close(self) -> None:
+        """Stop the private server, if there is one. That also happens when this process ends."""
+        if server := self._spare.pop(os.getpid(), None):
+            server.stop()
+
     def _converse(
         self,
         link: Link,
@@ -98,9 +103,9 @@ class Client:
 
     @contextlib.contextmanager
     def _private(self) -> Iterator["_PrivateServer"]:
-        server = self._spare.pop(os.getpid(), None)
-        if server is None or not server.is_alive:
-            server = _PrivateServer()
+        if (spare := self._spare.get(os.getpid())) and not spare.is_alive:
+            self.close()
+        server = self._spare.pop(os.getpid(), None) or _PrivateServer()
         is_reusable = False
         try:
             yield server

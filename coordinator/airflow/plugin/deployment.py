@@ -1,5 +1,7 @@
 """The configuration and the bundles, as the running Airflow has them."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,42 +42,46 @@ class Deployment:
         self.limits = read_limits(self._settings)
         self.socket = socket_path(self._settings, Path(AIRFLOW_HOME))
 
+    @cached_property
+    def bundles(self) -> Any:
+        return internals.DagBundlesManager()
+
+    @cached_property
     def routes(self) -> Routes:
         if not self._settings.get("sdk", "coordinators"):
             return read_routes(self._settings, ())
         ours = OUR_CLASSPATHS[:1] if airflow_has_python_coordinator() else OUR_CLASSPATHS
-        return read_routes(self._settings, list(internals.DagBundlesManager().get_all_bundle_names()), ours)
+        return read_routes(self._settings, list(self.bundles.get_all_bundle_names()), ours)
+
+    def route(self, task: Any) -> Route:
+        return self.routes.get(task.queue, Route())
 
     def place(self, folder: Folder) -> Place:
         return Place(folder.bundle, absolute(folder.path), self.ignore_syntax, self.limits)
 
+    def fetch(self, name: str, version: str | None = None) -> Any:
+        """One of Airflow's bundles, on this node's disk."""
+        bundle = self.bundles.get_bundle(name, version)
+        bundle.initialize()
+        return bundle
+
+    def own_folder(self, dag: Any) -> Folder:
+        """Airflow 3.3 does not tell a Dag the name of its bundle, and `dag.test()` tells it nothing."""
+        file, relative = absolute(dag.fileloc), Path(dag.relative_fileloc or dag.fileloc)
+        if not dag.relative_fileloc or relative == Path(dag.fileloc) or not relative.parts:
+            return self.folder_holding(file)
+        root = file.parents[len(relative.parts) - 1]
+        name = getattr(dag, "bundle_name", None) or next((f.bundle for f in self._folders() if f.path == root), None)
+        return Folder(name or str(root), root)
+
+    def folder_holding(self, file: Path) -> Folder:
+        """A file that is in no bundle stands in its own folder."""
+        holding = (folder for folder in self._folders() if file.is_relative_to(folder.path))
+        return max(holding, key=lambda folder: len(folder.path.parts), default=Folder(str(file.parent), file.parent))
+
+    def _folders(self) -> Iterator[Folder]:
+        return (Folder(bundle.name, absolute(bundle.path)) for bundle in self.bundles.get_all_dag_bundles())
+
 
 def is_stub(task: Any) -> bool:
     return issubclass(task.operator_class, internals.StubOperator)
-
-
-def route_of(task: Any, routes: Routes) -> Route:
-    return routes.get(task.queue, Route())
-
-
-def folder_of(file: str, bundle: str | None = None, relative: str | None = None) -> Folder:
-    """The bundle that holds a Dag file, from as much as Airflow has said. A file in none stands in its own folder."""
-    path = absolute(file)
-    root = path.parents[len(Path(relative).parts) - 1] if relative and not Path(relative).is_absolute() else None
-    if bundle and root:
-        return Folder(bundle, root)
-    configured = (Folder(b.name, absolute(b.path)) for b in internals.DagBundlesManager().get_all_dag_bundles())
-    holding = [folder for folder in configured if (folder.path == root if root else path.is_relative_to(folder.path))]
-    fallback = root or path.parent
-    return max(holding, key=lambda folder: len(folder.path.parts), default=Folder(str(fallback), fallback))
-
-
-def own_folder(dag: Any) -> Folder:
-    return folder_of(dag.fileloc, getattr(dag, "bundle_name", None), dag.relative_fileloc)
-
-
-def fetch(name: str, version: str | None = None) -> Any:
-    """One of Airflow's bundles, on this node's disk."""
-    bundle = internals.DagBundlesManager().get_bundle(name, version)
-    bundle.initialize()
-    return bundle

@@ -10,7 +10,7 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from coordinator import values
-from coordinator.airflow.plugin.deployment import Deployment, client, route_of
+from coordinator.airflow.plugin.deployment import Deployment, client
 from coordinator.airflow.plugin.internals import StubOperator
 from coordinator.airflow.plugin.services import TaskServices, plain_json
 from coordinator.airflow.plugin.versions import handler_folder
@@ -28,13 +28,13 @@ def implement_stubs() -> None:
     def execute(self: Any, context: Any) -> Any:
         try:
             deployment = Deployment()
-            routes = deployment.routes()
+            route = deployment.route(self)
         except DiagnosticError as error:
             raise AirflowFailException("; ".join(filter(None, [str(error), error.diagnostic.hint]))) from None
-        if route_of(self, routes).foreign_classpath:
+        if route.foreign_classpath:
             return refuse(self, context=context)
         arguments = dict(_arguments(self))
-        with handler_folder(context["ti"], routes) as folder:
+        with handler_folder(context["ti"], deployment) as folder:
             question = Execute(deployment.place(folder), _context(context), arguments, dict(_defaults(self)))
             return _run(question, deployment, TaskServices(context["ti"], self.log))
 

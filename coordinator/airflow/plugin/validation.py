@@ -14,7 +14,7 @@ from airflow.sdk.exceptions import AirflowTaskTimeout
 
 from coordinator.airflow.export import export_dag
 from coordinator.airflow.plugin import internals, yaml_loader
-from coordinator.airflow.plugin.deployment import Deployment, Folder, client, fetch, is_stub, own_folder, route_of
+from coordinator.airflow.plugin.deployment import Deployment, Folder, client, is_stub
 from coordinator.checks.catalogue import Catalogue
 from coordinator.dags.files import read_dag_file
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
@@ -65,11 +65,11 @@ def validate(dag: Any) -> None:
 def _diagnose(dag: Any) -> tuple[list[Diagnostic], list[Diagnostic]]:
     """What keeps the Dag from loading, and what is only logged."""
     deployment = Deployment()
-    routes = deployment.routes()
-    ours = {t.task_id: route for t in dag.tasks if is_stub(t) and not (route := route_of(t, routes)).foreign_classpath}
+    routes = deployment.routes
+    ours = {t.task_id: route for t in dag.tasks if is_stub(t) and not (route := deployment.route(t)).foreign_classpath}
     if not ours:
         return [], []
-    parse = _parse_of(dag)
+    parse = _parse_of(dag, deployment)
     bundle_of = {task_id: route.bundle or parse.own.bundle for task_id, route in ours.items()}
     handlers, errors, others = [], [], []
     for name in dict.fromkeys(bundle_of.values()):
@@ -90,12 +90,12 @@ def _diagnose(dag: Any) -> tuple[list[Diagnostic], list[Diagnostic]]:
     return [*errors, *(diagnostic for diagnostic in found if diagnostic.is_error)], warnings
 
 
-def _parse_of(dag: Any) -> _Parse:
+def _parse_of(dag: Any, deployment: Deployment) -> _Parse:
     global _latest
     if not _latest or (_latest.process, _latest.file) != (os.getpid(), dag.fileloc) or dag.dag_id in _latest.dag_ids:
         # Airflow kills a parse that takes longer than the whole of this, and the file's own import needs some.
         seconds = conf.getfloat("dag_processor", "dag_file_processor_timeout") / 2
-        _latest = _Parse(os.getpid(), dag.fileloc, time.monotonic() + seconds, own_folder(dag))
+        _latest = _Parse(os.getpid(), dag.fileloc, time.monotonic() + seconds, deployment.own_folder(dag))
     _latest.dag_ids.add(dag.dag_id)
     return _latest
 
@@ -106,7 +106,7 @@ def _describe(name: str, parse: _Parse, deployment: Deployment) -> Description:
 
     try:
         with internals.timeout(max(parse.deadline - time.monotonic(), 0.001)):  # type: ignore[arg-type]
-            folder = parse.own if name == parse.own.bundle else Folder(name, fetch(name).path)
+            folder = parse.own if name == parse.own.bundle else Folder(name, deployment.fetch(name).path)
             answer = client.ask(deployment.socket, Describe(deployment.place(folder)), on_log)
     except AirflowTaskTimeout:
         cause = "that takes more than half of `[dag_processor] dag_file_processor_timeout`"

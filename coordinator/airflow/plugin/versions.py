@@ -5,36 +5,35 @@ from collections.abc import Iterator
 from typing import Any
 
 from coordinator.airflow.plugin import internals
-from coordinator.airflow.plugin.deployment import Folder, fetch, is_stub, own_folder, route_of
-from coordinator.config.routes import Routes
+from coordinator.airflow.plugin.deployment import Deployment, Folder, is_stub
 
 VERSION_KEY = "handler_bundle_version"
 
 
 @contextlib.contextmanager
-def handler_folder(instance: Any, routes: Routes) -> Iterator[Folder]:
+def handler_folder(instance: Any, deployment: Deployment) -> Iterator[Folder]:
     # `airflow dags test` gives a task instance no bundle.
     own = getattr(instance, "bundle_instance", None)
-    folder = Folder(own.name, own.path) if own else own_folder(instance.task.dag)
-    name = route_of(instance.task, routes).bundle
+    folder = Folder(own.name, own.path) if own else deployment.own_folder(instance.task.dag)
+    name = deployment.route(instance.task).bundle
     if name is None or name == folder.bundle:
         yield folder
-    elif not internals.DagBundlesManager().get_bundle(name).supports_versioning:
-        yield Folder(name, fetch(name).path)
+    elif not deployment.bundles.get_bundle(name).supports_versioning:
+        yield Folder(name, deployment.fetch(name).path)
     else:
-        version = _version_for_run(instance, name, routes)
+        version = _version_for_run(instance, name, deployment)
         with internals.BundleVersionLock(name, version):
-            yield Folder(name, fetch(name, version).path)
+            yield Folder(name, deployment.fetch(name, version).path)
 
 
-def _version_for_run(instance: Any, name: str, routes: Routes) -> str | None:
+def _version_for_run(instance: Any, name: str, deployment: Deployment) -> str | None:
     """Airflow pins only a run's own bundle. For another, each stub records the version as an XCom for the rest."""
     dag = instance.task.dag
-    stubs = [t.task_id for t in dag.tasks if is_stub(t) and route_of(t, routes).bundle == name]
+    stubs = [t.task_id for t in dag.tasks if is_stub(t) and deployment.route(t).bundle == name]
     # Those upstream have finished, so they are the likeliest to know.
     stubs.sort(key=lambda task_id: task_id not in instance.task.upstream_task_ids)
     if (version := _recorded(instance, stubs)) is None:
-        bundle = fetch(name)
+        bundle = deployment.fetch(name)
         newest = internals.unpack_bundle_version(bundle.get_current_version(), bundle)[0]
         # Another stub may have got there during the fetch.
         version = _recorded(instance, stubs) or newest

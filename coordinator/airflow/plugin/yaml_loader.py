@@ -10,7 +10,7 @@ from airflow.exceptions import AirflowClusterPolicyViolation
 from airflow.sdk import DAG, get_parsing_context
 
 from coordinator.airflow.plugin import internals
-from coordinator.airflow.plugin.deployment import Deployment, folder_of
+from coordinator.airflow.plugin.deployment import Deployment
 from coordinator.airflow.yaml_dags import build_dag
 from coordinator.bundles.scan import scan
 from coordinator.checks.cycles import find_cycle
@@ -37,7 +37,9 @@ def load(namespace: dict[str, Any], pattern: str) -> None:
     loader, deployment, wanted = absolute(namespace["__file__"]), Deployment(), get_parsing_context().dag_id
     paths = scan(loader.parent, deployment.ignore_syntax, deployment.limits).yaml
     paths = [path for path in paths if fnmatch.fnmatchcase(str(path.relative_to(loader.parent)), pattern)]
-    if not paths or (internals.HAS_IMPORTERS and internals.has_importer(folder_of(str(loader)).bundle, paths[0])):
+    if not paths or (
+        internals.HAS_IMPORTERS and internals.has_importer(deployment.folder_holding(loader).bundle, paths[0])
+    ):
         return
     neutrals: list[Dag] = []
     diagnostics: list[Diagnostic] = []
