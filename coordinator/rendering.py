@@ -45,7 +45,11 @@ class Renderer:
 
     def as_annotation(self, diagnostic: Diagnostic) -> str:
         fields = self.as_json(diagnostic)
-        named = {"file": fields["file"], "line": fields["line"], "col": fields["column"], "title": fields["code"]}
+        # GitHub wants a path from the repository's root, wherever the step runs.
+        root, file = os.environ.get("GITHUB_WORKSPACE"), fields["file"]
+        if root and file and (path := Path(file).absolute()).is_relative_to(root):
+            file = path.relative_to(root)
+        named = {"file": file, "line": fields["line"], "col": fields["column"], "title": fields["code"]}
         properties = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in named.items() if value)
         text = "\n".join(filter(None, [fields["message"], fields["hint"], *fields["notes"]]))
         return f"::{fields['severity']} {properties}::{_escape(text, '')}"

@@ -41,6 +41,8 @@ class Progress:
 
     def __init__(self, run: Run, secrets: Secrets) -> None:
         self.diagnostics: dict[Diagnostic, None] = {}
+        self.is_stopping = False
+        """A plain flag, since a signal handler sets it and may not take a lock."""
         self._renderer = Renderer(secrets)
         self._began = time.monotonic()
         self._is_terminal = sys.stderr.isatty()
@@ -162,5 +164,7 @@ class Progress:
                 Text("running", "cyan", justify="right"), Text.assemble(instance.label, (f"  {took}", "dim"))
             )
         summary = Text(f"{done:,} of {len(instances):,} tasks, {duration(self.elapsed)}")
+        if self.is_stopping:
+            summary.append(", stopping", "yellow")
         footer.add_row(ProgressBar(len(instances) or 1, done, width=15), summary)
         return footer

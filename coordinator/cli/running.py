@@ -21,6 +21,7 @@ from coordinator.diagnostics import Diagnostic, DiagnosticError, clipped
 from coordinator.graph import RETURN_VALUE, Dag
 from coordinator.limits import Limits
 from coordinator.rendering import Renderer
+from coordinator.runner.loop import INTERRUPTION
 from coordinator.runner.runs import Runner, new_run, refusals
 from coordinator.secrets import Secrets
 from coordinator.store.history import History
@@ -85,8 +86,13 @@ def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Led
             for diagnostic in diagnostics:
                 progress.warned(diagnostic)
             runner = Runner(loaded, ledger, request.conf, limits, secrets, progress)
+
+            def interrupt() -> None:
+                progress.is_stopping = True
+                runner.interrupt()
+
             try:
-                with interruptible(runner.interrupt):
+                with interruptible(interrupt):
                     runner.run()
             except DiagnosticError as error:
                 progress.warned(error.diagnostic)
@@ -143,10 +149,12 @@ def run_as_json(ledger: Ledger, instances: list[Instance]) -> dict[str, Any]:
 
 def _as_text(ledger: Ledger, instances: list[Instance], dag: Dag, secrets: Secrets, seconds: float) -> str:
     run, lines = ledger.run, []
-    failures = [instance for instance in instances if instance.state is State.FAILED]
+    failures = [instance for instance in instances if instance.state is State.FAILED and instance.error != INTERRUPTION]
     for instance in failures[:_MOST_SHOWN]:
         heading = click.style(f"{instance.label} failed", fg="red", bold=True)
         lines += ["", heading, Renderer.shorten(explain(instance.error, instance.traceback)).rstrip()]
+    if len(failures) > _MOST_SHOWN:
+        lines += ["", f"{len(failures) - _MOST_SHOWN:,} more failed: coordinator logs {run.run_id}"]
     consumed = {task_id for task in dag.tasks.values() for task_id in task.upstream}
     last = [instance for instance in instances if instance.task_id not in consumed and instance.state is State.SUCCESS]
     for instance in last if len(last) <= _MOST_SHOWN else ():

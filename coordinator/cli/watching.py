@@ -110,7 +110,7 @@ class Watch:
         sys.stdout.flush()
         if report.was_interrupted:
             raise KeyboardInterrupt
-        click.secho(f"\n{time.strftime('%H:%M:%S')} Watching for edits. Ctrl-C stops.", dim=True, err=True)
+        click.secho(f"\n{time.strftime('%H:%M:%S')} Watching for edits. Ctrl-C stops.\n", dim=True, err=True)
 
 
 def _roots_of(config: Config) -> list[Path]:

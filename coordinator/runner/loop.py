@@ -17,6 +17,7 @@ from coordinator.runner.scope import Scope
 from coordinator.runner.slots import Slots
 from coordinator.store.records import FINAL, Instance, State
 
+INTERRUPTION = "the run was interrupted"
 _LONGEST_WAIT = 3600.0
 
 
@@ -45,7 +46,7 @@ class Loop:
     def interrupt(self) -> None:
         """Safe in a signal handler."""
         self.was_interrupted = True
-        self._events.put(partial(self._stop, "the run was interrupted"))
+        self._events.put(partial(self._stop, INTERRUPTION))
 
     def run(self) -> None:
         try:

@@ -58,6 +58,8 @@ def command(
     try:
         if output_format == "json":
             return Report(0, data={"dag_id": run.dag_id, "run_id": run.run_id, "logs": list(map(_as_json, logs))})
+        if task_id is None:
+            click.echo(f"{click.style(run.dag_id, bold=True)} {click.style(run.run_id, dim=True)}")
         for log in logs:
             _print(log, is_alone=task_id is not None and len(logs) == 1)
     except (PermissionError, IsADirectoryError) as error:
