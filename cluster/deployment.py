@@ -122,7 +122,10 @@ def _claimed(folder: Path) -> Iterator[Path]:
 def _read_config(config: Path | None, bundles: Sequence[Path]) -> tuple[list[Any], list[str]]:
     """The bundles, and the queues of the second worker."""
     settings = Settings(config, {})
-    listed, routed = settings.get("dag_processor", "dag_bundle_config_list"), settings.get("sdk", "queue_to_coordinator")
+    listed, routed = (
+        settings.get("dag_processor", "dag_bundle_config_list"),
+        settings.get("sdk", "queue_to_coordinator"),
+    )
     added = [{"name": path.name, "classpath": _LOCAL_BUNDLE, "kwargs": {"path": str(path)}} for path in bundles]
     queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default"}
     return [*(settings.parse_json(listed) if listed else ()), *added], sorted(queues)

@@ -15,10 +15,16 @@ def load_yaml_dags(namespace: dict[str, Any], pattern: str = "*") -> None:
     `pattern` is a shell pattern for their paths from that folder. Nothing is loaded where YAML Dags are read
     already: by Airflow's own importer, or by the `coordinator` command.
     """
-    if not _is_in_host():
-        from coordinator.airflow.plugin.yaml_loader import load
+    if _is_in_host():
+        return
+    from coordinator.airflow.plugin.yaml_loader import InvalidYamlDag, load
 
+    try:
         load(namespace, pattern)
+    except InvalidYamlDag as error:
+        # Airflow's UI shows the traceback, in which our frames would only push the diagnostics down.
+        error.__traceback__ = None
+        raise
 
 
 def _is_in_host() -> bool:

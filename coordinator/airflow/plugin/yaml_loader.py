@@ -6,7 +6,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from airflow.exceptions import AirflowClusterPolicyViolation
 from airflow.sdk import DAG, get_parsing_context
 
 from coordinator.airflow.plugin import internals
@@ -25,6 +24,10 @@ from coordinator.secrets import Secrets
 log = logging.getLogger(__name__)
 
 _built: dict[str, tuple[DAG, Dag]] = {}
+
+
+class InvalidYamlDag(Exception):
+    pass
 
 
 def source_of(dag: DAG) -> Dag | None:
@@ -73,4 +76,4 @@ def _report(diagnostics: list[Diagnostic]) -> None:
     if warnings := [diagnostic for diagnostic in diagnostics if not diagnostic.is_error]:
         log.warning("About the YAML Dags:\n%s", render(warnings))
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:
-        raise AirflowClusterPolicyViolation(f"a YAML Dag is not valid\n\n{render(errors)}")
+        raise InvalidYamlDag(f"none of this file's Dags was loaded\n\n{render(errors)}")
