@@ -26,15 +26,14 @@ def task_handler(*, dag_id: str, task_id: str | None = None) -> Callable[[Functi
     """
     if not isinstance(dag_id, str) or not isinstance(task_id, str | None):
         raise TypeError(f"task_handler takes ids as strings, not dag_id={dag_id!r}, task_id={task_id!r}")
-    caller = sys._getframe(1)
-    file, line = caller.f_code.co_filename, caller.f_lineno
 
     def register(function: Function) -> Function:
         name = task_id or getattr(function, "__name__", None)
         if not callable(function) or name is None:
             raise TypeError(f"task_handler needs a function with a name, or a task_id; got {function!r}")
         if _collectors:
-            _collectors[-1].append(Registration(dag_id, name, function, file, line))
+            caller = sys._getframe(1)
+            _collectors[-1].append(Registration(dag_id, name, function, caller.f_code.co_filename, caller.f_lineno))
         return function
 
     return register

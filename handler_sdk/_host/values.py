@@ -4,20 +4,25 @@ import contextlib
 import functools
 import json
 import math
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, is_dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, is_typeddict
 
 import pydantic_core
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic._internal import _generate_schema
+from pydantic._internal import _decorators, _generate_schema
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
 
 from handler_sdk._host import attrs_classes
 
-# On 3.11 pydantic refuses `typing.TypedDict`, only because it cannot see a generic one's base classes.
-_generate_schema._SUPPORTS_TYPEDDICT = True
+if sys.version_info < (3, 12):
+    # Pydantic refuses this release's `typing.TypedDict` only because it may not record its base classes. Their
+    # fields are inherited all the same.
+    _generate_schema._SUPPORTS_TYPEDDICT = True
+    _get_bases = _decorators.get_bases
+    _decorators.get_bases = lambda tp: getattr(tp, "__orig_bases__", ()) if is_typeddict(tp) else _get_bases(tp)
 
 _MOST_FAULTS = 5
 
