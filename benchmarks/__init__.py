@@ -1,1 +1,1 @@
-"""Measures the coordinator beside its peers."""
+"""Measures speed and memory. docs/performance.md has the method and the figures."""

@@ -1,0 +1,68 @@
+"""The least that an isolated task over gRPC can cost: a bare fork, and one stream to a server that does nothing."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+from benchmarks.harness import REPOSITORY, scratch
+from coordinator.hosts.process import open_channel
+from handler_sdk._protocol import host_pb2 as pb
+from handler_sdk._protocol.host_pb2_grpc import HostServicer, HostStub, add_HostServicer_to_server
+
+_ROUNDS = 1000
+_FORKS = f"""
+import os, time
+began = time.perf_counter()
+for _ in range({_ROUNDS}):
+    if (pid := os.fork()) == 0:
+        os._exit(0)
+    os.waitpid(pid, 0)
+print((time.perf_counter() - began) / {_ROUNDS})
+"""
+
+
+def fork_seconds() -> float:
+    """In an interpreter that has imported nothing."""
+    return float(subprocess.check_output([sys.executable, "-c", _FORKS]))
+
+
+def stream_seconds() -> float:
+    with scratch() as folder:
+        command = [sys.executable, "-m", "benchmarks.floor", str(folder / "socket")]
+        with (
+            subprocess.Popen(command, cwd=REPOSITORY, stdin=subprocess.PIPE),
+            open_channel(folder / "socket") as channel,
+        ):
+            stub, request = HostStub(channel), pb.ExecuteRequest(start=pb.Start())
+            return mean_seconds(lambda: list(stub.Execute(iter([request]), wait_for_ready=True)))
+
+
+def mean_seconds(work: Callable[[], object]) -> float:
+    """After as many rounds of warming up."""
+    times = []
+    for _ in range(2 * _ROUNDS):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return statistics.fmean(times[_ROUNDS:])
+
+
+class _Idle(HostServicer):
+    def Execute(self, request_iterator: Iterator[pb.ExecuteRequest], context: object) -> Iterator[pb.ExecuteResponse]:
+        next(request_iterator)
+        yield pb.ExecuteResponse(outcome=pb.Outcome(success=pb.Success()))
+
+
+if __name__ == "__main__":
+    server = grpc.server(ThreadPoolExecutor(2))
+    add_HostServicer_to_server(_Idle(), server)
+    server.add_insecure_port(f"unix:{sys.argv[1]}")
+    server.start()
+    sys.stdin.read()
+    os._exit(0)
