@@ -70,7 +70,8 @@ def command(
         try:
             loaded = inventory.find(dag_id)
         except DiagnosticError as error:
-            return not_found(error, [d for d in inventory.diagnostics if d.dag_id not in inventory.dags], _NOTHING)
+            suspects = [d for d in inventory.diagnostics if d.dag_id not in inventory.dags]
+            return replace(not_found(error, suspects, _NOTHING), is_artefact=True)
         own = [d for d in inventory.diagnostics if d.dag_id in (None, dag_id)]
         diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, ledger)])
         instances = _instances(ledger) if ledger else None

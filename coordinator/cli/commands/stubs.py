@@ -1,5 +1,6 @@
 import os
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -39,7 +40,7 @@ def command(dag_id: str, folders: tuple[Path, ...], config_file: Path | None, ou
         known = sorted({handler.dag_id for handler in inventory.handlers})
         hint = did_you_mean(dag_id, known) or (f"there are handlers for {listed(known)}" if known else None)
         error = DiagnosticError(Code.UNKNOWN_DAG, f"no handler of a Dag `{dag_id}` was loaded", hint=hint)
-        return not_found(error, diagnostics, {"dag_id": dag_id, "source": None})
+        return replace(not_found(error, diagnostics, {"dag_id": dag_id, "source": None}), is_artefact=True)
     diagnostics = [diagnostic for diagnostic in diagnostics if _may_hide_handlers(diagnostic, config)]
     source = stub_module(dag_id, [_stub(handlers, inventory, config) for handlers in by_task.values()])
     status = int(any(diagnostic.is_error for diagnostic in diagnostics))
