@@ -31,7 +31,6 @@ def test_the_weather_example_loads_a_table(examples):
         assert connection.execute("SELECT high FROM days WHERE station = 'valley'").fetchall() == [(7.7,)]
 
 
-@pytest.mark.xdist_group("polyglot")
 def test_the_polyglot_example_carries_a_large_id_through_four_languages(project):
     require("typescript", "go", "java")
 
@@ -41,7 +40,6 @@ def test_the_polyglot_example_carries_a_large_id_through_four_languages(project)
     assert "| Harbour Gate | 16 | 44.4% | 9007199254741131 |" in result.values["report"]
 
 
-@pytest.mark.xdist_group("polyglot")
 def test_a_mismatch_is_caught_with_each_language_as_producer_and_as_consumer(project):
     require("typescript", "go", "java")
     project.write(

@@ -42,7 +42,6 @@ def test_a_build_runs_again_only_when_its_sources_change(project):
     assert counts == [1, 1, 2]
 
 
-@pytest.mark.xdist_group("conformance")
 @pytest.mark.parametrize("language", ["typescript", "go", "java"])
 def test_a_crash_or_a_timeout_costs_only_its_own_process(project, language):
     require(language)

@@ -1,4 +1,4 @@
-"""Usage: on_airflow_importer FOLDER COUNT. Airflow 3.4 reads a folder's YAML Dags, and no handlers."""
+"""Usage: on_importer FOLDER COUNT. Airflow 3.4 reads a folder's YAML Dags, and no handlers."""
 
 import sys
 from pathlib import Path
