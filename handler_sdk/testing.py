@@ -32,7 +32,8 @@ def task_context(
 ) -> Iterator[dict[str, Any]]:
     """In this block, handlers can be called directly. Yields the XComs that they push, by key.
 
-    A variable that is not a string is stored as JSON. `xcoms` holds other tasks' values, by task id and key.
+    A variable that is not a string is stored as JSON. `xcoms` holds other tasks' values, by task id and key;
+    for a mapped task, give a list. A date with no offset is in UTC.
     """
     moment = logical_date or datetime.now(UTC)
     start, end = data_interval or (moment, moment)
@@ -44,9 +45,9 @@ def task_context(
             map_index=map_index,
             try_number=try_number,
             retries=try_number - 1,
-            logical_date=moment.isoformat(),
-            data_interval_start=start.isoformat(),
-            data_interval_end=end.isoformat(),
+            logical_date=_iso(moment),
+            data_interval_start=_iso(start),
+            data_interval_end=_iso(end),
             params={**(params or {}), **(conf or {})},
             conf=dict(conf or {}),
         ),
@@ -56,6 +57,10 @@ def task_context(
     )
     with _session.activated(session):
         yield session.xcoms.setdefault(task_id, {})
+
+
+def _iso(moment: datetime) -> str:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
 
 
 @dataclass
@@ -74,7 +79,9 @@ class _TestSession:
 
     def get_xcom(self, task_id: str, key: str, map_index: int | None) -> Any:
         value = self.xcoms.get(task_id, {}).get(key)
-        return value if value is None or map_index is None or map_index < 0 else value[map_index]
+        if value is None or map_index is None or map_index < 0 or task_id == self.facts["task_id"]:
+            return value
+        return value[map_index] if map_index < len(value) else None
 
     def set_xcom(self, key: str, value: Any) -> None:
         self.xcoms[self.facts["task_id"]][key] = json.loads(encode(value))

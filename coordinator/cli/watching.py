@@ -27,7 +27,7 @@ class Round:
     inventory: Inventory
     files: Snapshot
     edited: set[str]
-    """The files that changed since the round before, apart from what that round's builds and tasks wrote."""
+    """The files that changed since the round before, apart from data that changed while its tasks ran."""
     has_edited_code: bool
     """True if one of them is known to hold Dags, handlers or settings."""
 
@@ -49,6 +49,7 @@ class Watch:
         self._stack = contextlib.ExitStack()
         self._workspace: Workspace | None = None
         self._roots: list[Path] = []
+        self._seen: Snapshot = {}
         self._code_files: set[str] = set()
         self._code_suffixes = {".py"}
         self._last: Report | None = None
@@ -58,47 +59,53 @@ class Watch:
         """Until Ctrl-C. Returns the status of the last round."""
         with contextlib.suppress(KeyboardInterrupt), self._stack:
             self._roots = _roots_of(self._configure())
-            seen = snapshot(self._roots)
+            self._seen = snapshot(self._roots)
             edited: set[str] = set()
-            is_echo = False
             while True:
-                roots, before = self._roots, seen
-                report = self._round(answer, before, edited)
-                seen = snapshot(roots)
-                written = _differences(before, seen)
-                if self._roots != roots:
-                    seen = snapshot(self._roots)
+                report = self._round(answer, edited)
+                # Tasks may write among the files, and must not set off another round by it. So only code counts.
+                edited = set(filter(self._is_code, self._look()))
                 if report:
                     self._show(report)
-                # A build or a task may have written these, so only code counts as edited. The rest get one more look.
-                edited = {path for path in written if path in before and self._is_code(path)}
-                is_echo = bool(written) and not edited and not is_echo
-                if not edited and not is_echo:
-                    before, seen = seen, _wait_for_change(self._roots, seen)
-                    edited = _differences(before, seen)
+                while not edited:
+                    _wait_for_event(self._roots, self._seen)
+                    edited = self._look()
         return self._last.status if self._last else 1
 
-    def _round(self, answer: Answer, files: Snapshot, edited: set[str]) -> Report | None:
+    def _round(self, answer: Answer, edited: set[str]) -> Report | None:
         try:
-            config = self._configure()
-            self._roots = list(dict.fromkeys([*self._roots, *_roots_of(config)]))
-            if self._workspace is None or self._workspace.config != config:
-                self._stack.close()
-                self._workspace = None
-                workspace = Workspace(config, isolation=self._isolation, announce=announce, follows_edits=True)
-                self._workspace = self._stack.enter_context(workspace)
-            inventory = self._workspace.load()
-            self._roots = list(dict.fromkeys([*self._roots, *self._workspace.outside_sources]))
-            self._code_files |= {str(config.file), *(loaded.dag.location.file for loaded in inventory.dags.values())}
-            self._code_suffixes |= {Path(file).suffix for file in {h.location.file for h in inventory.handlers}}
-            has_edited_code = any(map(self._is_code, edited))
-            # After a failure, the answer must be given again even if it is what it was before.
-            if self._failure:
-                self._failure, edited, has_edited_code = None, set(files), True
-            return answer(Round(config, inventory, files, edited, has_edited_code))
+            config, inventory = self._load()
+            # Either a build wrote these, or they are edits that the load may have missed.
+            if meanwhile := self._look():
+                edited = edited | meanwhile
+                config, inventory = self._load()
         except DiagnosticError as error:
             earlier, self._failure = self._failure, Report.of_error(error, self._on_error)
             return None if self._failure == earlier else self._failure
+        # After a failure, the answer must be given again even if it is what it was before.
+        if self._failure:
+            self._failure, edited = None, edited | set(self._seen)
+        return answer(Round(config, inventory, self._seen, edited, any(map(self._is_code, edited))))
+
+    def _load(self) -> tuple[Config, Inventory]:
+        config = self._configure()
+        self._roots = list(dict.fromkeys([*self._roots, *_roots_of(config)]))
+        if self._workspace is None or self._workspace.config != config:
+            self._stack.close()
+            self._workspace = None
+            workspace = Workspace(config, isolation=self._isolation, announce=announce, follows_edits=True)
+            self._workspace = self._stack.enter_context(workspace)
+        inventory = self._workspace.load()
+        self._roots = list(dict.fromkeys([*self._roots, *self._workspace.outside_sources]))
+        self._code_files |= {str(config.file), *(loaded.dag.location.file for loaded in inventory.dags.values())}
+        self._code_suffixes |= {Path(file).suffix for file in {h.location.file for h in inventory.handlers}}
+        return config, inventory
+
+    def _look(self) -> set[str]:
+        """The files that have changed since the last look."""
+        before, now = self._seen, snapshot(self._roots)
+        self._seen = now
+        return {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
 
     def _is_code(self, file: str) -> bool:
         path = Path(file)
@@ -118,37 +125,28 @@ def _roots_of(config: Config) -> list[Path]:
     return [*local, config.file] if config.file else local
 
 
-def _differences(before: Snapshot, after: Snapshot) -> set[str]:
-    return {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
-
-
-def _wait_for_change(roots: list[Path], seen: Snapshot) -> Snapshot:
+def _wait_for_event(roots: list[Path], seen: Snapshot) -> None:
     """Folders are watched one by one, so that `node_modules` and the like use none of the system's watches."""
     import watchfiles
 
-    now = seen
-    while now == seen:
-        folders = {folder for folder, _ in walk(roots)}
-        folders |= {str(Path(file).resolve().parent) for file in seen if os.path.islink(file)}  # noqa: PTH114
-        # A root may be deleted and made again, as when a branch is switched.
-        folders |= {str(next(filter(os.path.isdir, root.parents), root)) for root in roots}
-        events = watchfiles.watch(
-            *filter(os.path.isdir, folders),
-            watch_filter=None,
-            recursive=False,
-            step=_QUIET_MILLISECONDS,
-            rust_timeout=3 * _QUIET_MILLISECONDS,
-            yield_on_timeout=True,
-            ignore_permission_denied=True,
-        )
-        try:
-            with contextlib.closing(events), contextlib.suppress(FileNotFoundError):
-                # The first timeout shows that the watches are set. What came before them is found by looking.
-                is_quiet = not next(events) and snapshot(roots) == seen
-                if is_quiet and folders >= {folder for folder, _ in walk(roots)}:
-                    next(filter(None, events))
-        except (OSError, RuntimeError) as error:
-            hint = "set WATCHFILES_FORCE_POLLING=1"
-            raise DiagnosticError(Code.USAGE, f"cannot watch the bundles: {error}", hint=hint) from None
-        now = snapshot(roots)
-    return now
+    folders = {folder for folder, _ in walk(roots)}
+    folders |= {os.path.dirname(os.path.realpath(file)) for file in seen if os.path.islink(file)}  # noqa: PTH114, PTH120
+    # A root may be deleted and made again, as when a branch is switched.
+    folders |= {str(next(filter(os.path.isdir, root.parents), root)) for root in roots}
+    events = watchfiles.watch(
+        *filter(os.path.isdir, folders),
+        watch_filter=None,
+        recursive=False,
+        step=_QUIET_MILLISECONDS,
+        rust_timeout=3 * _QUIET_MILLISECONDS,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
+    )
+    try:
+        with contextlib.closing(events), contextlib.suppress(FileNotFoundError):
+            # The first timeout shows that the watches are set. What came before them is found by looking.
+            if not next(events) and snapshot(roots) == seen and folders >= {folder for folder, _ in walk(roots)}:
+                next(filter(None, events))
+    except (OSError, RuntimeError) as error:
+        hint = "set WATCHFILES_FORCE_POLLING=1"
+        raise DiagnosticError(Code.USAGE, f"cannot watch the bundles: {error}", hint=hint) from None
