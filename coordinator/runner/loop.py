@@ -42,6 +42,7 @@ class Loop:
         self._deadline = time.monotonic() + dag.timeout if dag.timeout else float("inf")
         axes = [axis for task in dag.tasks.values() for axis in dag.axes_of(task)]
         self._mapped_over = {axis.source for axis in axes if isinstance(axis.source, Output)}
+        self._expanders = {task_id for task in dag.tasks.values() for task_id in dag.mapped_over(task)}
 
     def interrupt(self) -> None:
         """Safe in a signal handler."""
@@ -148,6 +149,10 @@ class Loop:
             instance.state = state
             self._schedule.changed[instance] = None
             return
+        if instance.task_id in self._expanders:
+            # Finishing it expands the tasks that are mapped over it, and they read its XComs from the store.
+            self._scope.ledger.save((), self._results)
+            self._results.clear()
         self._schedule.finish(instance, state)
         if state is State.FAILED and self._dag.fail_fast:
             self._fail_fast(instance)
