@@ -11,7 +11,20 @@ import click
 from coordinator.cli.reports import Report, emit, requested_format
 from coordinator.diagnostics import Code, Diagnostic
 
-_COMMANDS = ("init", "check", "run", "call", "runs", "logs", "resume", "handlers", "serve", "completion")
+_COMMANDS = (
+    "init",
+    "check",
+    "run",
+    "call",
+    "runs",
+    "logs",
+    "resume",
+    "handlers",
+    "stubs",
+    "graph",
+    "serve",
+    "completion",
+)
 
 
 class _Commands(click.Group):
