@@ -64,7 +64,7 @@ class Watch:
             while True:
                 report = self._round(answer, edited)
                 # Tasks may write among the files, and must not set off another round by it. So only code counts.
-                edited = set(filter(self._is_code, self._look()))
+                edited = {file for file in self._look() if self._failure or self._is_code(file)}
                 if report:
                     self._show(report)
                 while not edited:

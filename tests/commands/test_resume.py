@@ -1,11 +1,11 @@
 import importlib.util
 import json
 import signal
-import subprocess
 
 import pytest
 
 from tests.project import Project, eventually
+from tests.repositories import Repository
 from tests.terminal import Terminal
 from tests.toolchains import require, unavailable
 
@@ -157,19 +157,11 @@ def test_on_a_terminal_a_secret_is_asked_for_unseen(project):
 
 def test_a_git_bundle_stays_at_the_runs_commit_until_asked(project):
     require("git")
-
-    def commit():
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-        for step in (["init", "--initial-branch=main"], ["add", "."], ["commit", "--message=change"]):
-            subprocess.run(["git", *identity, *step], cwd=project.root / "dags", check=True, capture_output=True)
-
-    kwargs = {"repo_url": str(project.root / "dags"), "tracking_ref": "main"}
-    bundles = [{"name": "g", "classpath": "airflow.providers.git.bundles.git.GitDagBundle", "kwargs": kwargs}]
-    project.write("airflow.cfg", f"[dag_processor]\ndag_bundle_config_list = {json.dumps(bundles)}\n")
-    commit()
+    repository = Repository(project.root / "repository")
+    repository.commit({path.name: path.read_text() for path in (project.root / "dags").iterdir()})
+    project.write("airflow.cfg", f"[dag_processor]\ndag_bundle_config_list = {json.dumps([repository.entry('g')])}\n")
     project.json("run", "d")
-    project.handlers(MENDED)
-    commit()
+    repository.commit({"handlers.py": project.handlers(MENDED).read_text()})
     pinned = project.json("resume")
     assert pinned.states["second"] == "failed"
     assert "--latest" in pinned.stderr
