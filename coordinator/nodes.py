@@ -1,14 +1,10 @@
 """A value from a YAML file that remembers where each part of it was written."""
 
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from coordinator.diagnostics import Code, Diagnostic, Location
-
-_SURPRISING = re.compile(r"(?i)yes|no|on|off|[-+]?(0[0-9_]+|[0-9_]+(:[0-9_.]+)+)")
+from coordinator.diagnostics import Location
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,12 +75,3 @@ def scalars(node: Node) -> Iterator[Scalar]:
                 pending += (entry.value for entry in reversed(part.entries.values()))
             case _:
                 yield part
-
-
-def surprise(scalar: Scalar, owner: str) -> Diagnostic | None:
-    """A warning if YAML has read unquoted text as its author is unlikely to have meant it."""
-    if scalar.unquoted is None or not _SURPRISING.fullmatch(scalar.unquoted):
-        return None
-    value = json.dumps(scalar.value)
-    message = f"YAML reads the unquoted `{scalar.unquoted}` in {owner} as {value}"
-    return Diagnostic(Code.AMBIGUOUS_YAML, message, scalar.location, f'write "{scalar.unquoted}" for text, or {value}')

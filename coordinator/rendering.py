@@ -1,6 +1,7 @@
 """Writes one diagnostic: as a compiler would, as JSON, or as a GitHub annotation."""
 
 import functools
+import math
 import os
 import re
 import unicodedata
@@ -15,6 +16,7 @@ from coordinator.secrets import Secrets, is_sensitive
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST_EXCERPT = 120
+_MOST_LINES_ABOVE = 200
 
 
 class Renderer:
@@ -89,6 +91,8 @@ class Renderer:
         is_config = code is Code.INVALID_CONFIG and not location.column
         if is_config or self._secrets.mask(line) != line or re.search(r"://[^/\s]+@", line) or _assigns_secret(line):
             return None
+        if location.file.endswith((".yaml", ".yml")) and _is_under_secret(lines, location.line):
+            return None
         start = location.column - 1 if location.column else len(line) - len(line.lstrip())
         width = location.width or len(line) - start
         if len(line) > _WIDEST_EXCERPT:
@@ -103,8 +107,19 @@ class Renderer:
 
 def _assigns_secret(line: str) -> bool:
     return any(
-        is_sensitive(name) for name in re.findall(r"""(\w{1,100})["']?\s{0,9}[:=]\s{0,9}(?![\s{])""", line[:10_000])
+        is_sensitive(name) for name in re.findall(r"""([\w-]{1,100})["']?\s{0,9}[:=]\s{0,9}(?![\s{])""", line[:10_000])
     )
+
+
+def _is_under_secret(lines: list[str], number: int) -> bool:
+    """Whether a line of YAML is indented beneath a sensitive key."""
+    depth = math.inf
+    for line in reversed(lines[max(number - _MOST_LINES_ABOVE, 0) : number]):
+        if (text := line.lstrip(" -")) and (indent := len(line) - len(text)) < depth:
+            if depth < math.inf and is_sensitive(text.partition(":")[0]):
+                return True
+            depth = indent
+    return False
 
 
 def _read_lines(file: str) -> list[str]:

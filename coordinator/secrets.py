@@ -5,20 +5,24 @@ import json
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from coordinator.config.connections import CONNECTION_PREFIX, VARIABLE_PREFIX, Connection, find_connection
 
 MASK = "***"
 _SHORTEST = 4
 """Hiding anything shorter would wreck a log, and the gaps would give it away."""
-_SENSITIVE_NAME = re.compile(
-    "passw(or)?d|passphrase|secret|token|api_?key|access_key|private_key|authorization|credential"
-    "|keyfile_dict|service_account|connection_string",
-    re.IGNORECASE,
-)
+_SENSITIVE_WORDS = (
+    "passw(or)?d|passphrase|secret|token|bearer|authorization|credential|proxy|proxies|dsn"
+    "|(api|access|private|service|secret|fernet)_key|auth_header|webhook_url|keyfile_dict|service_account"
+    "|connection_string"
+).replace("_", "[-_ ]?")
+_SENSITIVE_NAME = re.compile(_SENSITIVE_WORDS, re.IGNORECASE)
+_SENSITIVE_SETTING = re.compile(f"({_SENSITIVE_WORDS})(?<!proxy)$", re.IGNORECASE)
+"""Stricter, or `TOKENIZERS_PARALLELISM=false` and `NO_PROXY=localhost` would hide everyday words."""
+_USER_AND_PASSWORD = re.compile(r"://([^\s/:]*:[^\s/]+)@")
 _LONGEST_LINE = 1 << 16
 
 
@@ -29,7 +33,7 @@ def is_sensitive(name: str) -> bool:
 def redact(value: Any, *, is_secret: bool = False) -> Any:
     """A JSON value with the text under each sensitive key replaced by `MASK`."""
     if isinstance(value, dict):
-        return {key: redact(item, is_secret=is_secret or is_sensitive(key)) for key, item in value.items()}
+        return {key: redact(item, is_secret=is_secret or is_sensitive(str(key))) for key, item in value.items()}
     if isinstance(value, list):
         return [redact(item, is_secret=is_secret) for item in value]
     return MASK if is_secret and isinstance(value, str) else value
@@ -49,13 +53,14 @@ def texts_under(name: str, value: Any, *, is_secret: bool = False) -> Iterator[s
 
 
 class Secrets:
-    """Starts with those in the environment's variables and connections, which a task can read for itself."""
+    """Starts with those in the environment, which a task can read for itself."""
 
     def __init__(self) -> None:
         self._known: set[bytes] = set()
         self._pattern: re.Pattern[bytes] | None = None
         self._lock = threading.Lock()
         self.longest = 0
+        self.add_environment(os.environ)
         for name, text in os.environ.items():
             if name.startswith(VARIABLE_PREFIX):
                 self.add_variable(name.removeprefix(VARIABLE_PREFIX), text)
@@ -72,7 +77,9 @@ class Secrets:
             *secret.splitlines(),
             quote(secret, safe=""),
             quote(secret),
+            quote_plus(secret),
             json.dumps(secret)[1:-1],
+            json.dumps(secret, ensure_ascii=False)[1:-1],
             repr(secret)[1:-1],
         }
         encoded = {form.strip().encode() for form in forms if len(form.strip()) >= _SHORTEST}
@@ -85,6 +92,11 @@ class Secrets:
     def add_named(self, name: str, value: Any) -> None:
         for secret in texts_under(name, value):
             self.add(secret)
+
+    def add_environment(self, environment: Mapping[str, str]) -> None:
+        for name, text in environment.items():
+            for secret in [text] if _SENSITIVE_SETTING.search(name) else _USER_AND_PASSWORD.findall(text):
+                self.add(secret)
 
     def add_variable(self, key: str, text: str) -> None:
         self.add_named(key, text)

@@ -4,18 +4,22 @@ PyYAML parses the text and types the scalars, so values are the ones that Airflo
 built here, from events, because PyYAML's own composer recurses in C and cannot stop at a limit.
 """
 
+from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
-from coordinator.diagnostics import Code, DiagnosticError, Location, clipped
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location, clipped
 from coordinator.limits import Limits
 from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty, kind_of
 
 _TAG = "tag:yaml.org,2002:"
 _MERGE = object()
-_LONGEST_TYPED_SCALAR = 4000
+_ANCHORABLE = (yaml.ScalarEvent, yaml.CollectionStartEvent)
+_LONGEST_TYPED_SCALAR = 3500
+"""A longer hexadecimal number has more digits than Python will print."""
+_LONGEST_READ_TWICE = 1 << 18
 
 
 def read_documents(text: str, file: str, limits: Limits) -> list[Node]:
@@ -25,11 +29,31 @@ def read_documents(text: str, file: str, limits: Limits) -> list[Node]:
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):
             composer.take(event)
     except yaml.MarkedYAMLError as error:
+        # libyaml reads ahead, and so meets its own, larger limit first.
+        if "nesting depth" in str(error.problem) and error.problem_mark:
+            message = f"the file is nested deeper than {limits.cite('max_nesting')}"
+            raise DiagnosticError(Code.LIMIT_EXCEEDED, message, Location(file, error.problem_mark.line + 1)) from None
         raise _syntax_error(error, text, file) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise DiagnosticError(Code.INVALID_YAML, f"invalid YAML: {error.reason}", Location(file, line)) from None
     return [node for node in composer.documents if not is_empty(node)]
+
+
+def airflow_objection(text: str, file: str) -> Diagnostic | None:
+    """Airflow uses PyYAML's slow parser, which also refuses a tab between values and a `?` within brackets."""
+    if len(text) > _LONGEST_READ_TWICE or not any(
+        "\t" in line or ("?" in line and ("[" in line or "{" in line)) for line in text.split("\n")
+    ):
+        return None
+    try:
+        deque(yaml.parse(text, Loader=yaml.SafeLoader), maxlen=0)
+    except yaml.MarkedYAMLError as error:
+        mark: Any = error.problem_mark
+        hint = "use spaces, not a tab" if text[mark.index : mark.index + 1] == "\t" else "quote the value"
+        message = f"Airflow's own importer will refuse this file: {error.problem}"
+        return Diagnostic(Code.AMBIGUOUS_YAML, message, Location(file, mark.line + 1, mark.column + 1, 1), hint)
+    return None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> DiagnosticError:
@@ -44,6 +68,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> Diagnost
     hint = None
     if "\t" in lines[line]:
         hint = "this line has a tab, and YAML is indented with spaces"
+    elif lines[line].startswith("```"):
+        hint = "remove the Markdown fence"
     elif "\xa0" in lines[line]:
         hint = "this line has a no-break space (U+00A0), which YAML does not count as a space"
     location = Location(file, line + 1, mark.column + 1 if mark else None, 1)
@@ -82,6 +108,8 @@ class _Composer:
         self._constructor = yaml.constructor.SafeConstructor()
 
     def take(self, event: yaml.Event) -> None:
+        if isinstance(event, _ANCHORABLE) and event.anchor in self._anchors:
+            raise self._invalid(f"the anchor `&{event.anchor}` is defined twice", event)
         if isinstance(event, yaml.ScalarEvent):
             extent = _Extent(1, len(event.value))
             self._count(extent, event)
@@ -96,8 +124,8 @@ class _Composer:
             self._anchors.clear()
 
     def _begin(self, event: yaml.CollectionStartEvent) -> None:
-        if event.tag not in (None, "!", _TAG + "seq", _TAG + "map"):
-            raise self._invalid(f"the tag `{event.tag}` is not supported", event)
+        if event.tag not in (None, "!", _TAG + ("seq" if isinstance(event, yaml.SequenceStartEvent) else "map")):
+            raise self._invalid(f"the tag `{event.tag}` is not supported here", event)
         collection = _Collection(event, self._total.nodes, self._total.characters)
         self._count(_Extent(1, 0, 1), event)
         self._open.append(collection)

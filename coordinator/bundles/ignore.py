@@ -48,13 +48,14 @@ class IgnoreRules:
         globs, regexps, diagnostics = list(self.globs), list(self.regexps), []
         for number, written in enumerate(text.split("\n"), 1):
             line = written.partition("#")[0].rstrip() if "#" in written else written
-            if not line.strip():
+            # To Airflow, a line of spaces is a regexp like any other.
+            if not line:
                 continue
             try:
                 with warnings.catch_warnings(action="ignore"):
                     if self.syntax == "regexp":
                         regexps.append(re.compile(line))
-                    elif line.strip() != "/":
+                    elif line.strip() not in ("", "/"):
                         globs.append(_glob(line, file.parent))
             except (re.error, ValueError, OverflowError, RecursionError) as error:
                 message = f"`{written.strip()}` is not a valid {self.syntax} and is left out: {error}"

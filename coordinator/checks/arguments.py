@@ -9,9 +9,10 @@ from coordinator.checks.flow import Flow, Inflow, Produced
 from coordinator.checks.literals import Misfit, locate, misfits
 from coordinator.diagnostics import Code, Diagnostic, Location, did_you_mean, listed, near_miss
 from coordinator.graph import Constant, Dag, Derived, Kind, Opaque, Output, Task
-from coordinator.nodes import scalars, surprise
+from coordinator.nodes import Scalar
 from coordinator.shapes import Shape, show_signature
 from coordinator.signatures import Handler, Parameter, Schema
+from coordinator.surprises import surprises
 
 _WHAT_CROSSES = "a stub takes JSON literals and whole results of tasks; a handler can read the rest from its context"
 
@@ -42,7 +43,7 @@ class _Checker:
         self._handlers = handlers
         self._flow = Flow(dag, handlers)
         self._fitter = fitter
-        self._misfits: dict[tuple[int, int], tuple[list[Misfit], Constant]] = {}
+        self._misfits: dict[tuple[str, int, int], tuple[list[Misfit], Constant]] = {}
 
     def check(self, task: Task, handler: Handler | None) -> Iterator[Diagnostic]:
         yield from self._keyed_reads(task)
@@ -74,9 +75,9 @@ class _Checker:
             yield Diagnostic(Code.UNSUPPORTED_ARGUMENT, message, location, None, notes=(_WHAT_CROSSES,))
 
     def _literal(self, task: Task, name: str, literal: Constant, schema: Schema, at: Location) -> Iterator[Diagnostic]:
-        key = id(literal.value), id(schema)
+        key = name, id(literal.value), id(schema)
         if key not in self._misfits:
-            self._misfits[key] = misfits(literal.value, schema), literal
+            self._misfits[key] = misfits(name, literal.value, schema), literal
         reported = set()
         for misfit in self._misfits[key][0]:
             code = Code.INVALID_ARGUMENT if misfit.is_certain else Code.POSSIBLE_MISMATCH
@@ -85,12 +86,14 @@ class _Checker:
             yield Diagnostic(
                 code, f"the argument `{name}{misfit.steps}` of `{task.task_id}` {misfit.problem}", location, hint
             )
-        for scalar in scalars(literal.node) if literal.node else ():
-            warning = surprise(scalar, f"the argument `{name}`")
-            # `yes` for a flag means what it says.
-            is_flag = warning and scalar is literal.node and Shape.of(schema).name() in ("bool", "bool | None")
-            if warning and not (is_flag and scalar.location not in reported):
-                yield warning
+
+        def is_flag(scalar: Scalar) -> bool:
+            """`yes` for a flag means what it says."""
+            fits = scalar is literal.node and scalar.location not in reported
+            return fits and Shape.of(schema).name() in ("bool", "bool | None")
+
+        if literal.node:
+            yield from surprises(literal.node, "argument", name, is_flag)
 
     def _edge(self, task: Task, name: str, produced: Produced, schema: Schema, at: Location) -> Iterator[Diagnostic]:
         fit = self._fitter.fit(produced.shape, Shape.of(schema))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from coordinator.diagnostics import Location, clipped, did_you_mean, near_miss
 from coordinator.nodes import Mapping, Node, Scalar, Sequence
+from coordinator.secrets import MASK, is_sensitive, redact
 from coordinator.shapes import Shape, json_type
 from coordinator.signatures import Schema
 
@@ -31,13 +32,15 @@ class Misfit:
     """Completes a sentence that starts with the value's name."""
     hint: str | None = None
     is_certain: bool = True
+    is_secret: bool = False
 
     @property
     def steps(self) -> str:
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
 
 
-def misfits(value: Any, schema: Schema) -> list[Misfit]:
+def misfits(name: str, value: Any, schema: Schema) -> list[Misfit]:
+    """`name` is the argument's or the param's, which says whether the value may be shown."""
     if schema is True or _plainly_fits(value, schema):
         return []
     try:
@@ -46,7 +49,7 @@ def misfits(value: Any, schema: Schema) -> list[Misfit]:
         errors = list(islice(_validator(json.dumps(schema)).iter_errors(value), _MOST_MISFITS))
     except Exception:  # The schema is at fault: a foreign pattern, a remote `$ref`, or one that loops.
         return []
-    found = [_misfit(_most_telling(error), schema) for error in errors]
+    found = [_misfit(name, _most_telling(error), schema) for error in errors]
     return list(dict.fromkeys(found)) or list(_ignored_keys(value, Shape.of(schema), ()))
 
 
@@ -64,8 +67,9 @@ def locate(node: Node | None, misfit: Misfit, otherwise: Location) -> tuple[Loca
     if node is None:
         return otherwise, misfit.hint
     part = node_at(node, misfit.path)
-    needs_quotes = isinstance(part, Scalar) and part.unquoted and " not str" in misfit.problem
-    return part.location, f'write "{part.unquoted}"' if needs_quotes and isinstance(part, Scalar) else misfit.hint
+    if isinstance(part, Scalar) and part.unquoted and " not str" in misfit.problem:
+        return part.location, "put it in quotes" if misfit.is_secret else f'write "{part.unquoted}"'
+    return part.location, misfit.hint
 
 
 def _plainly_fits(value: Any, schema: Schema) -> bool:
@@ -109,9 +113,10 @@ def _most_telling(error: "ValidationError") -> "ValidationError":
     return error
 
 
-def _misfit(error: "ValidationError", root: Schema) -> Misfit:
+def _misfit(owner: str, error: "ValidationError", root: Schema) -> Misfit:
     path, value, shape = tuple(error.absolute_path), error.instance, Shape(error.schema, root)
-    shown = clipped(json.dumps(value, ensure_ascii=False), 60)
+    is_secret = any(is_sensitive(str(step)) for step in (owner, *path))
+    shown = MASK if is_secret else clipped(json.dumps(redact(value), ensure_ascii=False), 60)
     fields = [name for branch in shape.branches() for name in branch.fields]
     if error.validator == "required" and isinstance(value, dict):
         missing = next(name for name in error.validator_value if name not in value and repr(name) in error.message)  # type: ignore[union-attr]
@@ -123,7 +128,7 @@ def _misfit(error: "ValidationError", root: Schema) -> Misfit:
     if error.validator in ("type", "enum", "const", "anyOf", "oneOf", "format"):
         choices = [v for branch in shape.branches() for v in branch.values or () if isinstance(v, str)]
         hint = did_you_mean(value, choices) if isinstance(value, str) else None
-        return Misfit(path, f"is {shown}, not {shape.name()}", hint)
+        return Misfit(path, f"is {shown}, not {shape.name()}", hint, is_secret=is_secret)
     return Misfit(path, f"is {shown}, which fails `{error.validator}: {clipped(json.dumps(error.validator_value))}`")
 
 

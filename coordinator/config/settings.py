@@ -14,6 +14,7 @@ from coordinator.limits import Limits
 from coordinator.text import read_text
 
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*"?)|,(?=\s*[\]}])')
+_ODD_QUOTE = re.compile("['\u201c\u201d]")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Setting:
         return Location(self.file, self.lines[0][0] if self.lines else None) if self.file else None
 
     def error(self, problem: str, word: str = "", hint: str | None = None) -> DiagnosticError:
+        hint = _stray(word) or hint if word == self.text else hint
         return DiagnosticError(Code.INVALID_CONFIG, f"{self.name} {problem}", self.locate(word), hint)
 
 
@@ -71,7 +73,7 @@ class Settings:
         try:
             return json.loads(text)
         except json.JSONDecodeError as error:
-            hint = "JSON takes straight double quotes" if re.search("['\u201c\u201d]", text) else None
+            hint = _stray(text) or ("JSON takes straight double quotes" if _ODD_QUOTE.search(text) else None)
             message = f"{setting.name} is not valid JSON: {error.msg}"
             raise DiagnosticError(Code.INVALID_CONFIG, message, _at(setting, error.lineno - 1), hint) from None
         except (RecursionError, ValueError):
@@ -110,6 +112,15 @@ class Settings:
         self.warnings.append(
             Diagnostic(Code.LENIENT_CONFIG, f"{fault}, which Airflow itself will refuse", location, hint)
         )
+
+
+def _stray(text: str) -> str | None:
+    """A hint about what has become part of a value without its author noticing."""
+    if re.search(r"\s[#;]", text):
+        return "a comment needs a line of its own"
+    if text.startswith(('"', "'")):
+        return "leave out the quotes around the value"
+    return "it has a no-break space (U+00A0)" if "\xa0" in text else None
 
 
 def _expand(text: str) -> str:

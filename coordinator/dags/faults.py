@@ -1,11 +1,16 @@
 """Collects a file's diagnostics, so that one mistake does not hide the next."""
 
 import contextlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location, did_you_mean
 from coordinator.nodes import Entry, Mapping, Node, Scalar, kind_of
+
+_MOST_OF_A_KIND = 100
+_MOST_COMPARISONS = 20_000_000
+"""Of characters, in a file's searches for near misses. It comes to about a second."""
 
 
 class Faults:
@@ -15,6 +20,8 @@ class Faults:
         self.dag_id: str | None = None
         self.task_id: str | None = None
         self._found: dict[tuple[Code, Location | None, str], Diagnostic] = {}
+        self._counts: Counter[Code] = Counter()
+        self._comparisons = 0
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -22,9 +29,20 @@ class Faults:
 
     def add(self, diagnostic: Diagnostic | None) -> None:
         """A mistake in a template is reported once, however many tasks extend it."""
-        if diagnostic:
-            key = diagnostic.code, diagnostic.location, diagnostic.message
-            self._found.setdefault(key, replace(diagnostic, dag_id=self.dag_id, task_id=self.task_id))
+        if not diagnostic or self._counts[diagnostic.code] == _MOST_OF_A_KIND:
+            return
+        if (key := (diagnostic.code, diagnostic.location, diagnostic.message)) not in self._found:
+            self._counts[diagnostic.code] += 1
+            is_last = self._counts[diagnostic.code] == _MOST_OF_A_KIND
+            notes = ("any more of this kind in the file are not shown",) * is_last
+            self._found[key] = replace(diagnostic, dag_id=self.dag_id, task_id=self.task_id, notes=notes)
+
+    def suggest(self, word: str, candidates: Collection[str], but: str | None = None) -> str | None:
+        """Gives up once many mistakes have been sought among many names."""
+        self._comparisons += (len(word) + 10) ** 2 * len(candidates)
+        if self._comparisons > _MOST_COMPARISONS:
+            return None
+        return did_you_mean(word, (name for name in candidates if name != but))
 
     @contextlib.contextmanager
     def catching(self) -> Iterator[None]:

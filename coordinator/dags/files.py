@@ -4,17 +4,17 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from coordinator.dags.budget import Budget, TooLarge
 from coordinator.dags.documents import SCHEMA, SCHEMA_PREFIX, read_dag
 from coordinator.dags.faults import Faults
 from coordinator.dags.markers import Markers
 from coordinator.dags.tasks import TaskReader
-from coordinator.dags.templates import TooLarge
 from coordinator.diagnostics import Code, Diagnostic, Location
 from coordinator.graph import Dag
 from coordinator.limits import Limits
 from coordinator.nodes import Mapping
 from coordinator.text import read_text
-from coordinator.yaml_reader import read_documents
+from coordinator.yaml_reader import airflow_objection, read_documents
 
 _DAG_ID = re.compile(rb"""^["']?dag_id["']? *:""", re.MULTILINE)
 _TASKS = re.compile(rb"""^["']?tasks["']? *:""", re.MULTILINE)
@@ -46,23 +46,24 @@ def read_dag_file(path: Path, limits: Limits) -> DagFile | None:
 
 
 def _read(path: Path, limits: Limits) -> DagFile | None:
-    faults = Faults()
-    markers = Markers(path.parent, limits, faults)
+    faults, budget = Faults(), Budget(limits)
+    markers = Markers(path.parent, budget, faults)
     reader = TaskReader(markers, faults)
     dags = []
     try:
         with faults.catching():
-            documents = read_documents(read_text(path, limits), str(path), limits)
+            text = read_text(path, limits)
+            documents = read_documents(text, str(path), limits)
             # The URL may be in a comment, say, of a file that is no Dag.
             if not any(isinstance(d, Mapping) and d.entries.keys() & {"$schema", "dag_id", "tasks"} for d in documents):
                 return None
+            faults.add(airflow_objection(text, str(path)))
             for document in documents:
                 faults.dag_id = None
                 with faults.catching():
-                    dags.append(read_dag(document, reader, limits, faults))
+                    dags.append(read_dag(document, reader, budget, faults))
     except TooLarge as error:
-        message = f"the file has more nodes, with templates applied, than {limits.cite('max_yaml_nodes')}"
-        faults.add(Diagnostic(Code.LIMIT_EXCEEDED, message, error.location))
+        faults.add(error.diagnostic)
     return DagFile(dags, faults.diagnostics, tuple(markers.files))
 
 

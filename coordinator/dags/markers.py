@@ -3,11 +3,11 @@
 import codecs
 from pathlib import Path
 
+from coordinator.dags.budget import Budget
 from coordinator.dags.faults import Faults, wrong
 from coordinator.dags.options import text
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.graph import RETURN_VALUE, Output, Template
-from coordinator.limits import Limits
 from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty
 
 MARKERS = {"$x": "$x", "$xcom": "$x", "$t": "$t", "$template": "$t", "$f": "$f", "$file": "$f", "$const": "$const"}
@@ -22,11 +22,11 @@ class Included(str):
 class Markers:
     """One for each Dag file. A marker becomes a scalar whose value is an `Output`, a `Template` or `Included`."""
 
-    def __init__(self, folder: Path, limits: Limits, faults: Faults) -> None:
+    def __init__(self, folder: Path, budget: Budget, faults: Faults) -> None:
         self.files: dict[Path, Included | None] = {}
         """Every file that was asked for, read or not."""
         self._folder = folder
-        self._limits = limits
+        self._budget = budget
         self._faults = faults
 
     def resolve(self, node: Node) -> Node:
@@ -40,7 +40,7 @@ class Markers:
                 return self._marker(MARKERS[key], entry.value, node)
             if key.startswith("$"):
                 problem = "must be the only key of its mapping" if key in MARKERS else "is not a marker"
-                hint = did_you_mean(key, MARKERS.keys() - {key}) if key not in MARKERS else None
+                hint = self._faults.suggest(key, MARKERS) if key not in MARKERS else None
                 hint = hint or "to pass it as data, wrap the mapping in `$const`"
                 raise DiagnosticError(Code.INVALID_DAG, f"`{key}` {problem}", entry.key.location, hint)
         return Mapping({k: Entry(entry.key, self.resolve(entry.value)) for k, entry in entries.items()}, node.location)
@@ -70,7 +70,12 @@ class Markers:
         return Scalar(Output(text(task, "`task`"), key), task.location)
 
     def _include(self, target: Node) -> Included:
-        name = text(target, "`$f`")
+        content = self._read(target)
+        self._budget.spend(target, characters=len(content))
+        return content
+
+    def _read(self, target: Node) -> Included:
+        name, limits = text(target, "`$f`"), self._budget.limits
         try:
             path = self._folder / name
             if (known := self.files.get(path)) is not None:
@@ -80,8 +85,8 @@ class Markers:
             self.files[path] = None
             if path.exists() and not path.is_file():
                 raise ValueError("it is not a file")
-            if path.stat().st_size > self._limits.max_file_bytes:
-                message = f"`{name}` has more bytes than {self._limits.cite('max_file_bytes')}"
+            if path.stat().st_size > limits.max_file_bytes:
+                message = f"`{name}` has more bytes than {limits.cite('max_file_bytes')}"
                 raise DiagnosticError(Code.LIMIT_EXCEEDED, message, target.location)
             data = path.read_bytes()
             content = self.files[path] = Included(data.decode())

@@ -54,7 +54,25 @@ def _mapping(node: Node, name: str) -> Any:
 
 
 def _tags(node: Node, name: str) -> list[str]:
-    return [tag.value for tag in names(node, name)]
+    for tag in (tags := names(node, name)):
+        if len(tag.value) > 100:
+            raise wrong("a tag", "at most 100 characters", tag)
+    return [tag.value for tag in tags]
+
+
+def _texts(node: Node, name: str) -> list[str]:
+    return [item.value for item in names(node, name)]
+
+
+def _addresses(node: Node, name: str) -> str | list[str]:
+    return _texts(node, name) if isinstance(node, Sequence) else text(node, name)
+
+
+def _weight_rule(node: Node, name: str) -> str:
+    """One with a dot is the path of a class."""
+    return (
+        rule if "." in (rule := text(node, name)) else str(_one_of(("downstream", "upstream", "absolute"))(node, name))
+    )
 
 
 def _whole(least: int | None) -> Reader:
@@ -68,7 +86,7 @@ def _whole(least: int | None) -> Reader:
 
 
 def _retries(node: Node, name: str) -> int:
-    """Airflow takes this one as text too."""
+    """Airflow takes this one as text too, except for a stub."""
     is_digits = isinstance(node, Scalar) and isinstance(node.value, str) and re.fullmatch(r"\d{1,9}", node.value)
     return int(plain(node)) if is_digits else int(_whole(0)(node, name))
 
@@ -121,37 +139,38 @@ def _table(*rows: tuple[Reader, str]) -> dict[str, Reader]:
 
 
 TASK_OPTIONS = _table(
-    (text, "queue owner weight_rule"),
-    (_or_nothing(text), "pool executor run_as_user logger_name map_index_template task_display_name"),
+    (_or_nothing(text), "queue owner pool executor run_as_user logger_name map_index_template task_display_name"),
     (_or_nothing(text), "doc doc_md doc_json doc_yaml doc_rst"),
-    (_flag, "depends_on_past ignore_first_depends_on_past wait_for_past_depends_before_skipping"),
-    (_flag, "wait_for_downstream do_xcom_push multiple_outputs email_on_retry email_on_failure allow_nested_operators"),
-    (_or_nothing(_flag), "render_template_as_native_obj"),
+    (_or_nothing(_flag), "depends_on_past ignore_first_depends_on_past wait_for_past_depends_before_skipping"),
+    (_or_nothing(_flag), "wait_for_downstream do_xcom_push multiple_outputs email_on_retry email_on_failure"),
+    (_or_nothing(_flag), "allow_nested_operators render_template_as_native_obj"),
     (_or_nothing(_retries), "retries"),
+    (_or_nothing(_whole(0)), "max_active_tis_per_dag max_active_tis_per_dagrun"),
     (_whole(None), "priority_weight"),
     (_whole(1), "pool_slots"),
-    (_or_nothing(_whole(0)), "max_active_tis_per_dag max_active_tis_per_dagrun"),
-    (_factor, "retry_exponential_backoff"),
-    (_delay, "retry_delay"),
-    (_or_nothing(_delay), "max_retry_delay"),
+    (_or_nothing(_factor), "retry_exponential_backoff"),
+    (_or_nothing(_delay), "retry_delay max_retry_delay"),
     (_or_nothing(_duration), "execution_timeout sla"),
     (_or_nothing(_moment), "start_date end_date"),
     (_one_of(TRIGGER_RULES), "trigger_rule"),
+    (_weight_rule, "weight_rule"),
+    (_or_nothing(_addresses), "email"),
     (_or_nothing(_mapping), "params executor_config resources"),
-    (_anything, "email retry_policy pre_execute post_execute"),
 )
 
 DAG_OPTIONS = _table(
-    (_or_nothing(text), "description doc_md dag_display_name"),
-    (_flag, "catchup render_template_as_native_obj auto_register fail_fast disable_bundle_versioning"),
+    (text, "dag_display_name"),
+    (_or_nothing(text), "description doc_md"),
+    (_or_nothing(_flag), "catchup render_template_as_native_obj auto_register fail_fast disable_bundle_versioning"),
     (_or_nothing(_flag), "is_paused_upon_creation rerun_with_latest_version"),
     (_whole(0), "max_active_tasks max_active_runs max_consecutive_failed_dag_runs"),
     (_or_nothing(_duration), "dagrun_timeout"),
     (_or_nothing(_moment), "start_date end_date"),
     (_or_nothing(_tags), "tags"),
-    (_or_nothing(_mapping), "params access_control owner_links user_defined_macros user_defined_filters"),
-    (_or_nothing(_mapping), "jinja_environment_kwargs"),
-    (_anything, "template_searchpath template_undefined deadline allowed_run_types"),
+    (_or_nothing(_texts), "allowed_run_types"),
+    (_mapping, "owner_links"),
+    (_or_nothing(_mapping), "params access_control user_defined_macros user_defined_filters jinja_environment_kwargs"),
+    (_anything, "template_searchpath template_undefined"),
 )
 
 _NOT_IN_YAML = "a YAML Dag cannot have it; write this Dag in Python"
@@ -163,6 +182,7 @@ REFUSED = {
     "operator": "write `uses`",
     "schedule_interval": "write `schedule`",
     **dict.fromkeys(("inlets", "outlets", "task_group", "sla_miss_callback"), _NOT_IN_YAML),
+    **dict.fromkeys(("deadline", "retry_policy", "pre_execute", "post_execute"), _NOT_IN_YAML),
     **{f"on_{event}_callback": _NOT_IN_YAML for event in ("execute", "failure", "retry", "skipped", "success")},
 }
 """Keys that people reach for and Airflow refuses, with what to do instead."""

@@ -2,14 +2,15 @@
 
 import keyword
 import math
+import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from coordinator.dags.faults import Faults
+from coordinator.dags.faults import Faults, wrong
 from coordinator.dags.markers import MARKERS, Included, Markers
 from coordinator.dags.options import REFUSED, TASK_OPTIONS, Reader, names, text
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location, did_you_mean
+from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.graph import (
     RETURN_VALUE,
     Argument,
@@ -23,7 +24,8 @@ from coordinator.graph import (
     Template,
     scheduling,
 )
-from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty, plain, scalars, surprise
+from coordinator.nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty, plain, scalars
+from coordinator.surprises import surprises
 from handler_sdk._context import CONTEXT_KEYS
 
 _STRUCTURE = ("id", "needs", "extends", "run", "uses", "with")
@@ -42,13 +44,9 @@ class _Value:
 
 
 class TaskReader:
-    """One for each file. It remembers values, because templates and aliases repeat them in many tasks."""
-
     def __init__(self, markers: Markers, faults: Faults) -> None:
         self._markers = markers
         self._faults = faults
-        self._values: dict[int, _Value] = {}
-        self._options: dict[tuple[int, str], Any] = {}
 
     def read(self, task_id: str, location: Location, keys: dict[str, Entry]) -> tuple[Task, list[Scalar]]:
         """The task, and each place where it names another task."""
@@ -57,7 +55,7 @@ class TaskReader:
         given = {key: keys[key] for key in _STRUCTURE if key in keys and not is_empty(keys[key].value)}
         references: list[Scalar] = []
         with self._faults.catching():
-            references += names(given["needs"].value, "`needs`") if "needs" in given else ()
+            references += names(keys["needs"].value, "`needs`") if "needs" in keys else ()
         with self._faults.catching():
             task = self._with_body(task, keys, given, references)
         upstream = tuple(dict.fromkeys(reference.value for reference in references))
@@ -73,34 +71,41 @@ class TaskReader:
                 with self._faults.catching():
                     options[key] = self._option(key, entry.value, readers[key])
             elif key not in structure:
-                hint = REFUSED.get(key) or did_you_mean(key, [*readers, *structure])
+                hint = REFUSED.get(key) or self._faults.suggest(key, [*readers, *structure])
                 if "uses" in keys or "run" in keys:
                     hint = hint or f"an argument goes under `{'with' if 'uses' in keys else 'run'}`"
                 self._faults.add(Diagnostic(Code.UNKNOWN_KEY, f"{owner} has no key `{key}`", entry.key.location, hint))
         return options
 
     def _option(self, key: str, node: Node, reader: Reader) -> Any:
-        if (id(node), key) not in self._options:
-            self._options[id(node), key] = reader(node, f"`{key}`")
-            for marker in (name for name in _keys_within(node) if name.value in MARKERS):
-                message = f"`{marker.value}` only works under `run` and `with`, not under `{key}`"
-                self._faults.add(Diagnostic(Code.INVALID_DAG, message, marker.location))
-            if key == "params" and isinstance(node, Mapping):
-                for name, entry in self._faults.entries(node, "`params`").items():
-                    for scalar in scalars(entry.value):
-                        self._faults.add(surprise(scalar, f"the param `{name}`"))
-        return self._options[id(node), key]
+        value = reader(node, f"`{key}`")
+        for marker in (name for name in _keys_within(node) if name.value in MARKERS):
+            message = f"`{marker.value}` only works under `run` and `with`, not under `{key}`"
+            self._faults.add(Diagnostic(Code.INVALID_DAG, message, marker.location))
+        if key == "params" and isinstance(node, Mapping):
+            for name, entry in self._faults.entries(node, "`params`").items():
+                self._check_param(name, entry.value)
+        return value
+
+    def _check_param(self, name: str, node: Node) -> None:
+        for warning in surprises(node, "param", name):
+            self._faults.add(warning)
+        for scalar in scalars(node):
+            if what := _obstacle(scalar, is_whole=True):
+                self._faults.add(Diagnostic(Code.INVALID_DAG, f"the param `{name}` is {what}", scalar.location))
 
     def _with_body(self, task: Task, keys: dict[str, Entry], given: dict[str, Entry], references: list[Scalar]) -> Task:
         if "run" in given and "uses" in given:
             message = f"`{task.task_id}` has both `run` and `uses`"
             hint = "`run` makes a stub and `uses` an operator; keep one"
             raise DiagnosticError(Code.INVALID_DAG, message, given["uses"].key.location, hint)
-        if "with" in given and "uses" not in given and self._faults.entries(given["with"].value, "`with`"):
+        if "with" in keys and self._faults.entries(keys["with"].value, "`with`") and "uses" not in given:
             hint = "a stub's arguments go under `run`" if "run" in keys else "add `uses`, naming an operator"
             message = f"`{task.task_id}` has `with` but no `uses`"
             self._faults.add(Diagnostic(Code.INVALID_DAG, message, given["with"].key.location, hint))
         if "run" in given:
+            if "retries" in task.options and isinstance(plain(retries := keys["retries"].value), str):
+                self._faults.add(wrong("`retries`", "a whole number", retries, "leave out the quotes").diagnostic)
             return self._stub(task, given["run"].value, references)
         if "uses" in given:
             return self._operator(task, given, references)
@@ -122,6 +127,8 @@ class TaskReader:
             location = value.node.location
             if value.obstacle:
                 source, location = Opaque(value.obstacle[0]), value.obstacle[1]
+            elif isinstance(value.plain, Output) and _names_a_key(entry.value):
+                source = Opaque("an XCom with a `key`; leave the key out")
             elif isinstance(value.plain, Output):
                 source = value.plain
             arguments[name] = Argument(source, entry.key.location, location)
@@ -136,10 +143,8 @@ class TaskReader:
                 hint = "move it out of `with`" if name in TASK_OPTIONS else REFUSED.get(name)
                 message = f"`{name}` is not an argument for `with`"
                 self._faults.add(Diagnostic(Code.UNKNOWN_KEY, message, entry.key.location, hint))
-            for scalar in scalars(values[name].node):
-                # With no signature to go by, a lower-case `yes` is taken to be meant as a flag.
-                if not (isinstance(scalar.value, bool) and (scalar.unquoted or "").islower()):
-                    self._faults.add(surprise(scalar, f"the argument `{name}`"))
+            for warning in surprises(values[name].node, "argument", name, _is_flag):
+                self._faults.add(warning)
         call = Call(
             classpath,
             {name: value.plain for name, value in values.items()},
@@ -152,21 +157,32 @@ class TaskReader:
         return replace(task, kind=Kind.OPERATOR, call=call, keyed_reads=keyed, operator=classpath.rpartition(".")[2])
 
     def _value(self, written: Node, references: list[Scalar]) -> _Value:
-        if id(written) not in self._values:
-            self._values[id(written)] = _Value(written, None, obstacle=("", written.location))
-            with self._faults.catching():
-                node = self._markers.resolve(written)
-                parts = list(scalars(node))
-                self._values[id(written)] = _Value(
-                    node,
-                    plain(node),
-                    tuple(part for part in parts if isinstance(part.value, Output)),
-                    any(isinstance(part.value, Output | Template | Included) for part in parts),
-                    next(((what, part.location) for part in parts if (what := _obstacle(part, part is node))), None),
-                )
-        value = self._values[id(written)]
-        references += (Scalar(output.value.task_id, output.location) for output in value.outputs)
-        return value
+        try:
+            node = self._markers.resolve(written)
+        except DiagnosticError as error:
+            self._faults.add(error.diagnostic)
+            return _Value(written, None, obstacle=("", written.location))
+        parts = list(scalars(node))
+        outputs = tuple(part for part in parts if isinstance(part.value, Output))
+        references += (Scalar(output.value.task_id, output.location) for output in outputs)
+        return _Value(
+            node,
+            plain(node),
+            outputs,
+            any(isinstance(part.value, Output | Template | Included) for part in parts),
+            next(((what, part.location) for part in parts if (what := _obstacle(part, part is node))), None),
+        )
+
+
+def _is_flag(scalar: Scalar) -> bool:
+    """With no signature to go by, a lower-case `yes` is taken to be meant as a flag."""
+    return isinstance(scalar.value, bool) and (scalar.unquoted or "").islower()
+
+
+def _names_a_key(marker: Node) -> bool:
+    """Airflow refuses even `key: return_value` for a stub."""
+    (target,) = plain(marker).values()
+    return isinstance(target, dict) and target.get("key") is not None
 
 
 def _keys_within(node: Node) -> Iterator[Scalar]:
@@ -182,8 +198,10 @@ def _keys_within(node: Node) -> Iterator[Scalar]:
 def _bad_name(name: str) -> str | None:
     if name in CONTEXT_KEYS:
         return "it is a key of the context"
-    if not name.isidentifier() or keyword.iskeyword(name):
+    if not name.isidentifier() or keyword.iskeyword(name) or not unicodedata.is_normalized("NFKC", name):
         return "it must be a valid Python name, and not a keyword"
+    if name in ("self", "__debug__"):
+        return "it has a meaning of its own in Python"
     return None
 
 

@@ -111,7 +111,7 @@ class Callee:
         observer: Observer,
     ) -> Iterator[tuple[Attempt, Ledger]]:
         """The try, and the throwaway ledger that takes what it pushes. It can pull the XComs of `earlier`."""
-        learn_secrets(self.loaded.dag, conf, secrets)
+        learn_secrets(self.loaded, conf, secrets)
         with tempfile.TemporaryDirectory(prefix="coordinator-") as folder, History(Path(folder)) as history:
             ledger = history.create(replace(run))
             for other in earlier.instances() if earlier else ():

@@ -38,7 +38,7 @@ def refusals(loaded: LoadedDag, conf: dict[str, Any], origin: Origin) -> Iterato
         if name not in params:
             message = f"the param `{name}` has no default"
             yield Diagnostic(Code.INVALID_PARAM, message, dag.location, "give it with --conf", dag.dag_id)
-        for misfit in misfits(params[name], schema) if name in params else ():
+        for misfit in misfits(name, params[name], schema) if name in params else ():
             if misfit.is_certain:
                 message = f"the param `{name}{misfit.steps}` {misfit.problem}"
                 yield Diagnostic(Code.INVALID_PARAM, message, dag.location, misfit.hint, dag.dag_id)
@@ -78,7 +78,7 @@ class Runner:
         )
         self._loop = Loop(self._scope, self._schedule, Slots(dag.tasks, parallelism, origin.pools), parallelism)
         self.interrupt = self._loop.interrupt
-        learn_secrets(dag, conf, secrets)
+        learn_secrets(loaded, conf, secrets)
 
     @property
     def was_interrupted(self) -> bool:
@@ -94,10 +94,10 @@ class Runner:
             if change := describe_change(run.fingerprints, now, dag):
                 self._scope.observer.warned(change)
             run.fingerprints = now
-            pending = [instance for instance in self._earlier if instance.state is None]
-            ledger.save(pending, cleared=pending)
         run.state, run.interrupted, run.ended = State.RUNNING, False, None
         try:
+            if pending := [instance for instance in self._earlier if instance.state is None]:
+                ledger.save(pending, cleared=pending)
             if dag.has_intervals and not self._earlier:
                 self._infer_interval()
             ledger.save_run()
@@ -148,11 +148,14 @@ def _for_resuming(instance: Instance) -> Instance:
     return instance if is_done else Instance(instance.task_id, instance.map_index, try_number=instance.try_number)
 
 
-def learn_secrets(dag: Dag, conf: dict[str, Any], secrets: Secrets) -> None:
+def learn_secrets(loaded: LoadedDag, conf: dict[str, Any], secrets: Secrets) -> None:
+    dag = loaded.dag
+    for host in filter(None, {loaded.airflow_host, *loaded.hosts.values()}):
+        secrets.add_environment(host.launch.env)
     for named in (dag.params, conf):
         secrets.add_named("", named)
     for task in dag.tasks.values():
-        secrets.add_named("", task.params)
+        secrets.add_named("", [task.params, task.call and task.call.arguments])
         for name, argument in task.arguments.items():
             if isinstance(argument.source, Constant):
                 secrets.add_named(name, argument.source.value)

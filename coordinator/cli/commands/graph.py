@@ -110,7 +110,7 @@ def _page(
     from coordinator.views.page import Page
 
     secrets = Secrets()
-    learn_secrets(loaded.dag, {}, secrets)
+    learn_secrets(loaded, {}, secrets)
     try:
         return Page(loaded, diagram, diagnostics, secrets, ledger, instances).html()
     except OSError as error:
