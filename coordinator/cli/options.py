@@ -109,7 +109,9 @@ capacity = combined(
     click.option("--parallelism", type=click.IntRange(1, 1024), metavar="N", help="Tasks at a time. Default: 16."),
     click.option("--pool", "pools", type=PoolSize(), multiple=True, help="The slots of a pool. Repeatable."),
 )
-map_index = click.option("--map-index", type=click.IntRange(-1), metavar="N", help="Which instance of a mapped task.")
+map_index = click.option(
+    "--map-index", type=click.IntRange(-1, 2**31 - 1), metavar="N", help="Which instance of a mapped task."
+)
 _UNUSED = "Accepted as by the other commands, and unused: the history is in $COORDINATOR_HOME."
 for_history = combined(
     click.option("--bundle", multiple=True, metavar="PATH", expose_value=False, help=_UNUSED),

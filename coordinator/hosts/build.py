@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import Callable
 
@@ -15,8 +16,13 @@ from coordinator.hosts.snapshots import STAMP, Snapshot, snapshot
 _OUTPUT_LINES = 40
 
 
-def ensure_built(manifest: Manifest, announce: Callable[[str], None] = lambda _: None) -> None:
-    """Build unless every file is as the last good build left it. Concurrent callers take turns."""
+def ensure_built(
+    manifest: Manifest, announce: Callable[[str], None] = lambda _: None, is_wanted: Callable[[], bool] = lambda: True
+) -> None:
+    """Build unless every file is as the last good build left it. Concurrent callers take turns.
+
+    The build is ended, with all that it started, once `is_wanted` is false.
+    """
     if not manifest.build:
         return
     try:
@@ -28,7 +34,7 @@ def ensure_built(manifest: Manifest, announce: Callable[[str], None] = lambda _:
             if before == files:
                 return
             announce(f"building {manifest.folder}")
-            after = _build(manifest, before, outputs)
+            after = _build(manifest, before, outputs, is_wanted)
             stamp.truncate(0)
             json.dump({"files": after, "outputs": sorted(outputs & after.keys())}, stamp)
     except OSError as error:
@@ -49,14 +55,14 @@ def _sources(manifest: Manifest) -> Snapshot:
     return {os.path.relpath(path, manifest.folder): status for path, status in files.items()}
 
 
-def _build(manifest: Manifest, before: Snapshot, outputs: set[str]) -> Snapshot:
+def _build(manifest: Manifest, before: Snapshot, outputs: set[str], is_wanted: Callable[[], bool]) -> Snapshot:
     """Build, and add what the build wrote to `outputs`."""
-    _run(manifest)
+    _run(manifest, is_wanted)
     after = _sources(manifest)
     outputs |= after.keys() - before.keys()
     # A file that changed meanwhile is an output not seen before, or an edit that the build may have missed.
     if _changed(before, after) - outputs:
-        _run(manifest)
+        _run(manifest, is_wanted)
         before, after = after, _sources(manifest)
         outputs |= _changed(before, after)
     return after
@@ -74,11 +80,11 @@ def _parse_stamp(text: str) -> tuple[Snapshot | None, set[str]]:
         return None, set()
 
 
-def _run(manifest: Manifest) -> None:
+def _run(manifest: Manifest, is_wanted: Callable[[], bool]) -> None:
     location = manifest.locate("build")
     shown = manifest.build[-1] if manifest.build[:2] == ("sh", "-c") else shlex.join(manifest.build)
     try:
-        result = subprocess.run(
+        process = subprocess.Popen(
             manifest.build,
             cwd=manifest.folder,
             env=os.environ | manifest.env,
@@ -87,12 +93,26 @@ def _run(manifest: Manifest) -> None:
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-            check=False,
+            start_new_session=True,
         )
     except OSError as error:
         message = f"cannot run `{manifest.build[0]}` to build the host: {error.strerror}"
         raise DiagnosticError(Code.BUILD_FAILED, message, location, "is its toolchain on PATH?") from None
-    if result.returncode:
-        output = "\n".join(result.stdout.strip().splitlines()[-_OUTPUT_LINES:])
-        message = f"`{shown.strip()}` failed with exit code {result.returncode}\n{output}"
+    printed = _finish(process, is_wanted)
+    if process.returncode:
+        output = "\n".join(printed.strip().splitlines()[-_OUTPUT_LINES:])
+        message = f"`{shown.strip()}` failed with exit code {process.returncode}\n{output}"
         raise DiagnosticError(Code.BUILD_FAILED, message.rstrip(), location)
+
+
+def _finish(process: subprocess.Popen[str], is_wanted: Callable[[], bool]) -> str:
+    with process:
+        try:
+            while is_wanted():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.communicate(timeout=0.1)[0]
+        finally:
+            if process.returncode is None:
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    return ""

@@ -36,7 +36,7 @@ class Host:
         """Here and in `start`, a failure becomes a diagnostic in `description`."""
         try:
             if self.launch.manifest:
-                ensure_built(self.launch.manifest, announce)
+                ensure_built(self.launch.manifest, announce, lambda: not self._is_closed)
         except DiagnosticError as error:
             self.description = Description(diagnostics=[error.diagnostic])
             return False

@@ -229,3 +229,11 @@ def test_ctrl_c_while_the_bundle_loads_ends_the_command(project, name, content):
         assert terminal.finish() == 1
         assert "error[interrupted]" in terminal.text
         assert "Traceback" not in terminal.text
+
+
+def test_sigterm_ends_a_build_with_all_that_it_started(project):
+    project.write("dags/host/handler-host.yaml", "build: sleep 600 & touch ../../began; wait\ncommand: never")
+    process = project.start("run", "d", "--format", "json")
+    eventually((project.root / "began").exists)
+    process.send_signal(signal.SIGTERM)
+    assert project.finish(process).codes == ["interrupted"]
