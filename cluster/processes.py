@@ -33,7 +33,7 @@ class Processes:
 
     def launch(self, name: str, *command: object, env: Mapping[str, str], **options: Any) -> None:
         with self._log(name).open("wb") as log:
-            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log} | options
+            options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, **options}
             self._running[name] = subprocess.Popen(list(map(str, command)), env=env, start_new_session=True, **options)
 
     def finish(self, name: str, *, accepted: tuple[int, ...] = (0,)) -> None:

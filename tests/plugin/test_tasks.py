@@ -186,7 +186,8 @@ def run(install):
     }
     stock.set("secrets", backend="airflow.secrets.local_filesystem.LocalFilesystemBackend", backend_kwargs=files)
     log = stock.airflow("dags", "test", "d", "2026-03-01", "--conf", '{"limit": 5}').stdout
-    assert (instances := stock.instances("d")), log
+    instances = stock.instances("d")
+    assert instances, log
 
     def xcom(task_id, key="return_value", index=-1):
         return json.loads((stock.root / "xcoms" / f"{task_id} {index} {key}").read_text())

@@ -3,6 +3,9 @@
 Airflow reads the hooks while this module may still be loading, so it must not be imported above them.
 """
 
+import importlib
+import os
+import sys
 from typing import Any
 
 import pluggy
@@ -43,4 +46,12 @@ def _is_for_checking() -> bool:
     return get_parsing_context().task_id is None and not _is_in_host()
 
 
+def _preload() -> None:
+    """A worker forks for each task, and every stub would spend 20 ms on these. None of them imports Airflow."""
+    if "airflow.sdk.execution_time.supervisor" in sys.modules and not _is_in_host():
+        for name in ("config.load", "secrets", "serve.client", "values"):
+            importlib.import_module(f"coordinator.{name}")
+
+
 additions.install()
+os.register_at_fork(before=_preload)

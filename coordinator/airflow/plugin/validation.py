@@ -71,7 +71,9 @@ def _diagnose(dag: Any) -> tuple[list[Diagnostic], list[Diagnostic]]:
         return [], []
     parse = _parse_of(dag, deployment)
     bundle_of = {task_id: route.bundle or parse.own.bundle for task_id, route in ours.items()}
-    handlers, errors, others = [], [], []
+    handlers: list[Handler] = []
+    errors: list[Diagnostic] = []
+    others: list[Diagnostic] = []
     for name in dict.fromkeys(bundle_of.values()):
         if name not in parse.descriptions:
             parse.descriptions[name] = _describe(name, parse, deployment)
@@ -105,7 +107,7 @@ def _describe(name: str, parse: _Parse, deployment: Deployment) -> Description:
         log.info("%s", chunk.decode(errors="replace").rstrip())
 
     try:
-        with internals.timeout(max(parse.deadline - time.monotonic(), 0.001)):  # type: ignore[arg-type]
+        with internals.timeout(max(parse.deadline - time.monotonic(), 0.001)):
             folder = parse.own if name == parse.own.bundle else Folder(name, deployment.fetch(name).path)
             answer = client.ask(deployment.socket, Describe(deployment.place(folder)), on_log)
     except AirflowTaskTimeout:
