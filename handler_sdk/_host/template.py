@@ -71,6 +71,9 @@ class _Template:
 
     def _fork(self, control: int, output: int, status: int, lifeline: int) -> None:
         if pid := os.fork():
+            # If the worker wrote this and died first, its exit code would be read as a process id, and signalled.
+            with contextlib.suppress(BrokenPipeError):
+                os.write(status, NUMBER.pack(pid))
             self._status_pipes[pid] = status
             for descriptor in (control, output, lifeline):
                 os.close(descriptor)
@@ -78,7 +81,6 @@ class _Template:
         try:
             os.setsid()
             die_with(lifeline)
-            os.write(status, NUMBER.pack(os.getpid()))
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.dup2(output, 1)
