@@ -46,7 +46,7 @@ class History:
 
     def runs(self, dag_id: str | None = None, limit: int = -1) -> list[Run]:
         """Newest first."""
-        return self._select("WHERE ?1 IS NULL OR dag_id = ?1 ORDER BY number DESC LIMIT ?2", dag_id, limit)
+        return self._select("WHERE dag_id = coalesce(?, dag_id) ORDER BY number DESC LIMIT ?", dag_id, limit)
 
     def find(self, run_id: str, dag_id: str | None = None) -> Run:
         """With `dag_id`, only among that Dag's runs."""
@@ -67,14 +67,18 @@ class History:
         fields = (run.dag_id, run.run_id, run.logical_date, *run.data_interval)
         documents = map(json.dumps, (run.conf, asdict(run.origin), run.fingerprints))
         row = (*fields, *documents, run.started, None, State.FAILED, True)
-        self._database.write((f"INSERT INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", [row]))
-        [(run.number,)] = self._database.query("SELECT number FROM runs WHERE run_id = ?", run.run_id)
-        shutil.rmtree(self._folder(run), ignore_errors=True)
-        return self.claim(run)
+        # Nobody may prune or resume it before the claim.
+        with self._database.exclusively():
+            self._database.write((f"INSERT INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", [row]))
+            [(run.number,)] = self._database.query("SELECT number FROM runs WHERE run_id = ?", run.run_id)
+            shutil.rmtree(self._folder(run), ignore_errors=True)
+            return self.claim(run)
 
     def claim(self, run: Run) -> Ledger:
         """Become the one process that runs it, until this history is closed or the process dies."""
-        with self._database.reporting():
+        with self._database.exclusively():
+            # It may have been pruned since it was found.
+            self.find(run.run_id)
             self._folder(run).mkdir(parents=True, exist_ok=True)
             if not self._lock(run, "claim", fcntl.LOCK_EX | fcntl.LOCK_NB, keep=True):
                 message = f"the run `{run.run_id}` is still going in another process"
@@ -91,19 +95,17 @@ class History:
             newer[run.dag_id] += 1
             if newer[run.dag_id] > keep and run.started < before and self._delete(run):
                 pruned.append(run)
-        if pruned:
-            # Gives the space back to the file system.
-            self._database.query("VACUUM")
         return pruned
 
     def _delete(self, run: Run) -> bool:
-        with self._database.reporting():
+        with self._database.exclusively():
             self._folder(run).mkdir(parents=True, exist_ok=True)
             if not self._lock(run, "claim", fcntl.LOCK_EX | fcntl.LOCK_NB, keep=True):
                 return False
-        with self._claims.pop():
-            self._database.write(("DELETE FROM runs WHERE number = ?", [(run.number,)]))
-            shutil.rmtree(self._folder(run), ignore_errors=True)
+            with self._claims.pop():
+                # Logs go first: that makes room on a full disk, and a kill cannot leave them with no run to prune.
+                shutil.rmtree(self._folder(run), ignore_errors=True)
+                self._database.write(("DELETE FROM runs WHERE number = ?", [(run.number,)]))
         return True
 
     def _select(self, condition: str, *values: object) -> list[Run]:

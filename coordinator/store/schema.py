@@ -55,7 +55,12 @@ def migrate(connection: sqlite3.Connection) -> None:
     """`user_version` counts the migrations applied. The caller keeps other processes out meanwhile."""
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
-        raise sqlite3.DatabaseError(f"it has format {version}, and this release reads up to {len(MIGRATIONS)}")
+        raise sqlite3.DatabaseError(
+            f"a later release wrote it in format {version}, and this one reads up to {len(MIGRATIONS)}"
+        )
+    if not version:
+        # Deleting then gives space back by itself, where VACUUM needs room for a copy. It cannot be set later.
+        connection.execute("PRAGMA auto_vacuum = FULL")
     for number, statements in enumerate(MIGRATIONS[version:], version + 1):
         with connection:
             connection.execute("BEGIN IMMEDIATE")
