@@ -28,8 +28,8 @@ _CHANNEL_OPTIONS = (
     ("grpc.enable_retries", 0),
     # The default is the socket's path, which some HTTP/2 servers refuse.
     ("grpc.default_authority", "localhost"),
-    # A socket exists a moment before it listens, and the default back-off is a second.
-    ("grpc.initial_reconnect_backoff_ms", 10),
+    # A socket exists a moment before it listens, and the default back-off is a second. gRPC allows no less than this.
+    ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 100),
 )
 
