@@ -1,5 +1,6 @@
 """Skips a test whose tools are not installed, except in CI, which must skip nothing."""
 
+import importlib.util
 import os
 import shutil
 
@@ -14,6 +15,11 @@ def require(*names):
         missing = [program for program in PROGRAMS.get(name, [name]) if not shutil.which(program)]
         if missing:
             unavailable(f"{name}: {', '.join(missing)} not on PATH")
+
+
+def require_airflow():
+    if not importlib.util.find_spec("airflow"):
+        unavailable("Airflow is not installed")
 
 
 def unavailable(reason):
