@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from coordinator.diagnostics import Code, DiagnosticError, Location
-from coordinator.store.schema import migrate
+from coordinator.store.schema import prepare
 
 _FILE = "runs.db"
 _BUSY_SECONDS = 60
@@ -27,10 +27,7 @@ class Database:
             self._connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
             stack.callback(self._connection.close)
             with self.exclusively():
-                migrate(self._connection)
-                # In WAL mode, NORMAL loses nothing when a process is killed. A power cut may undo the last commits.
-                for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
-                    self._connection.execute(f"PRAGMA {pragma}")
+                prepare(self._connection)
             self._resources = stack.pop_all()
 
     @staticmethod

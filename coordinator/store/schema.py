@@ -51,8 +51,11 @@ MIGRATIONS = (
 )
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """`user_version` counts the migrations applied. The caller keeps other processes out meanwhile."""
+def prepare(connection: sqlite3.Connection) -> None:
+    """Set a connection up, and apply the migrations that `user_version` has not counted.
+
+    The caller keeps other processes out meanwhile.
+    """
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
         raise sqlite3.DatabaseError(
@@ -61,6 +64,9 @@ def migrate(connection: sqlite3.Connection) -> None:
     if not version:
         # Deleting then gives space back by itself, where VACUUM needs room for a copy. It cannot be set later.
         connection.execute("PRAGMA auto_vacuum = FULL")
+    # In WAL mode, NORMAL loses nothing when a process is killed. A power cut may undo the last commits.
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+        connection.execute(f"PRAGMA {pragma}")
     for number, statements in enumerate(MIGRATIONS[version:], version + 1):
         with connection:
             connection.execute("BEGIN IMMEDIATE")
