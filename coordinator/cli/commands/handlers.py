@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from coordinator.cli import options
-from coordinator.cli.rendering import Renderer
 from coordinator.cli.reports import Report, announce, counted, reporting
 from coordinator.config.load import load_config
+from coordinator.rendering import Renderer
 from coordinator.shapes import show_signature
 from coordinator.signatures import Handler, Parameter, Schema
 from coordinator.workspace import Workspace
