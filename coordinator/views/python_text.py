@@ -44,7 +44,8 @@ def quoted(text: str) -> str:
 
 
 def docstring(text: str) -> str:
-    """Indented for the body of a class or a function."""
+    """Indented for the body of a class or a function. Python refuses a lone surrogate in one, even escaped."""
+    text = text.encode(errors="replace").decode()
     lines = [f"    {quoted(line)[1:-1]}".rstrip() for line in text.strip().split("\n")]
     return '    """' + "\n".join(lines).lstrip() + ("\n    " if len(lines) > 1 else "") + '"""'
 

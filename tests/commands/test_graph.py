@@ -162,6 +162,19 @@ def test_hundreds_of_boxes_are_placed_apart_and_after_their_upstreams():
             assert abs(one.y - other.y) >= BOX_HEIGHT or abs(one.x - other.x) >= (one.width + other.width) / 2
 
 
+def test_edges_that_pass_hundreds_of_tasks_still_join_their_boxes_in_order():
+    pairs = [(f"step{n - 1}", f"step{n}") for n in range(1, 200)]
+    pairs += [pair for n in range(200) for pair in (("config", f"read{n}"), (f"read{n}", f"step{n}"))]
+    boxes = {name: Box(name, "Go") for pair in pairs for name in pair}
+    layout = lay_out(Diagram(boxes, [Edge(*pair, {"x": "int"}) for pair in pairs]))
+    places = dict(zip(boxes, layout.places, strict=True))
+    for pair, route in zip(pairs, layout.routes, strict=True):
+        assert places[pair[0]].x < places[pair[1]].x
+        for place, (x, y) in zip(map(places.get, pair), (route.curve[0], route.curve[-1]), strict=True):
+            assert abs(x - place.x) < place.width / 2 + 3
+            assert abs(y - place.y) < BOX_HEIGHT / 2 + 3
+
+
 def test_a_dag_with_a_cycle_or_no_tasks_can_be_laid_out():
     assert lay_out(Diagram({}, [])).places == []
     cycle = Diagram({name: Box(name, "Go") for name in "ab"}, [Edge("a", "b"), Edge("b", "a"), Edge("a", "a")])

@@ -39,7 +39,7 @@ def module(*stubs):
 
 
 def type_errors(folder, *files):
-    """The project's cache is shared because reading Airflow's types takes most of a minute."""
+    """The project's cache is shared because reading Airflow's types is slow."""
     command = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", *(folder / file for file in files)]
     done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, timeout=TIME_LIMIT)
     assert not done.stderr
@@ -205,10 +205,10 @@ def test_stubs_of_four_languages_pass_check_and_a_type_checker(project):
             report(rank(summarise(read_trips(), min_seconds=60)), title="Stations")
     """
     project.write("dags/polyglot_dag.py", dag)
+    project.write("dags/awkward.py", module(*AWKWARD))
     checked = project.json("check", "--strict")
     assert (checked.status, checked.report["dags"], checked.diagnostics) == (0, ["polyglot"], [])
 
-    project.write("dags/awkward.py", module(*AWKWARD))
     project.write("dags/mistaken.py", dedent(dag).replace("=60", '="60"'))
     [error] = type_errors(project.root / "dags", "polyglot_stubs.py", "polyglot_dag.py", "awkward.py", "mistaken.py")
     assert 'mistaken.py:5: error: Argument "min_seconds" has incompatible type "str"' in error

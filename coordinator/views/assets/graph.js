@@ -2,6 +2,7 @@
 
 const MARGIN = 32;
 const SMALLEST_READABLE = 0.6;
+const SMALLEST_WITH_TEXT = 0.35;
 
 function drawBox(task, select) {
   const [width, height] = [task.width, data.size.boxHeight];
@@ -54,6 +55,7 @@ function camera(canvas, scene) {
   function move(toX, toY, toScale = scale) {
     [x, y, scale] = [toX, toY, toScale];
     scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+    scene.classList.toggle("far", scale < SMALLEST_WITH_TEXT);
   }
 
   function centre(atX, atY, toScale) {
