@@ -1,7 +1,6 @@
 """A private server. Its standard input is the connection to its only client."""
 
 import os
-import signal
 import socket
 
 from coordinator.serve.conversation import converse
@@ -16,8 +15,8 @@ def main() -> None:
     link = Link(socket.socket(fileno=0))
     with WarmBundles(lambda notice: link.send({"log": f"{notice}\n".encode()}), watches=False) as bundles:
         converse(link, bundles)
-    # A build that nobody waits for any more is in this group.
-    os.killpg(os.getpid(), signal.SIGTERM)
+    # A thread may still be waiting for its turn to build.
+    os._exit(0)
 
 
 main()

@@ -16,6 +16,7 @@ from coordinator.signatures import Handler
 
 _HOST_ENVIRONMENT = {"PYTHON_OPERATORS_VIRTUAL_ENV_MODE": "1"}
 """Lets a host import Airflow without the metadata database, which tasks and parses are not allowed to reach."""
+_CLOSE_SECONDS = 3.0
 _RETRY_SECONDS = 300.0
 """How long parses are told about a failure to load before loading is tried again. Its cause may not be in a file."""
 
@@ -81,9 +82,12 @@ class WarmBundle:
     def close(self) -> None:
         self._closed.set()
         self._fleet.close()
+        # A refresh in progress needs a moment to end its build, unless it is waiting for somebody else's.
+        if self._refreshing.acquire(timeout=_CLOSE_SECONDS):
+            self._refreshing.release()
+        self._fleet.close()
         if self._watcher:
-            # It may be waiting for a build, and then closes what that starts.
-            self._watcher.join(2)
+            self._watcher.join(_CLOSE_SECONDS)
 
     def _find(self, dag_id: str, task_id: str) -> Found:
         matches = [

@@ -80,13 +80,13 @@ class Stock(Project):
 
     def instances(self, dag_id):
         """The state and the try number of each, by id, with `[index]` for a mapped one."""
-        rows = self._query("SELECT task_id, map_index, state, try_number FROM task_instance WHERE dag_id = ?", dag_id)
-        return {_label(task_id, index): (state, tries) for task_id, index, state, tries in rows}
-
-    def _query(self, sql, *parameters):
         with closing(sqlite3.connect(self.root / "airflow.db")) as database:
-            return database.execute(sql, parameters).fetchall()
+            database.row_factory = sqlite3.Row
+            query = "SELECT * FROM task_instance WHERE dag_id = ? ORDER BY try_number"
+            return {_label(dict(row)): (row["state"], row["try_number"]) for row in database.execute(query, [dag_id])}
 
 
-def _label(task_id, index):
-    return task_id if index < 0 else f"{task_id}[{index}]"
+def _label(row):
+    """Airflow 3.4 has renamed the index, and keeps a row for each try."""
+    index = row.get("map_index", row.get("region_index"))
+    return row["task_id"] + (f"[{index}]" if index >= 0 else "")

@@ -28,3 +28,9 @@ HAS_IMPORTERS = importlib.util.find_spec("airflow.sdk.importers") is not None
 def has_importer(bundle_name: str, file: Path) -> bool:
     importers: Any = importlib.import_module("airflow.sdk.importers.base")
     return importers.get_importer_registry(bundle_name).get_importer(file) is not None
+
+
+def argument_bindings() -> Any:
+    """From 3.4, the module that serializes a stub's arguments for Airflow's own runtimes."""
+    name = "airflow.serialization.stub_arg_bindings"
+    return importlib.import_module(name) if importlib.util.find_spec(name) else None

@@ -34,8 +34,10 @@ def dag_policy(dag: Any) -> None:
 
     implement_stubs()
     if _is_for_checking():
+        from coordinator.airflow.plugin.bindings import allow_mapped_arguments
         from coordinator.airflow.plugin.validation import validate
 
+        allow_mapped_arguments()
         validate(dag)
 
 
