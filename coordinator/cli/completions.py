@@ -6,9 +6,7 @@ from pathlib import Path
 
 import click
 
-from coordinator.bundles.scan import scan
 from coordinator.config.load import home, load_config
-from coordinator.dags.files import read_dag_file
 from coordinator.diagnostics import DiagnosticError
 from coordinator.graph import Dag
 from coordinator.store.history import LATEST, History
@@ -49,6 +47,10 @@ def task_ids(context: click.Context, history: History) -> Iterable[str]:
 
 
 def _yaml_dags(context: click.Context) -> Iterator[Dag]:
+    # Imported here, because they would slow the start of `runs` and `logs`.
+    from coordinator.bundles.scan import scan
+    from coordinator.dags.files import read_dag_file
+
     config = load_config(context.params.get("config_file"), context.params.get("folders") or ())
     for folder in (source.origin for source in config.sources if isinstance(source.origin, Path)):
         for path in scan(folder, config.ignore_syntax, config.limits).yaml:
