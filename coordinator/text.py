@@ -16,8 +16,7 @@ def read_text(path: Path, limits: Limits) -> str:
             Code.UNREADABLE_FILE, f"cannot read `{path.name}`: {error.strerror}", Location(str(path))
         ) from None
     if len(data) > limits.max_file_bytes:
-        message = f"`{path.name}` has more bytes than {limits.cite('max_file_bytes')}"
-        raise DiagnosticError(Code.LIMIT_EXCEEDED, message, Location(str(path)))
+        raise too_long(path, limits)
     if b"\0" in data:
         raise _not_utf8(path, data, data.index(b"\0"), "it has NUL bytes, as UTF-16 does")
     try:
@@ -25,6 +24,11 @@ def read_text(path: Path, limits: Limits) -> str:
     except UnicodeDecodeError as error:
         raise _not_utf8(path, error.object, error.start, f"byte {error.object[error.start]:#x}") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def too_long(path: Path, limits: Limits) -> DiagnosticError:
+    message = f"`{path.name}` has more bytes than {limits.cite('max_file_bytes')}"
+    return DiagnosticError(Code.LIMIT_EXCEEDED, message, Location(str(path)))
 
 
 def _not_utf8(path: Path, data: bytes, offset: int, cause: str) -> DiagnosticError:

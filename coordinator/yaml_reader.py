@@ -59,7 +59,8 @@ def airflow_objection(text: str, file: str) -> Diagnostic | None:
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> DiagnosticError:
     lines = text.rstrip("\n").split("\n")
     mark = error.problem_mark
-    if mark is None or mark.line >= len(lines):
+    # A key without its colon is only noticed on a later line.
+    if mark is None or mark.line >= len(lines) or "simple key" in str(error.context):
         mark = error.context_mark or mark
     line = min(mark.line, len(lines) - 1) if mark else 0
     message = f"invalid YAML: {error.problem}"

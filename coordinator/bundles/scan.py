@@ -7,7 +7,7 @@ from pathlib import Path
 from coordinator.bundles.ignore import IGNORE_FILE, IgnoreRules
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.limits import Limits
-from coordinator.text import read_text
+from coordinator.text import read_text, too_long
 
 MANIFEST_NAMES = ("handler-host.yaml", "handler-host.yml")
 _NEVER_ENTERED = frozenset({".git", "__pycache__", "node_modules", ".coordinator", ".ipynb_checkpoints"})
@@ -70,6 +70,8 @@ def _read_folder(
             continue
         elif path.name in MANIFEST_NAMES:
             contents.manifests.append(path)
+        elif path.suffix == ".py" and path.stat().st_size > limits.max_file_bytes:
+            contents.diagnostics.append(too_long(path, limits).diagnostic)
         elif path.suffix == ".py":
             contents.python.append(path)
         elif path.suffix.lower() in (".yaml", ".yml"):

@@ -38,7 +38,7 @@ def find_connection(conn_id: str) -> Connection | None:
         port = None if parts.get("port") in (None, "") else int(parts["port"])
         if not 0 <= (port or 0) <= 65535:
             raise ValueError
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError, OverflowError, RecursionError):
         form = "JSON" if text.startswith("{") else "a URI with its special characters percent-encoded"
         raise ValueError(f"{name} is not valid as {form}, or its port or extra is not") from None
     names = ("conn_type", "host", "schema", "login", "password")

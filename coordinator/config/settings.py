@@ -12,8 +12,9 @@ from typing import Any
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.limits import Limits
 from coordinator.text import read_text
+from coordinator.values import over_limit
 
-_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*"?)|,(?=\s*[\]}])')
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,(?=\s*[\]}])')
 _ODD_QUOTE = re.compile("['\u201c\u201d]")
 
 
@@ -66,6 +67,8 @@ class Settings:
             yield section, key, Location(str(self._file), lines[0][0])
 
     def parse_json(self, setting: Setting) -> Any:
+        if problem := over_limit(setting.text.encode(errors="replace"), Limits()):
+            raise setting.error(problem)
         text = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or " ", setting.text)
         if text != setting.text:
             offset = len(os.path.commonprefix([text, setting.text]))  # noqa: RUF071 (these are not paths)
@@ -76,8 +79,8 @@ class Settings:
             hint = _stray(text) or ("JSON takes straight double quotes" if _ODD_QUOTE.search(text) else None)
             message = f"{setting.name} is not valid JSON: {error.msg}"
             raise DiagnosticError(Code.INVALID_CONFIG, message, _at(setting, error.lineno - 1), hint) from None
-        except (RecursionError, ValueError):
-            raise setting.error("is nested too deeply, or has a number that is too long") from None
+        except ValueError:
+            raise setting.error("has a number that is too long") from None
 
     def _read(self, file: str, lines: list[str]) -> None:
         unindented = [index for index, line in enumerate(lines) if line.startswith(("]", "}", "{", '"'))]

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.hosts.build import ensure_built, forget_build
@@ -11,6 +12,7 @@ from coordinator.hosts.launch import Launch
 from coordinator.hosts.process import HostError, HostProcess
 from coordinator.hosts.tries import Try, failed
 from coordinator.limits import Limits
+from coordinator.secrets import Secrets
 from handler_sdk._protocol import host_pb2 as pb
 
 
@@ -38,7 +40,7 @@ class Host:
             if self.launch.manifest:
                 ensure_built(self.launch.manifest, announce, lambda: not self._is_closed)
         except DiagnosticError as error:
-            self.description = Description(diagnostics=[error.diagnostic])
+            self._fail(error.diagnostic)
             return False
         return True
 
@@ -49,7 +51,7 @@ class Host:
         except HostError as error:
             if self.launch.manifest and not self._is_closed:
                 forget_build(self.launch.manifest)
-            self.description = Description(diagnostics=[Diagnostic(Code.HOST_FAILED, str(error), self.launch.location)])
+            self._fail(Diagnostic(Code.HOST_FAILED, str(error), self.launch.location))
         else:
             self.description = read_description(response, self._bundle, self.launch.folder)
             self._isolates_tries = response.isolates_tries
@@ -88,6 +90,12 @@ class Host:
             self._changed.notify_all()
         for process in processes:
             self._retire(process)
+
+    def _fail(self, diagnostic: Diagnostic) -> None:
+        """The message quotes what a process printed, and only here is that process's environment known."""
+        secrets = Secrets()
+        secrets.add_environment(self.launch.env)
+        self.description = Description(diagnostics=[replace(diagnostic, message=secrets.mask(diagnostic.message))])
 
     def _acquire(self, try_: Try) -> HostProcess:
         """The first process to come free. New ones start one at a time, so short tries do not start a crowd."""

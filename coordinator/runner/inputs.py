@@ -65,6 +65,10 @@ class Inputs:
         length = math.prod(self._length(axis.source) for axis in self._dag.axes_of(task))
         if length > self._limits.max_map_length and self._dag.mapped_over(task):
             raise CannotExpand(f"it would have {length:,} instances, over {self._limits.cite('max_map_length')}")
+        # Airflow does not limit lists that are written in the Dag, but a few short ones can multiply past any memory.
+        if length > max(self._limits.max_map_length, 1_000_000):
+            limit = self._limits.cite("max_map_length")
+            raise CannotExpand(f"it would have {length:,} instances, over both a million and {limit}")
         return length
 
     def arguments(self, task: Task, map_index: int) -> dict[str, Input]:

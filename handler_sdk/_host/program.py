@@ -88,6 +88,8 @@ class Program:
             return too_slow(self._load.import_timeout)
         if isinstance(error, ModuleNotFoundError) and error.name in ("airflow", "airflow.sdk"):
             return f"this file needs Airflow, which is not installed; {airflow_imports.INSTALL_HINT}"
+        if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
+            return "it has NUL bytes, as UTF-16 does; save it with the UTF-8 encoding"
         return tracebacks.summarise(error)
 
     def _register(self, registration: Registration) -> None:
