@@ -159,13 +159,13 @@ class _Composer:
     def _add(self, node: Node, extent: _Extent, anchor: str | None) -> None:
         if anchor:
             self._anchors[anchor] = node, extent
-        if not self._open:
-            self.documents.append(node)
-            return
-        parent = self._open[-1]
-        is_key = isinstance(parent.start, yaml.MappingStartEvent) and len(parent.children) % 2 == 0
+        parent = self._open[-1] if self._open else None
+        is_key = parent and isinstance(parent.start, yaml.MappingStartEvent) and len(parent.children) % 2 == 0
         if isinstance(node, Scalar) and node.value is _MERGE and not is_key:
             raise DiagnosticError(Code.INVALID_YAML, "`<<` is only valid as a key", node.location, "quote it")
+        if parent is None:
+            self.documents.append(node)
+            return
         parent.children.append(node)
         parent.height = max(parent.height, extent.height + 1)
 

@@ -181,8 +181,7 @@ def _is_flag(scalar: Scalar) -> bool:
 
 def _names_a_key(marker: Node) -> bool:
     """Airflow refuses even `key: return_value` for a stub."""
-    (target,) = plain(marker).values()
-    return isinstance(target, dict) and target.get("key") is not None
+    return any(isinstance(target, dict) and target.get("key") is not None for target in plain(marker).values())
 
 
 def _keys_within(node: Node) -> Iterator[Scalar]:

@@ -58,6 +58,7 @@ INVALID = {
     "tasks: [{id: t, email: 3}]": "must be text",
     "fail_fast: true\ntasks: [{id: t, trigger_rule: all_done}]": "`fail_fast`",
     "tasks: [{id: t, run: {on: 1}}]": 'write "on"',
+    "tasks: [{id: t, run: {v: {$x: t, 1: a}}}]": 'write "1"',
     "tasks: [{id: t, run: {ds: 1}}]": "context",
     "tasks: [{id: t, run: {class: 1}}]": "keyword",
     "tasks: [{id: t, run: {self: 1}}]": "meaning of its own",

@@ -46,6 +46,7 @@ def test_a_place_is_counted_in_characters():
         ("a: &x {<<: *x}", 1, "refers to itself"),
         ("a: {<<: 1}", 1, "merges mappings"),
         ("a: <<", 1, "only valid as a key"),
+        ("<<", 1, "only valid as a key"),
         ("a: {{ ds }}", 1, "needs quotes"),
         ("a: !!python/object/apply:os.getpid []", 1, "not supported"),
         ("a: !!python/name:os.getpid", 1, "cannot be read"),
