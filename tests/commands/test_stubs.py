@@ -38,6 +38,24 @@ def module(*stubs):
     return stub_module("d", stubs)
 
 
+def route(project, folders):
+    """Configures `dags` and each folder as bundles, with a queue of the folder's name routed to it."""
+    local, ours = "airflow.dag_processing.bundles.local.LocalDagBundle", "coordinator.airflow.PythonCoordinator"
+    paths = {"dags": project.root / "dags", **folders}
+    bundles = [{"name": name, "classpath": local, "kwargs": {"path": str(path)}} for name, path in paths.items()]
+    entries = {name: {"classpath": ours, "kwargs": {"task_handler_bundle_name": name}} for name in folders}
+    project.write(
+        "airflow.cfg",
+        f"""
+        [dag_processor]
+        dag_bundle_config_list = {json.dumps(bundles)}
+        [sdk]
+        coordinators = {json.dumps(entries)}
+        queue_to_coordinator = {json.dumps({name: name for name in folders})}
+        """,
+    )
+
+
 def type_errors(folder, *files):
     """The project's cache is shared because reading Airflow's types is slow."""
     command = [sys.executable, "-m", "mypy", "--strict", "--no-error-summary", *(folder / file for file in files)]
@@ -193,9 +211,9 @@ def test_stale_stubs_are_caught_by_check(project):
 
 def test_stubs_of_four_languages_pass_check_and_a_type_checker(project):
     require("typescript", "go", "java")
-    (project.root / "dags").mkdir()
-    for name in ("trips.py", "go", "java", "typescript"):
-        (project.root / "dags" / name).symlink_to(REPOSITORY / "bundles" / "polyglot" / name)
+    example = REPOSITORY / "bundles" / "polyglot"
+    project.write("dags/trips.py", (example / "trips.py").read_bytes())
+    route(project, {language: example / language for language in ("go", "java", "typescript")})
     project.write("dags/polyglot_stubs.py", project.text("stubs", "polyglot").stdout)
     dag = """
         from airflow.sdk import DAG
@@ -216,22 +234,8 @@ def test_stubs_of_four_languages_pass_check_and_a_type_checker(project):
 
 def test_a_handler_in_a_routed_bundle_gets_its_queue(project):
     project.handlers("@handler\ndef load(): ...", "workers/handlers.py")
-    bundle = {
-        "name": "workers",
-        "classpath": "airflow.dag_processing.bundles.local.LocalDagBundle",
-        "kwargs": {"path": str(project.root / "workers")},
-    }
-    entry = {"classpath": "coordinator.airflow.PythonCoordinator", "kwargs": {"task_handler_bundle_name": "workers"}}
-    project.write(
-        "airflow.cfg",
-        f"""
-        [dag_processor]
-        dag_bundle_config_list = {json.dumps([bundle])}
-        [sdk]
-        coordinators = {json.dumps({"ours": entry})}
-        queue_to_coordinator = {{"heavy": "ours"}}
-        """,
-    )
+    route(project, {"heavy": project.root / "workers"})
+    (project.root / "dags").mkdir()
     assert '@task.stub(queue="heavy")\ndef load()' in project.text("stubs", "d").stdout
 
 

@@ -31,8 +31,8 @@ function timeScale(instances) {
     part.offset = offset;
     offset += part.end - part.start + gap;
   }
-  const power = 10 ** Math.floor(Math.log10(whole / 6));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= whole / 6);
+  const power = 10 ** Math.floor(Math.log10(whole / 5));
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= whole / 5);
   const percent = (seconds) => `${(seconds / whole) * 100}%`;
   const marks = parts.flatMap((part, index) => {
     const count = Math.max(Math.floor((part.end - part.start) / step + 0.6), 1);
