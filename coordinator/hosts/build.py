@@ -50,9 +50,10 @@ def forget_build(manifest: Manifest) -> None:
 
 
 def _sources(manifest: Manifest) -> Snapshot:
-    """By relative path, so that a built folder can be moved."""
-    files = snapshot([manifest.folder, *manifest.sources])
-    return {os.path.relpath(path, manifest.folder): status for path, status in files.items()}
+    """By relative path, so that a built folder can be moved, or reached through a link."""
+    folder = manifest.folder.resolve()
+    files = snapshot([folder, *manifest.sources])
+    return {os.path.relpath(path, folder): status for path, status in files.items()}
 
 
 def _build(manifest: Manifest, before: Snapshot, outputs: set[str], is_wanted: Callable[[], bool]) -> Snapshot:

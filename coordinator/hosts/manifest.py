@@ -51,7 +51,7 @@ def read_manifest(path: Path, limits: Limits) -> Manifest:
         path,
         command=_command(values.get("command"), "command"),
         build=_command(values.get("build"), "build"),
-        sources=tuple(path.parent / word for word in _words(values.get("sources"), "sources")),
+        sources=tuple((path.parent / word).resolve() for word in _words(values.get("sources"), "sources")),
         env=_environment(values.get("env")),
         isolation=_isolation(values.get("isolation"), can_fork="command" not in values),
         python=_interpreter(values.get("python"), path.parent),
