@@ -89,13 +89,7 @@ class Supervisor:
         self._in_this_run(message)
         self._channel.set_xcom(message["key"], message["value"])
         if message["key"] == _BRANCH_KEY and self._task and self._channel.facts["map_index"] >= 0:
-            # A mapped branch gives no other sign of its choice, which holds only for the tasks right after it.
-            choice, group = message["value"], self._task.get_closest_mapped_task_group()
-            after = [
-                t.task_id for t in self._task.downstream_list if group and t.get_closest_mapped_task_group() is group
-            ]
-            skipped = choice.get("skipped") or set(after) - set(choice.get("followed", after))
-            self._ask(jobs.SkipTasks(tuple(task_id for task_id in after if task_id in skipped)))
+            self._ask(jobs.SkipTasks(_skipped_by_mapped(self._task, message["value"])))
 
     def _delete_xcom(self, message: Body) -> None:
         self._in_this_run(message)
@@ -184,6 +178,14 @@ class Supervisor:
 
     def _ask(self, question: jobs.Question) -> Any:
         return json.loads(self._channel.ask(extension=jobs.pack(question)).get("value") or "null")
+
+
+def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:
+    """A mapped branch gives no other sign of its choice, which reaches only its own group and the tasks next to it."""
+    next_to_it, group = task.downstream_task_ids, task.get_closest_mapped_task_group()
+    reach = next_to_it | {member.task_id for member in group.iter_tasks()} if group else next_to_it
+    skipped = next_to_it - set(choice["followed"]) if "followed" in choice else reach & set(choice["skipped"])
+    return tuple(sorted(skipped)) if task.inherits_from_skipmixin else ()
 
 
 def _error(kind: str, message: str) -> Body:

@@ -119,8 +119,9 @@ class Schedule:
         """Tell those downstream of an instance that it is final."""
         node.unfinished -= 1
         for task_id in instance.skips if instance.state is State.SUCCESS else ():
-            if target := self._nodes.get(task_id):
-                self._skip(target, instance.map_index if node.shares_group(target) else -1)
+            # One instance of a mapped task skips only instances with its own index.
+            if (target := self._nodes.get(task_id)) and (instance.map_index < 0 or target.task.is_mapped):
+                self._skip(target, instance.map_index)
         for after in node.downstream:
             if after.shares_group(node):
                 self._wake(after, instance.map_index)

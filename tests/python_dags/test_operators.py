@@ -163,7 +163,7 @@ def test_a_branch_in_a_mapped_group_chooses_for_its_own_instance(project, pipeli
             choice >> [task(lambda n: n, task_id="even")(n), task(lambda n: -n, task_id="odd")(n)]
 
         with DAG("d"):
-            each.expand(n=[1, 2])
+            each.expand(n=[1, 2]) >> task(lambda: 1, task_id="after", trigger_rule="none_failed")()
     """)
 
     states = project.json("run", "d").states
