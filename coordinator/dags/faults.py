@@ -10,7 +10,7 @@ from coordinator.nodes import Entry, Mapping, Node, Scalar, kind_of
 
 _MOST_OF_A_KIND = 100
 _MOST_COMPARISONS = 20_000_000
-"""Of characters, in a file's searches for near misses. It comes to about a second."""
+"""Of characters, in a file's searches for near misses."""
 
 
 class Faults:
