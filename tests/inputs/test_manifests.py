@@ -15,7 +15,7 @@ def test_words_are_kept_as_written_and_only_a_single_string_goes_to_the_shell(ma
 
     assert (read.command, read.build) == (("run", "010", "no"), ("sh", "-c", "make && true"))
     assert read.env == {"V": "1.10", "ON": "off", "E": ""}
-    assert read.sources == (files.root / "host/../lib",)
+    assert read.sources == (files.root / "lib",)
 
 
 def test_an_interpreter_is_a_name_or_a_path_from_the_folder(manifest, files):
