@@ -3,7 +3,6 @@
 Airflow reads the hooks while this module may still be loading, so it must not be imported above them.
 """
 
-import importlib
 import os
 import sys
 from typing import Any
@@ -49,10 +48,11 @@ def _is_for_checking() -> bool:
 
 
 def _preload() -> None:
-    """A worker forks for each task, and every stub would spend 20 ms on these. None of them imports Airflow."""
+    """A worker forks for each task, and every stub would otherwise spend 20 ms on these imports."""
     if "airflow.sdk.execution_time.supervisor" in sys.modules and not _is_in_host():
-        for name in ("config.load", "secrets", "serve.client", "values"):
-            importlib.import_module(f"coordinator.{name}")
+        from coordinator.airflow.plugin.stubs import implement_stubs
+
+        implement_stubs()
 
 
 additions.install()

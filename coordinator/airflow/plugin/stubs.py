@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from airflow.sdk import get_parsing_context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from coordinator import values
@@ -23,7 +24,7 @@ from coordinator.serve.wire import Execute, Message
 def implement_stubs() -> None:
     """On the class, so that mapped stubs and `dag.test()` are covered, and a serialized Dag does not change."""
     operator: Any = StubOperator
-    refuse, render = operator.execute, operator.render_template
+    refuse, render, read_source = operator.execute, operator.render_template, operator.get_python_source
 
     def execute(self: Any, context: Any) -> Any:
         try:
@@ -41,7 +42,12 @@ def implement_stubs() -> None:
     def render_template(self: Any, content: Any, *args: Any, **kwargs: Any) -> Any:
         return content if isinstance(content, str) else render(self, content, *args, **kwargs)
 
-    operator.execute, operator.render_template, operator.on_kill = execute, render_template, lambda _: client.cancel()
+    def get_python_source(self: Any) -> Any:
+        # Airflow reads it only to see that it is empty, which would cost each task 2 ms for every stub in the file.
+        return read_source(self) if get_parsing_context().task_id is None else "def stub(): ..."
+
+    operator.execute, operator.on_kill = execute, lambda _: client.cancel()
+    operator.render_template, operator.get_python_source = render_template, get_python_source
 
 
 def _run(question: Execute, deployment: Deployment, services: TaskServices) -> Any:
