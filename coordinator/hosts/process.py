@@ -14,6 +14,7 @@ from pathlib import Path
 
 import grpc
 
+from coordinator.hosts.streams import Streams
 from handler_sdk._host.exits import describe_exit
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostStub
@@ -66,6 +67,7 @@ class HostProcess:
         self.output = Output(self.process)
         self._channel = open_channel(self.socket)
         self.stub = HostStub(self._channel)
+        self.streams = Streams(self.stub)
         self._stopping = threading.Lock()
 
     @property
@@ -91,6 +93,7 @@ class HostProcess:
                 raise HostError(self.explain_silence(call.details() or "")) from None
         if response.protocol_version != PROTOCOL_VERSION:
             raise HostError(f"the host speaks protocol {response.protocol_version}, not {PROTOCOL_VERSION}")
+        self.streams.may_open_ahead = response.isolates_tries
         return response
 
     def explain_silence(self, details: str) -> str:

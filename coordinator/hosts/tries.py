@@ -1,12 +1,12 @@
 """The coordinator's end of one `Execute` stream."""
 
-import queue
 import threading
 from typing import Any, Protocol
 
 import grpc
 
 from coordinator.hosts.process import HostProcess
+from coordinator.hosts.streams import Stream
 from handler_sdk._protocol import host_pb2 as pb
 
 _CANCEL_GRACE = 2.5
@@ -33,10 +33,8 @@ class Try:
         self.services = services
         self.cancel_reason: str | None = None
         self.was_answered = False
-        self._outbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
-        self._outbox.put(pb.ExecuteRequest(start=start))
         self._lock = threading.Lock()
-        self._call: Any = None
+        self._stream: Stream | None = None
         self._timers: list[threading.Timer] = []
 
     def cancel(self, reason: str) -> None:
@@ -44,9 +42,9 @@ class Try:
         with self._lock:
             if self.cancel_reason is None:
                 self.cancel_reason = reason
-                if self._call is not None:
-                    self._outbox.put(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
-                    self._after(_CANCEL_GRACE, self._call.cancel)
+                if self._stream:
+                    self._stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
+                    self._after(_CANCEL_GRACE, self._stream.call.cancel)
 
     def run(self, process: HostProcess, timeout: tuple[float, str] | None = None) -> pb.Outcome:
         """`timeout` is how many seconds the try may take, and the reason to give when they have passed."""
@@ -54,25 +52,24 @@ class Try:
             if self.cancel_reason is not None:
                 return failed(self.cancel_reason)
             try:
-                self._call = process.stub.Execute(iter(self._outbox.get, None))
+                stream = self._stream = process.streams.take()
             except ValueError:
                 return failed("the host was stopped")
+            stream.send(pb.ExecuteRequest(start=self.start))
             if timeout:
                 self._after(timeout[0], self.cancel, timeout[1])
         outcome, details = None, "the stream ended without an outcome"
         try:
-            outcome = self._converse()
-            # Dropping the stream before its end resets it, and servers take many resets for an attack.
-            self._outbox.put(None)
-            next(self._call, None)
+            process.streams.open_ahead()
+            outcome = self._converse(stream)
         except grpc.RpcError as error:
             details = error.details() or error.code().name
         finally:
             with self._lock:
-                self._outbox.put(None)
+                stream.send(None)
                 if outcome is None:
-                    self._call.cancel()
-                self._call = None
+                    stream.call.cancel()
+                self._stream = None
                 for timer in self._timers:
                     timer.cancel()
         self.was_answered = outcome is not None
@@ -80,15 +77,15 @@ class Try:
             return failed(self.cancel_reason, traceback=outcome.failure.traceback if outcome else "")
         return outcome or failed(process.explain_silence(details))
 
-    def _converse(self) -> pb.Outcome | None:
-        for response in self._call:
+    def _converse(self, stream: Stream) -> pb.Outcome | None:
+        for response in stream.call:
             match response.WhichOneof("kind"):
                 case "log":
                     self.services.log(response.log)
                 case "request":
                     reply = self.services.answer(response.request)
                     reply.id = response.request.id
-                    self._outbox.put(pb.ExecuteRequest(reply=reply))
+                    stream.send(pb.ExecuteRequest(reply=reply))
                 case "outcome" if response.outcome.WhichOneof("kind"):
                     outcome: pb.Outcome = response.outcome
                     return outcome

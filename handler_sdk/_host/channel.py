@@ -2,16 +2,16 @@
 
 import json
 import threading
-from multiprocessing.connection import Connection
 from typing import Any
 
 from handler_sdk._host.messages import Message
+from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.values import ValueRefused, encode
 from handler_sdk._session import Facts
 
 
 class Channel:
-    def __init__(self, front: Connection, start: Message) -> None:
+    def __init__(self, front: Pipe, start: Message) -> None:
         context = start["context"]
         self.facts: Facts = context | {key: json.loads(context[key] or "{}") for key in ("params", "conf")}
         self._max_value_bytes: int = start["max_value_bytes"]

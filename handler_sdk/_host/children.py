@@ -11,12 +11,12 @@ import socket
 import subprocess
 import sys
 import threading
-from multiprocessing.connection import Connection
 from pathlib import Path
 
 from handler_sdk._host.exits import describe_exit
 from handler_sdk._host.lifeline import signal_group
 from handler_sdk._host.messages import NUMBER
+from handler_sdk._host.pipes import Pipe
 
 _PYDANTIC = ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection")
 
@@ -26,7 +26,7 @@ class Child:
 
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
-        self.control = Connection(ours.detach())
+        self.control = Pipe(ours.detach())
         self.output, their_output = os.pipe()
         self.status, their_status = os.pipe()
         their_lifeline, self._lifeline = os.pipe()

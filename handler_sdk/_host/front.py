@@ -51,7 +51,10 @@ class _Front:
     def Execute(
         self, requests: Iterator[pb.ExecuteRequest], call: grpc.ServicerContext
     ) -> Iterator[pb.ExecuteResponse]:
-        start = next(requests).start
+        try:
+            start = next(requests).start
+        except (StopIteration, grpc.RpcError):
+            return  # It was opened ahead of need, and never used.
         try:
             worker, must_load = self._pool.take()
         except (LoadFailed, OSError) as error:

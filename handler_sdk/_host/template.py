@@ -9,13 +9,13 @@ import select
 import signal
 import socket
 import sys
-from multiprocessing.connection import Connection
 from typing import NoReturn
 
 from handler_sdk._host import worker
 from handler_sdk._host.forking import ForkGuard
 from handler_sdk._host.lifeline import die_with, signal_group
 from handler_sdk._host.messages import NUMBER, Importing, Load, Loaded
+from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.program import Program
 
 
@@ -26,7 +26,7 @@ def main(control: int, lifeline: int) -> NoReturn:
     faulthandler.enable()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
-    front = Connection(control)
+    front = Pipe(control)
     load: Load = front.recv()
     guard = ForkGuard()
     program = Program(load, progress=lambda file: front.send(Importing(file)))
@@ -91,7 +91,7 @@ class _Template:
             for descriptor in (control, lifeline):
                 os.set_inheritable(descriptor, False)
             self._guard.refresh()
-            worker.work(self._program, Connection(control))
+            worker.work(self._program, Pipe(control))
         finally:
             os._exit(1)
 

@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 from collections.abc import Awaitable
-from multiprocessing.connection import Connection
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -17,6 +16,7 @@ from handler_sdk._host import tracebacks
 from handler_sdk._host.channel import Channel
 from handler_sdk._host.functions import ArgumentsRefused
 from handler_sdk._host.messages import Message, failure, skip
+from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.program import Program
 from handler_sdk._host.values import ValueRefused
 
@@ -25,7 +25,7 @@ class Cancelled(BaseException):
     """Raised in a handler whose try was cancelled, so that its `finally` blocks run."""
 
 
-def work(program: Program, front: Connection) -> NoReturn:
+def work(program: Program, front: Pipe) -> NoReturn:
     pid = os.getpid()
     with contextlib.suppress(EOFError, OSError):
         while True:
