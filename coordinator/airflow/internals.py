@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import os
 import socket
 import uuid
@@ -163,5 +164,7 @@ def warm_up() -> None:
     """Load what the task runner would otherwise load in each worker."""
     from airflow.sdk.plugins_manager import integrate_macros_plugins
 
+    for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
+        importlib.import_module(module)
     integrate_macros_plugins()
     task_runner.get_listener_manager()  # type: ignore[attr-defined]

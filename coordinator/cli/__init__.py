@@ -1,5 +1,6 @@
 """The `coordinator` command."""
 
+import gc
 import importlib
 import os
 import signal
@@ -47,6 +48,8 @@ def group() -> None:
 
 
 def main() -> NoReturn:
+    # Loading makes many objects and little garbage, and by default each collection would scan them all again.
+    gc.set_threshold(100_000)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
@@ -67,4 +70,5 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()
     sys.exit(status)

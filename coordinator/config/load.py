@@ -26,6 +26,8 @@ _KNOWN = {
 _AIRFLOW_DEFAULTS = {
     # Airflow's example plug-ins print around every task.
     "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    # Its default asks DNS, for each task.
+    "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
     "AIRFLOW__LOGGING__LOG_FORMAT": "%(levelname)s %(message)s",
 }
 

@@ -4,6 +4,7 @@ That interpreter need not have the SDK installed: the front lends it its own cop
 lacks it and is the same Python version. Nothing else of the front's environment shows through.
 """
 
+import gc
 import json
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
@@ -20,6 +21,9 @@ class Lender:
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"handlers need Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}")
+    # Importing makes many objects and little garbage.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
     plan = json.loads(sys.argv.pop())
     if not sys.flags.safe_path:
         del sys.path[0]
@@ -30,7 +34,7 @@ def main() -> None:
         from handler_sdk._host import template
     except ImportError as error:
         sys.exit(f"{error}; run: {sys.executable} -m pip install 'pydantic>=2.11'")
-    template.main(plan["control"], plan["lifeline"])
+    template.main(plan["control"], plan["lifeline"], thresholds)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.program import Program
 
 
-def main(control: int, lifeline: int) -> NoReturn:
+def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoReturn:
+    """`thresholds` are the collector's, to put back once the bundle is loaded."""
     die_with(lifeline)
     for descriptor in (control, lifeline):
         os.set_inheritable(descriptor, False)
@@ -30,6 +31,7 @@ def main(control: int, lifeline: int) -> NoReturn:
     load: Load = front.recv()
     guard = ForkGuard()
     program = Program(load, progress=lambda file: front.send(Importing(file)))
+    gc.set_threshold(*thresholds)
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
     worker.flush()
     if not load.is_template:
