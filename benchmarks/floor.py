@@ -17,7 +17,9 @@ from handler_sdk._protocol.host_pb2_grpc import HostServicer, HostStub, add_Host
 
 _ROUNDS = 1000
 _FORKS = f"""
-import os, time
+import gc, os, time
+import handler_sdk._host.template
+gc.freeze()
 began = time.perf_counter()
 for _ in range({_ROUNDS}):
     if (pid := os.fork()) == 0:
@@ -28,7 +30,7 @@ print((time.perf_counter() - began) / {_ROUNDS})
 
 
 def fork_seconds() -> float:
-    """In an interpreter that has imported nothing."""
+    """Of an interpreter that has loaded the SDK, with a child that exits at once."""
     return float(subprocess.check_output([sys.executable, "-c", _FORKS]))
 
 

@@ -60,15 +60,17 @@ class Try:
                 self._after(timeout[0], self.cancel, timeout[1])
         outcome, details = None, "the stream ended without an outcome"
         try:
-            process.streams.open_ahead()
             outcome = self._converse(stream)
         except grpc.RpcError as error:
             details = error.details() or error.code().name
         finally:
             with self._lock:
-                stream.send(None)
                 if outcome is None:
                     stream.call.cancel()
+                elif self.cancel_reason is None:
+                    process.streams.give_back(stream)
+                else:
+                    stream.send(None)
                 self._stream = None
                 for timer in self._timers:
                     timer.cancel()

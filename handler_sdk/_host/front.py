@@ -1,10 +1,11 @@
 """Serves the protocol by relaying each try to a worker."""
 
+import queue
 import select
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterator, MutableSequence
+from collections.abc import Callable, Generator, Iterator, MutableSequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,7 +13,7 @@ import grpc
 from google.protobuf.message import Message as Proto
 
 from handler_sdk._host.children import Child
-from handler_sdk._host.messages import Message, failure
+from handler_sdk._host.messages import KEEP_OPEN, Message, failure
 from handler_sdk._host.pool import LoadFailed, Pool
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import add_HostServicer_to_server
@@ -51,66 +52,89 @@ class _Front:
     def Execute(
         self, requests: Iterator[pb.ExecuteRequest], call: grpc.ServicerContext
     ) -> Iterator[pb.ExecuteResponse]:
+        tries: queue.SimpleQueue[_Relay | pb.ExecuteResponse | None] = queue.SimpleQueue()
+        self._threads.submit(self._listen, requests, tries.put)
+        is_kept_open = KEEP_OPEN in call.invocation_metadata()
+        for relay in iter(tries.get, None):
+            yield (yield from self._see_through(relay)) if isinstance(relay, _Relay) else relay
+            if not is_kept_open:
+                return
+
+    def _listen(self, requests: Iterator[pb.ExecuteRequest], began: Callable[[Any], None]) -> None:
+        """If the coordinator drops the stream while a try runs, the worker is killed."""
+        relay = None
         try:
-            start = next(requests).start
-        except (StopIteration, grpc.RpcError):
-            return  # It was opened ahead of need, and never used.
-        try:
-            worker, must_load = self._pool.take()
-        except (LoadFailed, OSError) as error:
-            yield _crash(f"no process could be started for the handler: {error}")
-            return
-        relay = _Relay(worker)
+            for request in requests:
+                if request.HasField("start"):
+                    try:
+                        relay = self._begin(request.start)
+                        began(relay)
+                    except (LoadFailed, OSError) as error:
+                        began(_crash(f"no process could be started for the handler: {error}"))
+                elif relay:
+                    relay.forward(request)
+        except grpc.RpcError:
+            pass
+        finally:
+            if relay:
+                relay.abandon()
+            began(None)
+
+    def _begin(self, start: pb.Start) -> "_Relay":
+        worker, must_load = self._pool.take()
+        message = as_dict(start) | {"arguments": dict(start.arguments), "is_last": not self._pool.reuses_workers}
+        if not must_load:
+            worker.send(message)
+        return _Relay(worker, message if must_load else None)
+
+    def _see_through(self, relay: "_Relay") -> Generator[pb.ExecuteResponse, None, pb.ExecuteResponse]:
+        """The outcome is returned rather than yielded, so that the worker is freed first."""
         is_reusable = False
         try:
-            if must_load:
-                self._threads.submit(relay.forward, requests)
-                yield from (pb.ExecuteResponse(log=chunk) for chunk in self._pool.load_worker(worker))
-            arguments = {"arguments": dict(start.arguments), "is_last": not self._pool.reuses_workers}
-            worker.send(as_dict(start) | arguments)
-            if not must_load:
-                self._threads.submit(relay.forward, requests)
+            if relay.unsent:
+                yield from (pb.ExecuteResponse(log=chunk) for chunk in self._pool.load_worker(relay.worker))
+                relay.worker.send(relay.unsent)
             self._pool.fork_ahead()
             outcome = yield from relay.responses()
-            is_reusable = self._pool.reuses_workers and not relay.spoiled
+            is_reusable = self._pool.reuses_workers
         except LoadFailed as error:
             outcome = _crash(f"the bundle could not be imported: {error}")
         finally:
             relay.detach()
-            (self._pool.give_back if is_reusable else self._pool.discard)(worker)
-        yield outcome
+            (self._pool.give_back if is_reusable and not relay.spoiled else self._pool.discard)(relay.worker)
+        return outcome
 
 
 class _Relay:
     """Carries one try's messages between the coordinator and a worker."""
 
-    def __init__(self, worker: Child) -> None:
+    def __init__(self, worker: Child, unsent: Message | None) -> None:
         self.spoiled = False
-        self._worker = worker
+        self.worker = worker
+        self.unsent = unsent
+        """The start of the try, if the worker must first import the bundle."""
         self._attached = True
         self._last_request = 0
         self._lock = threading.Lock()
 
-    def forward(self, requests: Iterator[pb.ExecuteRequest]) -> None:
-        """From the coordinator. If it drops the stream while the try runs, the worker is killed."""
-        try:
-            for request in requests:
-                with self._lock:
-                    if self._attached and request.HasField("reply"):
-                        self._worker.send(as_dict(request.reply))
-                    elif self._attached and request.HasField("cancel"):
-                        self._stop(signal.SIGTERM)
-                        # The signal reaches only the main thread, and another may be waiting for a reply.
-                        self._worker.send({"id": self._last_request, "error": request.cancel.reason})
-        except grpc.RpcError:
-            pass
+    def forward(self, request: pb.ExecuteRequest) -> None:
+        """From the coordinator."""
+        with self._lock:
+            if self._attached and request.HasField("reply"):
+                self.worker.send(as_dict(request.reply))
+            elif self._attached and request.HasField("cancel"):
+                self._stop(signal.SIGTERM)
+                # The signal reaches only the main thread, and another may be waiting for a reply.
+                self.worker.send({"id": self._last_request, "error": request.cancel.reason})
+
+    def abandon(self) -> None:
         with self._lock:
             if self._attached:
                 self._stop(signal.SIGKILL)
 
     def responses(self) -> Generator[pb.ExecuteResponse, None, pb.ExecuteResponse]:
-        """From the worker. The outcome is returned rather than yielded, so that the worker is freed first."""
-        worker, control = self._worker, self._worker.control.fileno()
+        """From the worker. The outcome is returned."""
+        worker, control = self.worker, self.worker.control.fileno()
         poller = select.poll()
         for descriptor in (control, worker.output):
             poller.register(descriptor, select.POLLIN)
@@ -138,19 +162,19 @@ class _Relay:
 
     def _receive(self, *, is_ready: bool) -> pb.ExecuteResponse:
         try:
-            if is_ready or self._worker.control.poll():
-                return pb.ExecuteResponse(**self._worker.control.recv())
+            if is_ready or self.worker.control.poll():
+                return pb.ExecuteResponse(**self.worker.control.recv())
         except (EOFError, OSError):
             pass
         except (TypeError, ValueError) as error:
             self.spoiled = True
             return _crash(f"the handler sent a request that is not valid: {error}")
         self.spoiled = True
-        return _crash(f"the handler's process {self._worker.how_it_ended()}")
+        return _crash(f"the handler's process {self.worker.how_it_ended()}")
 
     def _stop(self, number: int) -> None:
         self.spoiled = True
-        self._worker.signal(number)
+        self.worker.signal(number)
 
 
 def _crash(message: str) -> pb.ExecuteResponse:

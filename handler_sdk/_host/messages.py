@@ -11,6 +11,8 @@ Message = dict[str, Any]
 
 NUMBER = struct.Struct("i")
 """A worker's status pipe carries two of these: its process id, and later its exit code."""
+KEEP_OPEN = ("keep-open", "yes")
+"""The metadata with which the coordinator asks the front to wait for another `start` after each outcome."""
 
 
 class Load(NamedTuple):
