@@ -66,9 +66,7 @@ def test_host_conforms(subject, case):
 )
 def test_the_command_fails_a_careless_host(tmp_path, monkeypatch, case, complaint):
     monkeypatch.setattr(life, "_EXIT_SECONDS", 0.1)
-    (tmp_path / "handler-host.yaml").write_text(
-        json.dumps({"command": [sys.executable, "-c", CARELESS_HOST]})
-    )
+    (tmp_path / "handler-host.yaml").write_text(json.dumps({"command": [sys.executable, "-c", CARELESS_HOST]}))
     result = CliRunner().invoke(main, [str(tmp_path), "-k", case])
     assert result.exit_code == 1
     assert result.output.startswith("FAIL")
