@@ -102,19 +102,22 @@ class Inputs:
                 value = self.xcom(source.task_id, source.key, map_index if same_group else None)
                 return Input(value or values.NULL, source.task_id, source)
             case GroupItem():
-                return self._along(self._dag.groups[source.group_id], task, map_index).get(
-                    source.name, Input(values.NULL)
-                )
+                along = self._along(self._dag.groups[source.group_id], task, map_index, only=source.name)
+                return along.get(source.name, Input(values.NULL))
         raise CannotExpand(f"a stub cannot be given {source}")
 
-    def _along(self, axes: tuple[Axis, ...], task: Task, map_index: int) -> dict[str, Input]:
+    def _along(self, axes: tuple[Axis, ...], task: Task, map_index: int, only: str | None = None) -> dict[str, Input]:
+        """`only` spares the other arguments of a group, which may be ones that a stub could not take."""
         given: dict[str, Input] = {}
         rest = map_index
         for axis in reversed(axes):
             rest, index = divmod(rest, self._length(axis.source))
+            if only and axis.name not in (None, only):
+                continue
             source = axis.source.items[index] if isinstance(axis.source, Items) else axis.source
             if isinstance(source, Row):
-                given |= {name: self._input(part, task, map_index) for name, part in source.arguments.items()}
+                parts = {name: part for name, part in source.arguments.items() if only in (None, name)}
+                given |= {name: self._input(part, task, map_index) for name, part in parts.items()}
                 continue
             if isinstance(axis.source, Output):
                 item = Input(self._items_of(axis.source)[index], axis.source.task_id)

@@ -1,5 +1,6 @@
 """Drives a run: starts what the schedule allows, and saves each change before anything depends on it."""
 
+import contextlib
 import heapq
 import queue
 import time
@@ -63,22 +64,22 @@ class Loop:
 
     def _wait(self) -> None:
         due = min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
-        try:
-            event = self._events.get(timeout=min(max(due - time.monotonic(), 0), _LONGEST_WAIT))
-        except queue.Empty:
-            pass
-        else:
-            event()
-            while not self._events.empty():
-                self._events.get()()
-        if time.monotonic() >= self._deadline:
-            self._deadline = float("inf")
-            self._stop(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
-            self._schedule.skip_unstarted(spare_teardowns=False)
+        events = []
+        with contextlib.suppress(queue.Empty):
+            events.append(self._events.get(timeout=min(max(due - time.monotonic(), 0), _LONGEST_WAIT)))
+        # These come first, so that even a retry with no delay is saved and shown before it starts.
         while self._waiting and self._waiting[0][0] <= time.monotonic():
             instance = heapq.heappop(self._waiting)[2]
             instance.state = State.QUEUED
             self._slots.add(instance)
+        while not self._events.empty():
+            events.append(self._events.get())
+        for event in events:
+            event()
+        if time.monotonic() >= self._deadline:
+            self._deadline = float("inf")
+            self._stop(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
+            self._schedule.skip_unstarted(spare_teardowns=False)
 
     def _advance(self) -> None:
         schedule = self._schedule

@@ -1,4 +1,3 @@
-import importlib.util
 import json
 import signal
 
@@ -7,7 +6,7 @@ import pytest
 from tests.project import Project, eventually
 from tests.repositories import Repository
 from tests.terminal import Terminal
-from tests.toolchains import require, unavailable
+from tests.toolchains import require, require_airflow
 
 DAG = """
     tasks:
@@ -169,8 +168,7 @@ def test_a_git_bundle_stays_at_the_runs_commit_until_asked(project):
 
 
 def test_only_the_failed_instances_of_a_mapped_stub_run_again(project):
-    if not importlib.util.find_spec("airflow"):
-        unavailable("Airflow is not installed")
+    require_airflow()
     (project.root / "dags/d.yaml").unlink()
     project.write(
         "dags/d.py",

@@ -1,4 +1,5 @@
 import sys
+import venv
 
 import pytest
 
@@ -166,8 +167,6 @@ def test_an_import_that_a_fork_would_break_falls_back_to_spawn_with_a_notice(pro
 
 
 def test_a_folder_can_have_its_own_interpreter_which_needs_nothing_installed(project):
-    import venv
-
     venv.create(project.root / "dags/team/.venv", symlinks=True)
     version = f"python{sys.version_info.major}.{sys.version_info.minor}"
     project.write(f"dags/team/.venv/lib/{version}/site-packages/private.py", "ANSWER = 42")
@@ -202,3 +201,13 @@ def test_a_run_is_not_changed_by_an_edit_made_while_it_runs(project):
     """)
 
     assert project.json("run", "d", "--isolation", "spawn").values["read"] == "old"
+
+
+def test_a_retry_with_no_delay_still_shows_why_it_was_needed(project):
+    project.dag("tasks: [{id: flaky, retries: 1, retry_delay: 0s, run: {}}]")
+    project.handlers('@handler\ndef flaky():\n    assert get_current_context()["try_number"] == 2, "too soon"')
+
+    result = project.text("run", "d")
+
+    assert result.status == 0
+    assert "too soon" in next(line for line in result.stderr.splitlines() if "up_for_retry" in line)

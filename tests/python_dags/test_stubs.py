@@ -1,3 +1,6 @@
+import venv
+
+
 def test_stubs_bind_by_name_however_they_are_called(project, pipeline):
     pipeline("""
         @task.stub
@@ -8,7 +11,7 @@ def test_stubs_bind_by_name_however_they_are_called(project, pipeline):
             return [{"value": 1, "factor": 2}, {"value": 3}]
 
         @task_group
-        def each(value):
+        def each(value, unused):
             scale(scale(value), factor=value)
 
         with DAG("d"):
@@ -16,7 +19,7 @@ def test_stubs_bind_by_name_however_they_are_called(project, pipeline):
             scale.override(task_id="cross").expand(value=[1, 2], factor=[5, 7])
             scale.override(task_id="written").partial(factor=4).expand_kwargs([{"value": 1}, {"value": 2}])
             scale.override(task_id="produced").expand_kwargs(rows())
-            each.expand(value=[2, 3])
+            each.expand(value=[2, 3], unused=[date.min])
     """)
     project.handlers("""
         def scale(factor: int, value: int) -> int:
@@ -203,3 +206,14 @@ def test_a_bundle_of_yaml_stubs_never_imports_airflow(project):
     assert result.values == {"look": False}
     assert "| coordinator.cli" in result.stderr
     assert "| airflow" not in result.stderr
+
+
+def test_without_airflow_a_python_dag_says_how_to_install_it(project):
+    venv.create(project.root / "dags/.venv", symlinks=True)
+    project.write("dags/handler-host.yaml", "python: .venv/bin/python")
+    project.write("dags/pipeline.py", "from airflow.sdk import dag, task")
+
+    [diagnostic] = project.json("check").diagnostics
+
+    assert (diagnostic["severity"], diagnostic["line"]) == ("error", 1)
+    assert "`airflow` extra" in diagnostic["message"]
