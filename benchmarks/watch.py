@@ -1,7 +1,6 @@
 """How long `check --watch` takes to answer an edit, from the write to the report, with a large bundle loaded."""
 
 import json
-import signal
 import statistics
 import subprocess
 import time
@@ -32,7 +31,7 @@ def main() -> None:
                     "Edit to a Python handler": _edits(watch.stdout, folder / "dags", "handlers_{}.py", 2),
                 }
             finally:
-                watch.send_signal(signal.SIGINT)
+                watch.terminate()
     print(f"`check --watch` with {DAGS} Dags and {DAGS * STUBS:,} handlers\n")
     print_table(
         ["Answer to", "Times", "Median", "Slowest"],
