@@ -5,5 +5,9 @@ import sys
 
 from benchmarks.harness import REPOSITORY
 
-for name in sys.argv[1:] or ("tasks", "languages", "checking", "watch", "scale", "worker"):
+BENCHMARKS = ("tasks", "languages", "checking", "watch", "scale", "worker")
+
+if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
+    sys.exit(f"there is no benchmark `{unknown[0]}`; choose from {', '.join(BENCHMARKS)}")
+for name in sys.argv[1:] or BENCHMARKS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=REPOSITORY, check=True)

@@ -1,11 +1,12 @@
 """The least that an isolated task over gRPC can cost: a bare fork, and one stream to a server that does nothing."""
 
 import os
+import queue
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -41,18 +42,22 @@ def stream_seconds() -> float:
             subprocess.Popen(command, cwd=REPOSITORY, stdin=subprocess.PIPE),
             open_channel(folder / "socket") as channel,
         ):
-            stub, request = HostStub(channel), pb.ExecuteRequest(start=pb.Start())
-            return mean_seconds(lambda: list(stub.Execute(iter([request]), wait_for_ready=True)))
+            return seconds_per_call(HostStub(channel), pb.ExecuteRequest(start=pb.Start()), _ROUNDS)
 
 
-def mean_seconds(work: Callable[[], object]) -> float:
-    """After as many rounds of warming up."""
+def seconds_per_call(stub: HostStub, request: pb.ExecuteRequest, rounds: int) -> float:
+    """The mean, after as many rounds of warming up."""
     times = []
-    for _ in range(2 * _ROUNDS):
+    for _ in range(2 * rounds):
         began = time.perf_counter()
-        work()
+        # Our side stays open until the outcome, since a host takes an early end for a cancel.
+        outbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
+        outbox.put(request)
+        for response in stub.Execute(iter(outbox.get, None), wait_for_ready=True):
+            assert response.outcome.HasField("success")
+            outbox.put(None)
         times.append(time.perf_counter() - began)
-    return statistics.fmean(times[_ROUNDS:])
+    return statistics.fmean(times[rounds:])
 
 
 class _Idle(HostServicer):

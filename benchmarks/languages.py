@@ -3,9 +3,15 @@
 import json
 import statistics
 
+from benchmarks.floor import seconds_per_call
 from benchmarks.harness import COORDINATOR, REPEATS, REPOSITORY, measure, print_table, scratch
 from benchmarks.tasks import milliseconds
+from coordinator.hosts.manifest import read_manifest
+from coordinator.hosts.process import HostProcess
+from coordinator.limits import Limits
+from handler_sdk._protocol import host_pb2 as pb
 
+_HOSTS = REPOSITORY / "conformance/hosts"
 _SIZE = 4000
 _DAG = f"""\
 from airflow.sdk import DAG, task
@@ -23,18 +29,31 @@ def seconds_per_task(language: str) -> float:
     with scratch() as folder:
         (folder / "dags").mkdir()
         (folder / "dags/noop.py").write_text(_DAG)
-        (folder / "dags/host").symlink_to(REPOSITORY / "conformance/hosts" / language)
+        (folder / "dags/host").symlink_to(_HOSTS / language)
         command = [*COORDINATOR, "run", "conformance", "--bundle", "dags", "--parallelism", "1", "--format", "json"]
         starts = sorted(task["started"] for task in json.loads(measure(folder, *command).output)["tasks"])[_SIZE // 2 :]
     return float(starts[-1] - starts[0]) / (len(starts) - 1)
 
 
+def seconds_per_stream(language: str) -> float:
+    """One bare `Execute` stream to the same host, for a handler that does nothing."""
+    manifest = read_manifest(_HOSTS / language / "handler-host.yaml", Limits())
+    request = pb.ExecuteRequest(start=pb.Start(context=pb.Context(dag_id="conformance", task_id="noop")))
+    host = HostProcess(manifest.command, manifest.folder, manifest.env)
+    try:
+        host.describe(pb.DescribeRequest(), timeout=60)
+        return seconds_per_call(host.stub, request, rounds=_SIZE // 2)
+    finally:
+        host.stop()
+
+
 def main() -> None:
-    rows = [
-        [name, milliseconds(statistics.median(seconds_per_task(name.lower()) for _ in range(REPEATS)))]
-        for name in ("TypeScript", "Go", "Java")
-    ]
-    print_table(["Language", "A warm no-op task"], rows)
+    rows = []
+    for name in ("TypeScript", "Go", "Java"):
+        pairs = [(seconds_per_task(name.lower()), seconds_per_stream(name.lower())) for _ in range(REPEATS)]
+        task, stream = map(statistics.median, zip(*pairs, strict=True))
+        rows.append([name, milliseconds(task), milliseconds(stream), f"{task / stream:.1f}"])
+    print_table(["Language", "A warm no-op task", "One stream to its host", "Ratio"], rows)
 
 
 if __name__ == "__main__":
