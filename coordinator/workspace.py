@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from coordinator.bundles.fetch import Bundle, fetch
-from coordinator.checks.catalogue import Catalogue
+from coordinator.checks.catalogue import Catalogue, Verdict
 from coordinator.checks.cycles import find_cycle
 from coordinator.checks.duplicates import find_duplicates
 from coordinator.config.load import Config, home
@@ -49,6 +49,8 @@ class Inventory:
     load_diagnostics: list[Diagnostic] = field(default_factory=list)
     """Those about the configuration, the files and the handlers, which hold whatever the Dags say."""
     dag_diagnostics: list[Diagnostic] = field(default_factory=list)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
+    """By Dag id."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -66,7 +68,7 @@ class Inventory:
 class Workspace:
     """A context manager that owns the hosts.
 
-    With `follows_edits`, a later `load` reads again only what has changed. `versions` pins git bundles, by name.
+    With `follows_edits`, a later `load` reads and checks only what has changed. `versions` pins git bundles, by name.
     """
 
     def __init__(
@@ -81,6 +83,7 @@ class Workspace:
         self.config = config
         self._warnings = list(config.warnings)
         self._loaders: list[BundleLoader] = []
+        self._last = Inventory()
         for source in config.sources:
             try:
                 bundle = fetch(source, home() / "bundles", (versions or {}).get(source.name))
@@ -125,27 +128,39 @@ class Workspace:
                 inventory.hosts |= dict.fromkeys(map(id, host.description.handlers), host)
         catalogue = Catalogue(inventory.handlers, self.config.routes, inventory.load_diagnostics)
         inventory.load_diagnostics += catalogue.duplicates()
-        _check_dags(inventory, catalogue, [found for load in loads for found in load.dags])
+        has_same_handlers = inventory.hosts.keys() == self._last.hosts.keys()
+        is_comparable = has_same_handlers and inventory.load_diagnostics == self._last.load_diagnostics
+        dags = [found for load in loads for found in load.dags]
+        _check_dags(inventory, catalogue, dags, self._last if is_comparable else Inventory())
+        self._last = inventory
         return inventory
 
 
-def _check_dags(inventory: Inventory, catalogue: Catalogue, dags: list[Found]) -> None:
+def _check_dags(inventory: Inventory, catalogue: Catalogue, dags: list[Found], earlier: Inventory) -> None:
+    """A Dag that has not been read again since `earlier` keeps the verdict that it had there."""
     firsts: dict[str, Found] = {}
     for found in dags:
         firsts.setdefault(found.dag.dag_id, found)
     inventory.dag_diagnostics += find_duplicates(found.dag for found in dags)
-    verdicts = {dag_id: catalogue.check(found.dag, found.bundle.name) for dag_id, found in firsts.items()}
     for dag_id, found in firsts.items():
-        inventory.dag_diagnostics += filter(None, (find_cycle(found.dag), *verdicts[dag_id].diagnostics))
+        is_unchanged = dag_id in earlier.dags and earlier.dags[dag_id].dag is found.dag
+        inventory.verdicts[dag_id] = earlier.verdicts[dag_id] if is_unchanged else _verdict_on(found, catalogue)
+        inventory.dag_diagnostics += inventory.verdicts[dag_id].diagnostics
     errors_of: dict[str | None, list[Diagnostic]] = {}
     for error in (diagnostic for diagnostic in inventory.diagnostics if diagnostic.is_error):
         errors_of.setdefault(error.dag_id, []).append(error)
     for dag_id, found in firsts.items():
-        handlers = verdicts[dag_id].handlers
+        handlers = inventory.verdicts[dag_id].handlers
         errors = list(dict.fromkeys([*found.errors, *_concerning(found.dag, errors_of.get(dag_id, []))]))
         hosts = {task_id: inventory.hosts[id(handler)] for task_id, handler in handlers.items()}
         is_loaded = not found.errors and not any(error.code in _STOPS_A_FILE for error in errors)
         inventory.dags[dag_id] = LoadedDag(found.dag, found.bundle, handlers, hosts, found.host, errors, is_loaded)
+
+
+def _verdict_on(found: Found, catalogue: Catalogue) -> Verdict:
+    verdict = catalogue.check(found.dag, found.bundle.name)
+    cycle = find_cycle(found.dag)
+    return Verdict(verdict.handlers, [cycle, *verdict.diagnostics]) if cycle else verdict
 
 
 def _concerning(dag: Dag, errors: list[Diagnostic]) -> Iterator[Diagnostic]:

@@ -91,6 +91,19 @@ def test_check_answers_each_edit_and_imports_again_only_for_code(project):
     assert watcher.stop() == 1
 
 
+def test_a_dag_keeps_its_errors_while_another_is_edited_and_loses_them_with_its_handler(project):
+    project.dag(DAG % "1")
+    project.dag("tasks: []", "e")
+    project.handlers(HANDLER)
+    watcher = Watcher(project, "check")
+    assert watcher.next_codes() == ["invalid-argument"]
+    project.dag(DAG % "one", "e")
+    assert sorted(watcher.next_codes()) == ["invalid-argument", "unresolved-handler"]
+    project.handlers(HANDLER.replace("str", "int"))
+    assert watcher.next_codes() == ["unresolved-handler"]
+    assert watcher.stop() == 0
+
+
 def test_check_follows_new_folders_links_and_a_bundle_that_is_made_again(project):
     project.dag(DAG % "one")
     watcher = Watcher(project, "check")
