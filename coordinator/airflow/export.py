@@ -116,7 +116,7 @@ def _arguments(task: Any, function: Callable[..., Any], args: Any, kwargs: Any) 
 
 @functools.cache
 def _signature(function: Callable[..., Any]) -> Signature:
-    described = TypedFunction(function).describe()
+    described = TypedFunction(function).description
     parameters = {
         p["name"]: Parameter(
             p["name"],

@@ -5,6 +5,7 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,7 +52,8 @@ class TypedFunction:
                     f'rename it, or read `get_current_context()["{name}"]`'
                 )
 
-    def describe(self) -> dict[str, Any]:
+    @cached_property
+    def description(self) -> dict[str, Any]:
         """The fields of the protocol's `Handler` that come from the signature."""
         parameters = []
         for name, parameter in self.parameters.items():

@@ -45,6 +45,8 @@ class Program:
         self.handlers: dict[tuple[str, str], TypedFunction] = {}
         self.description: Message = {"handlers": [], "load_errors": []}
         self._load = load
+        # By `id`. One function may serve thousands of tasks, and each fork takes longer the more memory there is.
+        self._functions: dict[int, TypedFunction] = {}
         importer = Importer(load.roots, load.sources, load.refused)
         airflow_imports.install(self._attach_extension)
         other_files = {file: text for file, text in load.sources.items() if not file.endswith(".py")}
@@ -95,7 +97,7 @@ class Program:
     def _register(self, registration: Registration) -> None:
         dag_id, task_id, function, file, line = registration
         try:
-            typed = TypedFunction(function)
+            typed = self._functions[id(function)] = self._functions.get(id(function)) or TypedFunction(function)
             faults = list(typed.faults())
         except (TypeError, ValueError) as error:
             faults = [f"the signature of `{task_id}` cannot be read: {error}"]
@@ -105,7 +107,7 @@ class Program:
             self.handlers[dag_id, task_id] = typed
             identity = {"dag_id": dag_id, "task_id": task_id, "location": {"file": file, "line": line}}
             if self._load.is_template:
-                self.description["handlers"].append(identity | typed.describe())
+                self.description["handlers"].append(identity | typed.description)
 
     def _refuse(self, file: str, line: int | None, message: str, **ids: str) -> None:
         location = {"file": file, "line": line}
