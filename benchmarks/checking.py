@@ -5,7 +5,9 @@ from pathlib import Path
 
 from benchmarks.bundles import DAGS, STUBS, write_bundle
 from benchmarks.environments import python_of
-from benchmarks.harness import COORDINATOR, REPEATS, measure, print_table, scratch
+from benchmarks.harness import COORDINATOR, measure, print_table, scratch
+
+_TURNS = 9
 
 
 def main() -> None:
@@ -21,10 +23,8 @@ def main() -> None:
     }
     with scratch() as folder:
         write_bundle(folder / "dags")
-        times = {
-            name: [measure(folder, *command).seconds for _ in range(REPEATS)] for name, command in commands.items()
-        }
-    rows = [[name, f"{statistics.median(seconds):.2f} s"] for name, seconds in times.items()]
+        turns = [{name: measure(folder, *command).seconds for name, command in commands.items()} for _ in range(_TURNS)]
+    rows = [[name, f"{statistics.median(turn[name] for turn in turns):.2f} s"] for name in commands]
     print_table([f"{DAGS} YAML Dags of {STUBS} stubs, with {DAGS * STUBS:,} handlers", "Whole command"], rows)
 
 
