@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import time
 from collections.abc import Callable
@@ -54,8 +55,10 @@ def _family(pid: int) -> list[int]:
 
 
 def _growth(watched: Watched, column: int) -> str:
-    half = len(watched.samples) // 2
-    return " → ".join(str(max(s[column] for s in part)) for part in (watched.samples[:half], watched.samples[half:]))
+    """The medians of the two halves of a run. A peak would show only how many workers happened to overlap."""
+    counts = [sample[column] for sample in watched.samples]
+    half = len(counts) // 2
+    return f"{statistics.median_low(counts[:half])} → {statistics.median_low(counts[half:])}"
 
 
 def main() -> None:
