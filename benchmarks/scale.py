@@ -54,11 +54,9 @@ def _family(pid: int) -> list[int]:
     return [pid, *(member for path in lists for child in path.read_text().split() for member in _family(int(child)))]
 
 
-def _growth(watched: Watched, column: int) -> str:
-    """The medians of the two halves of a run. A peak would show only how many workers happened to overlap."""
-    counts = [sample[column] for sample in watched.samples]
-    half = len(counts) // 2
-    return f"{statistics.median_low(counts[:half])} → {statistics.median_low(counts[half:])}"
+def _settled(watched: Watched, column: int) -> int:
+    """The median of a run's second half. A peak would show only how many workers happened to overlap."""
+    return statistics.median_low(sample[column] for sample in watched.samples[len(watched.samples) // 2 :])
 
 
 def main() -> None:
@@ -76,7 +74,7 @@ def main() -> None:
                 f"{name}: {size:,} → {10 * size:,}",
                 f"{small.seconds:.1f} → {large.seconds:.1f} s ({large.seconds / small.seconds:.1f} times)",
                 f"{small.megabytes:.0f} → {large.megabytes:.0f} MB",
-                *(_growth(large, column) if arguments == _RUN else "" for column in (0, 1)),
+                *(f"{_settled(small, n)} → {_settled(large, n)}" if arguments == _RUN else "" for n in (0, 1)),
             ]
         )
     print_table(["Work", "Whole command", "Coordinator's memory", "Descriptors", "Processes"], rows)
