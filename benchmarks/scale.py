@@ -1,11 +1,10 @@
 """What ten times the work costs, and whether a long run holds on to memory, descriptors or processes. Linux only."""
 
 import contextlib
-import os
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,8 +38,8 @@ def watch(folder: Path, arguments: tuple[str, ...]) -> Watched:
             with contextlib.suppress(OSError, IndexError):
                 peak = Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
                 watched.megabytes = int(peak) / 1000
-                family = _family(process.pid)
-                watched.samples.append((sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in family), len(family)))  # noqa: PTH208
+                family = list(_descriptors(process.pid))
+                watched.samples.append((sum(family), len(family)))
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.1)
     if process.returncode:
@@ -49,9 +48,13 @@ def watch(folder: Path, arguments: tuple[str, ...]) -> Watched:
     return watched
 
 
-def _family(pid: int) -> list[int]:
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    return [pid, *(member for path in lists for child in path.read_text().split() for member in _family(int(child)))]
+def _descriptors(pid: int) -> Iterator[int]:
+    """How many a process has open, and each process below it. One that ends meanwhile is left out."""
+    with contextlib.suppress(OSError):
+        yield len(list(Path(f"/proc/{pid}/fd").iterdir()))
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            for child in children.read_text().split():
+                yield from _descriptors(int(child))
 
 
 def _settled(watched: Watched, column: int) -> int:
