@@ -24,7 +24,9 @@ class Database:
         with self.reporting(), contextlib.ExitStack() as stack:
             _make_home(home)
             self._lock_file = stack.enter_context((home / "lock").open("w"))
-            self._connection = sqlite3.connect(self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
             stack.callback(self._connection.close)
             with self.exclusively():
                 prepare(self._connection)
