@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from tests.project import SCHEMA
+
 
 def including(name):
     return f"tasks: [{{id: t, run: {{v: {{$f: '{name}'}}}}}}]"
@@ -48,7 +50,8 @@ def test_an_id_has_no_slash_or_space_and_a_bounded_length(read, name):
 
 def test_ids_that_are_no_file_names_get_logs_of_their_own_inside_the_history(project):
     ids = ["..", ".", "...", "a", "A", "é" * 250]
-    project.dag("tasks:\n" + "".join(f"- {{id: '{name}', run: {{}}}}\n" for name in ids), "..")
+    tasks = "".join(f"- {{id: '{name}', run: {{}}}}\n" for name in ids)
+    project.write("dags/d.yaml", f"{SCHEMA}dag_id: ..\ntasks:\n{tasks}")
     project.handlers(f"""
         def speak():
             print("I am", ascii(get_current_context()["ti"].task_id))
