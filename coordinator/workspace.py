@@ -17,6 +17,7 @@ from coordinator.graph import Dag
 from coordinator.hosts.host import Host
 from coordinator.loader import BundleLoader, Found
 from coordinator.signatures import Handler
+from coordinator.waiting import result_of
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 """Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
@@ -117,7 +118,8 @@ class Workspace:
         inventory = Inventory(bundles=self.bundles, load_diagnostics=list(self._warnings))
         threads = ThreadPoolExecutor(max(len(self._loaders), 1))
         try:
-            loads = list(threads.map(BundleLoader.load, self._loaders))
+            loading = [threads.submit(loader.load) for loader in self._loaders]
+            loads = list(map(result_of, loading))
         finally:
             threads.shutdown(wait=False)
         for load in loads:

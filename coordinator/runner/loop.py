@@ -17,9 +17,9 @@ from coordinator.runner.schedule import Schedule
 from coordinator.runner.scope import Scope
 from coordinator.runner.slots import Slots
 from coordinator.store.records import FINAL, Instance, State
+from coordinator.waiting import LONGEST_WAIT
 
 INTERRUPTION = "the run was interrupted"
-_LONGEST_WAIT = 3600.0
 
 
 class Loop:
@@ -66,7 +66,7 @@ class Loop:
         due = min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
         events = []
         with contextlib.suppress(queue.Empty):
-            events.append(self._events.get(timeout=min(max(due - time.monotonic(), 0), _LONGEST_WAIT)))
+            events.append(self._events.get(timeout=min(max(due - time.monotonic(), 0), LONGEST_WAIT)))
         # These come first, so that even a retry with no delay is saved and shown before it starts.
         while self._waiting and self._waiting[0][0] <= time.monotonic():
             instance = heapq.heappop(self._waiting)[2]

@@ -13,6 +13,7 @@ from coordinator.diagnostics import Code, DiagnosticError
 from coordinator.serve.conversation import converse
 from coordinator.serve.warm import WarmBundles
 from coordinator.serve.wire import GREETING, Link, Place
+from coordinator.waiting import LONGEST_WAIT
 
 _HINT = "choose another path with `[coordinator] socket`"
 
@@ -57,9 +58,12 @@ def serve(path: Path, places: Sequence[Place], idle_seconds: float, announce: Ca
 
 
 def _accept(listener: socket.socket, announce: Callable[[str], None]) -> socket.socket:
+    listener.settimeout(LONGEST_WAIT)
     while True:
         try:
             return listener.accept()[0]
+        except TimeoutError:
+            continue
         except OSError as error:
             announce(f"cannot accept a connection: {error.strerror}")
             time.sleep(1)

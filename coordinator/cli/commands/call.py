@@ -24,6 +24,7 @@ from coordinator.secrets import Secrets
 from coordinator.store.history import History
 from coordinator.store.ledger import Ledger
 from coordinator.store.records import Instance, Origin, State, explain
+from coordinator.waiting import result_of
 from coordinator.workspace import Workspace
 
 _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": {}, "error": None, "traceback": None}
@@ -100,7 +101,7 @@ def command(
         )
         # In a thread, because cancelling takes a lock that the try may hold when the signal comes.
         with interruptible(lambda: attempt.stop("the call was interrupted")), ThreadPoolExecutor(1) as thread:
-            result = thread.submit(attempt.run).result()
+            result = result_of(thread.submit(attempt.run))
         xcoms = {k: json.loads(v) for k, v in (ledger.xcoms_of(task_id, instance.map_index) | result.xcoms).items()}
     value = xcoms.pop(RETURN_VALUE, None)
     outcome = {"state": result.state, "return_value": value, "xcom": xcoms}
