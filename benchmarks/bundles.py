@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from coordinator.dags.documents import SCHEMA
+from coordinator.readers.yaml_dags.dag import SCHEMA
 
 DAGS = 200
 STUBS = 10

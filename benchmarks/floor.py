@@ -12,14 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 from benchmarks.harness import REPOSITORY, scratch
-from coordinator.hosts.process import open_channel
+from coordinator.hosts.local.process import open_channel
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostServicer, HostStub, add_HostServicer_to_server
 
 _ROUNDS = 1000
 _FORKS = f"""
 import gc, os, time
-import handler_sdk._host.template
+import handler_sdk._host.runtime.fork_server
 gc.freeze()
 began = time.perf_counter()
 for _ in range({_ROUNDS}):

@@ -6,9 +6,9 @@ import statistics
 from benchmarks.floor import seconds_per_call
 from benchmarks.harness import COORDINATOR, REPEATS, REPOSITORY, measure, print_table, scratch
 from benchmarks.tasks import milliseconds
-from coordinator.hosts.manifest import read_manifest
-from coordinator.hosts.process import HostProcess
-from coordinator.limits import Limits
+from coordinator.hosts.local.process import HostProcess
+from coordinator.model.limits import Limits
+from coordinator.readers.host_manifest import read_manifest
 from handler_sdk._protocol import host_pb2 as pb
 
 _HOSTS = REPOSITORY / "conformance/hosts"

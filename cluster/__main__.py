@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cluster.deployment import AIRFLOW, REPOSITORY, Cluster, running
 from cluster.processes import ClusterError
-from coordinator.diagnostics import DiagnosticError
+from coordinator.model.diagnostics import DiagnosticError
 
 _EXAMPLES = Path("config/airflow.cfg"), [Path("bundles/weather"), Path("bundles/polyglot")]
 

@@ -17,7 +17,7 @@ from typing import Any
 from cluster import stores
 from cluster.api import Api
 from cluster.processes import ClusterError, Processes
-from coordinator.config.settings import Settings
+from coordinator.readers.config.airflow_cfg import Settings
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 AIRFLOW = "3.3.2"

@@ -7,8 +7,8 @@ import click
 
 from conformance.cases import Case, Mismatch, load_cases
 from conformance.subject import Subject
-from coordinator.diagnostics import DiagnosticError
-from coordinator.hosts.process import HostError
+from coordinator.hosts.local.process import HostError
+from coordinator.model.diagnostics import DiagnosticError
 
 
 @click.command()

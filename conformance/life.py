@@ -14,8 +14,8 @@ import grpc
 from conformance import wire
 from conformance.cases import PATIENCE_SECONDS, Mismatch, brief, demand, demand_same
 from conformance.tries import open_try
-from coordinator.hosts.manifest import Manifest
-from coordinator.hosts.process import HostProcess
+from coordinator.hosts.local.process import HostProcess
+from coordinator.readers.host_manifest import Manifest
 
 _EXIT_SECONDS = 10
 

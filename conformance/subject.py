@@ -8,10 +8,10 @@ from conformance import life
 from conformance.cases import PATIENCE_SECONDS, Case
 from conformance.description import check_description
 from conformance.tries import check_try
-from coordinator.hosts.build import ensure_built
-from coordinator.hosts.manifest import read_manifest
-from coordinator.hosts.process import HostProcess
-from coordinator.limits import Limits
+from coordinator.hosts.local.build import ensure_built
+from coordinator.hosts.local.process import HostProcess
+from coordinator.model.limits import Limits
+from coordinator.readers.host_manifest import read_manifest
 from handler_sdk._protocol import host_pb2 as pb
 
 

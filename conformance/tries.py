@@ -10,7 +10,7 @@ import grpc
 
 from conformance import wire
 from conformance.cases import PATIENCE_SECONDS, Mismatch, Spec, brief, demand, demand_same, same
-from coordinator.hosts.process import HostProcess
+from coordinator.hosts.local.process import HostProcess
 from handler_sdk._protocol import host_pb2 as pb
 
 Outbox = queue.SimpleQueue[pb.ExecuteRequest | None]

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from handler_sdk import _session
-from handler_sdk._host.values import encode
+from handler_sdk._codec.values import encode
 from handler_sdk._secrets import Connection
 
 __all__ = ["task_context"]

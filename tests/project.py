@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -14,6 +15,8 @@ from textwrap import dedent
 REPOSITORY = Path(__file__).parents[1]
 SCHEMA = "$schema: https://airflow.apache.org/schemas/dag/2026-10-30.json\n"
 TIME_LIMIT = 300
+OUR_TRACEBACK = re.compile(r'^Traceback .*\n(?:  .*\n)*?  File "[^"]*/coordinator/(?!airflow/in_host/)', re.MULTILINE)
+"""A traceback that passes through the coordinator's own code. A task's traceback does not."""
 
 
 @dataclass
@@ -22,9 +25,12 @@ class Result:
     stdout: str
     stderr: str
 
+    def __post_init__(self):
+        assert not OUR_TRACEBACK.search(self.stderr or ""), self.stderr
+
     @cached_property
     def report(self):
-        assert "Traceback" not in self.stderr or self.stdout, self.stderr
+        assert self.stdout, self.stderr
         return json.loads(self.stdout)
 
     @cached_property

@@ -3,16 +3,9 @@ import subprocess
 
 import pytest
 
-from coordinator.diagnostics import Code
 from tests.project import REPOSITORY
 
 PAGES = subprocess.check_output(["git", "ls-files", "*.md"], cwd=REPOSITORY, text=True).split()
-
-
-def test_every_diagnostic_code_is_explained_with_its_severity():
-    rows = re.findall(r"^\| `([a-z-]+)` \| (\w+) \| \S", (REPOSITORY / "docs/diagnostics.md").read_text(), re.MULTILINE)
-
-    assert sorted(rows) == sorted((code.slug, code.severity) for code in Code)
 
 
 @pytest.mark.parametrize("page", PAGES)

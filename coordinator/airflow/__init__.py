@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coordinator.airflow.plugin.queues import PythonCoordinator
+    from coordinator.airflow.plugin.python_coordinator import PythonCoordinator
 
 __all__ = ["PythonCoordinator", "load_yaml_dags"]
 
@@ -28,12 +28,12 @@ def load_yaml_dags(namespace: dict[str, Any], pattern: str = "*") -> None:
 
 
 def _is_in_host() -> bool:
-    return "handler_sdk._host.template" in sys.modules
+    return "handler_sdk._host.runtime.fork_server" in sys.modules
 
 
 def __getattr__(name: str) -> Any:
     if name != "PythonCoordinator":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from coordinator.airflow.plugin.queues import PythonCoordinator
+    from coordinator.airflow.plugin.python_coordinator import PythonCoordinator
 
     return PythonCoordinator

@@ -1,1 +1,1 @@
-"""Pure functions from a Dag and its handlers to diagnostics."""
+"""Pure functions from Dags and contracts to diagnostics. `checker.Checker` is the entry point."""

@@ -4,110 +4,115 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from coordinator.checks.fit import Fit, Fitter, Level
-from coordinator.checks.flow import Flow, Inflow, Produced
-from coordinator.checks.literals import Misfit, locate, misfits
-from coordinator.diagnostics import Code, Diagnostic, Location, did_you_mean, listed, near_miss
-from coordinator.graph import Constant, Dag, Derived, Kind, Opaque, Output, Task
-from coordinator.nodes import Scalar
-from coordinator.shapes import Shape, show_signature
-from coordinator.signatures import Handler, Parameter, Schema
-from coordinator.surprises import surprises
+from coordinator.checks.assignability import Fit, Level, TypeComparer
+from coordinator.checks.dataflow import ArgumentValue, Dataflow, Produced
+from coordinator.checks.literals import Violation, locate, violations
+from coordinator.model.ambiguous_yaml import ambiguous_scalars
+from coordinator.model.contract import Handler, Parameter, Schema
+from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, Unsendable
+from coordinator.model.diagnostics import Code, Diagnostic, Location, Related
+from coordinator.model.schema import SchemaView, show_signature
+from coordinator.model.wording import did_you_mean, listed, near_miss
+from coordinator.model.yaml_nodes import Scalar
 
 _WHAT_CROSSES = "a stub takes JSON literals and whole results of tasks; a handler can read the rest from its context"
 
 
-def check_arguments(dag: Dag, handlers: Mapping[str, Handler], fitter: Fitter) -> Iterator[Diagnostic]:
-    checker = _Checker(dag, handlers, fitter)
+def check_arguments(dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer) -> Iterator[Diagnostic]:
+    checker = _Checker(dag, handlers, comparer)
     for task in dag.tasks.values():
         handler = handlers.get(task.task_id)
         for diagnostic in dict.fromkeys(checker.check(task, handler)):
-            notes = (_note("handler", handler), *diagnostic.notes) if handler else diagnostic.notes
-            yield replace(diagnostic, dag_id=dag.dag_id, task_id=task.task_id, notes=notes)
+            if handler:
+                notes = (_note("handler", handler), *diagnostic.notes)
+                related = (Related("handler", handler.location), *diagnostic.related)
+                diagnostic = replace(diagnostic, notes=notes, related=related)
+            yield replace(diagnostic, dag_id=dag.dag_id, task_id=task.task_id)
 
 
 def stub_defaults(task: Task, handler: Handler) -> dict[str, str]:
     """The stub's defaults that the handler needs, as JSON: those for its parameters that have none."""
     declared = task.declared.parameters.values() if task.declared else ()
-    return needed_defaults({p.name: p.default for p in declared if p.default is not None}, handler)
-
-
-def needed_defaults(defaults: Mapping[str, str], handler: Handler) -> dict[str, str]:
-    wanted = handler.signature.parameters
-    return {name: text for name, text in defaults.items() if name in wanted and wanted[name].required}
+    return handler.needed_defaults({p.name: p.default for p in declared if p.default is not None})
 
 
 class _Checker:
-    def __init__(self, dag: Dag, handlers: Mapping[str, Handler], fitter: Fitter) -> None:
+    def __init__(self, dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer) -> None:
         self._dag = dag
         self._handlers = handlers
-        self._flow = Flow(dag, handlers)
-        self._fitter = fitter
-        self._misfits: dict[tuple[str, int, int], tuple[list[Misfit], Constant]] = {}
+        self._flow = Dataflow(dag, handlers)
+        self._comparer = comparer
+        self._violations: dict[tuple[str, int, int], tuple[list[Violation], Constant]] = {}
 
     def check(self, task: Task, handler: Handler | None) -> Iterator[Diagnostic]:
         yield from self._keyed_reads(task)
         if task.kind is not Kind.STUB:
             yield from self._plain_task(task)
             return
-        inflows = list(self._flow.inflows(task))
+        argument_values = list(self._flow.argument_values(task))
         parameters = handler.signature.parameters if handler else {}
         faulty = set()
-        for name, inflow in inflows:
-            for diagnostic in self._argument(task, name, inflow, parameters.get(name)):
+        for name, value in argument_values:
+            for diagnostic in self._argument(task, name, value, parameters.get(name)):
                 faulty.add(name)
                 yield diagnostic
         if handler:
-            given = dict.fromkeys([*(name for name, _ in inflows), *(axis.name for axis in task.axes if axis.name)])
+            given = dict.fromkeys(
+                [*(name for name, _ in argument_values), *(axis.name for axis in task.axes if axis.name)]
+            )
             yield from self._names(task, handler, list(given))
             yield from self._annotations(task, handler, given.keys() - faulty)
             yield from self._defaults(task, handler, set(given))
 
-    def _argument(self, task: Task, name: str, inflow: Inflow, parameter: Parameter | None) -> Iterator[Diagnostic]:
+    def _argument(
+        self, task: Task, name: str, argument_value: ArgumentValue, parameter: Parameter | None
+    ) -> Iterator[Diagnostic]:
         location = task.arguments[name].value_location if name in task.arguments else task.location
         schema = parameter.schema if parameter else True
-        if isinstance(inflow, Produced):
-            yield from self._edge(task, name, inflow, schema, location)
-        elif isinstance(inflow, Constant):
-            yield from self._literal(task, name, inflow, schema, location)
-        elif what := _refusal(inflow):
+        if isinstance(argument_value, Produced):
+            yield from self._edge(task, name, argument_value, schema, location)
+        elif isinstance(argument_value, Constant):
+            yield from self._literal(task, name, argument_value, schema, location)
+        elif what := _refusal(argument_value):
             message = f"the argument `{name}` of `{task.task_id}` is {what}"
             yield Diagnostic(Code.UNSUPPORTED_ARGUMENT, message, location, None, notes=(_WHAT_CROSSES,))
 
     def _literal(self, task: Task, name: str, literal: Constant, schema: Schema, at: Location) -> Iterator[Diagnostic]:
         key = name, id(literal.value), id(schema)
-        if key not in self._misfits:
-            self._misfits[key] = misfits(name, literal.value, schema), literal
+        if key not in self._violations:
+            self._violations[key] = violations(name, literal.value, schema), literal
         reported = set()
-        for misfit in self._misfits[key][0]:
-            code = Code.INVALID_ARGUMENT if misfit.is_certain else Code.POSSIBLE_MISMATCH
-            location, hint = locate(literal.node, misfit, at)
+        for violation in self._violations[key][0]:
+            code = Code.INVALID_ARGUMENT if violation.is_certain else Code.POSSIBLE_MISMATCH
+            location, hint = locate(literal.node, violation, at)
             reported.add(location)
             yield Diagnostic(
-                code, f"the argument `{name}{misfit.steps}` of `{task.task_id}` {misfit.problem}", location, hint
+                code, f"the argument `{name}{violation.steps}` of `{task.task_id}` {violation.problem}", location, hint
             )
 
         def is_flag(scalar: Scalar) -> bool:
             """`yes` for a flag means what it says."""
             fits = scalar is literal.node and scalar.location not in reported
-            return fits and Shape.of(schema).name() in ("bool", "bool | None")
+            return fits and SchemaView.of(schema).name() in ("bool", "bool | None")
 
         if literal.node:
-            yield from surprises(literal.node, "argument", name, is_flag)
+            yield from ambiguous_scalars(literal.node, "argument", name, is_flag)
 
     def _edge(self, task: Task, name: str, produced: Produced, schema: Schema, at: Location) -> Iterator[Diagnostic]:
-        fit = self._fitter.fit(produced.shape, Shape.of(schema))
+        fit = self._comparer.fit(produced.shape, SchemaView.of(schema))
         producer = self._handlers.get(produced.task_id)
         for diagnostic in _mismatch(fit, produced.origin, f"the parameter `{name}` of `{task.task_id}`", name, at):
-            yield replace(diagnostic, notes=(_note("producer", producer),) if producer else ())
+            source = producer or self._dag.tasks[produced.task_id]
+            related = (Related("producer", source.location, produced.task_id),)
+            yield replace(diagnostic, notes=(_note("producer", producer),) if producer else (), related=related)
 
     def _plain_task(self, task: Task) -> Iterator[Diagnostic]:
         """Only edges from stubs: Airflow holds nobody to the annotations between two plain tasks."""
         parameters = task.declared.parameters if task.declared else {}
-        for name, inflow in self._flow.inflows(task) if parameters else ():
-            producer = self._dag.tasks.get(inflow.task_id) if isinstance(inflow, Produced) else None
+        for name, argument_value in self._flow.argument_values(task) if parameters else ():
+            producer = self._dag.tasks.get(argument_value.task_id) if isinstance(argument_value, Produced) else None
             if producer and producer.kind is Kind.STUB and name in parameters:
-                yield from self._argument(task, name, inflow, parameters[name])
+                yield from self._argument(task, name, argument_value, parameters[name])
 
     def _names(self, task: Task, handler: Handler, given: list[str]) -> Iterator[Diagnostic]:
         parameters = handler.signature.parameters
@@ -116,7 +121,7 @@ class _Checker:
             location = task.arguments[name].name_location if name in task.arguments else task.location
             hint = f"it takes {listed(parameters)}" if parameters else "it takes no arguments"
             if meant := near_miss(name, absent):
-                hint = f"did you mean `{meant}`?"
+                hint = did_you_mean(name, [meant]) or hint
                 absent.remove(meant)
             message = f"`{handler.signature.name}` has no parameter `{name}`"
             yield Diagnostic(Code.UNKNOWN_ARGUMENT, message, location, hint)
@@ -131,9 +136,9 @@ class _Checker:
             return
         declared, wanted = task.declared.parameters, handler.signature.parameters
         for name in (name for name in declared if name in names and name in wanted):
-            fit = self._fitter.fit(Shape.of(declared[name].schema), Shape.of(wanted[name].schema))
+            fit = self._comparer.fit(SchemaView.of(declared[name].schema), SchemaView.of(wanted[name].schema))
             yield from _mismatch(fit, f"the stub's annotation of `{name}`", "its handler's", name, task.location)
-        fit = self._fitter.fit(Shape.of(handler.signature.returns), Shape.of(task.declared.returns))
+        fit = self._comparer.fit(SchemaView.of(handler.signature.returns), SchemaView.of(task.declared.returns))
         source = f"the result of the handler of `{task.task_id}`"
         yield from _mismatch(fit, source, "the stub's return annotation", "result", task.location)
 
@@ -167,9 +172,9 @@ class _Checker:
                 yield Diagnostic(Code.UNKNOWN_XCOM_KEY, message, location, hint)
 
 
-def _refusal(inflow: Inflow) -> str:
-    match inflow:
-        case Opaque(what):
+def _refusal(argument_value: ArgumentValue) -> str:
+    match argument_value:
+        case Unsendable(what):
             return what
         case Output(task_id, key):
             return f"the XCom `{key}` of `{task_id}`"

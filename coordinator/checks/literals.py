@@ -9,48 +9,50 @@ from datetime import date, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from coordinator.diagnostics import Location, clipped, did_you_mean, near_miss
-from coordinator.nodes import Mapping, Node, Scalar, Sequence
-from coordinator.secrets import MASK, is_sensitive, redact
-from coordinator.shapes import Shape, json_type
-from coordinator.signatures import Schema
+from coordinator.model.contract import Schema
+from coordinator.model.diagnostics import Location
+from coordinator.model.masking import MASK, is_sensitive, redact
+from coordinator.model.schema import SchemaView, json_type
+from coordinator.model.wording import Suggestion, clipped, did_you_mean, near_miss
+from coordinator.model.yaml_nodes import Mapping, Node, Scalar, Sequence
 
 if TYPE_CHECKING:
     from jsonschema.exceptions import ValidationError
 
 _LARGEST_CHECKED = 200_000
 """In characters of JSON. jsonschema is slow, and the SDK checks a larger value when the task runs."""
-_MOST_MISFITS = 10
+_MOST_VIOLATIONS = 10
 
 Path = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
-class Misfit:
+class Violation:
     path: Path
     problem: str
     """Completes a sentence that starts with the value's name."""
     hint: str | None = None
     is_certain: bool = True
     is_secret: bool = False
+    wants_text: bool = False
 
     @property
     def steps(self) -> str:
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
 
 
-def misfits(name: str, value: Any, schema: Schema) -> list[Misfit]:
+def violations(name: str, value: Any, schema: Schema) -> list[Violation]:
     """`name` is the argument's or the param's, which says whether the value may be shown."""
     if schema is True or _plainly_fits(value, schema):
         return []
     try:
         if len(json.dumps(value)) > _LARGEST_CHECKED:
             return []
-        errors = list(islice(_validator(json.dumps(schema)).iter_errors(value), _MOST_MISFITS))
+        errors = list(islice(_validator(json.dumps(schema)).iter_errors(value), _MOST_VIOLATIONS))
     except Exception:  # The schema is at fault: a foreign pattern, a remote `$ref`, or one that loops.
         return []
-    found = [_misfit(name, _most_telling(error), schema) for error in errors]
-    return list(dict.fromkeys(found)) or list(_ignored_keys(value, Shape.of(schema), ()))
+    found = [_violation(name, _most_telling(error), schema) for error in errors]
+    return list(dict.fromkeys(found)) or list(_ignored_keys(value, SchemaView.of(schema), ()))
 
 
 def node_at(node: Node, path: Path) -> Node:
@@ -62,14 +64,16 @@ def node_at(node: Node, path: Path) -> Node:
     return node
 
 
-def locate(node: Node | None, misfit: Misfit, otherwise: Location) -> tuple[Location, str | None]:
+def locate(node: Node | None, violation: Violation, otherwise: Location) -> tuple[Location, str | None]:
     """The place of a misfit, and its hint. Where YAML guessed a type, quotes are the likely cure."""
     if node is None:
-        return otherwise, misfit.hint
-    part = node_at(node, misfit.path)
-    if isinstance(part, Scalar) and part.unquoted and " not str" in misfit.problem:
-        return part.location, "put it in quotes" if misfit.is_secret else f'write "{part.unquoted}"'
-    return part.location, misfit.hint
+        return otherwise, violation.hint
+    part = node_at(node, violation.path)
+    if isinstance(part, Scalar) and part.unquoted and violation.wants_text:
+        quoted = f'"{part.unquoted}"'
+        hint = "put it in quotes" if violation.is_secret else Suggestion.of(f"write {quoted}", part.unquoted, quoted)
+        return part.location, hint
+    return part.location, violation.hint
 
 
 def _plainly_fits(value: Any, schema: Schema) -> bool:
@@ -113,26 +117,27 @@ def _most_telling(error: "ValidationError") -> "ValidationError":
     return error
 
 
-def _misfit(owner: str, error: "ValidationError", root: Schema) -> Misfit:
-    path, value, shape = tuple(error.absolute_path), error.instance, Shape(error.schema, root)
+def _violation(owner: str, error: "ValidationError", root: Schema) -> Violation:
+    path, value, shape = tuple(error.absolute_path), error.instance, SchemaView(error.schema, root)
     is_secret = any(is_sensitive(str(step)) for step in (owner, *path))
     shown = MASK if is_secret else clipped(json.dumps(redact(value), ensure_ascii=False), 60)
     fields = [name for branch in shape.branches() for name in branch.fields]
     if error.validator == "required" and isinstance(value, dict):
         missing = next(name for name in error.validator_value if name not in value and repr(name) in error.message)  # type: ignore[union-attr]
         similar = near_miss(missing, value.keys() - set(fields))
-        return Misfit(path, f"lacks the required field `{missing}`", similar and f"`{similar}` may be a misspelling")
+        return Violation(path, f"lacks the required field `{missing}`", similar and f"`{similar}` may be a misspelling")
     if error.validator == "additionalProperties" and isinstance(value, dict):
         extra = next(name for name in value if name not in fields)
-        return Misfit((*path, extra), f"is not a field of {shape.name()}", did_you_mean(extra, fields))
+        return Violation((*path, extra), f"is not a field of {shape.name()}", did_you_mean(extra, fields))
     if error.validator in ("type", "enum", "const", "anyOf", "oneOf", "format"):
         choices = [v for branch in shape.branches() for v in branch.values or () if isinstance(v, str)]
         hint = did_you_mean(value, choices) if isinstance(value, str) else None
-        return Misfit(path, f"is {shown}, not {shape.name()}", hint, is_secret=is_secret)
-    return Misfit(path, f"is {shown}, which fails `{error.validator}: {clipped(json.dumps(error.validator_value))}`")
+        wants_text = any(variant.type == "string" and variant.values is None for variant in shape.branches())
+        return Violation(path, f"is {shown}, not {shape.name()}", hint, is_secret=is_secret, wants_text=wants_text)
+    return Violation(path, f"is {shown}, which fails `{error.validator}: {clipped(json.dumps(error.validator_value))}`")
 
 
-def _ignored_keys(value: Any, shape: Shape, path: Path) -> Iterator[Misfit]:
+def _ignored_keys(value: Any, shape: SchemaView, path: Path) -> Iterator[Violation]:
     """A misspelt optional field is valid, and is dropped in silence."""
     branches = [branch for branch in shape.branches() if branch.type == json_type(value)]
     if len(branches) != 1:
@@ -146,4 +151,4 @@ def _ignored_keys(value: Any, shape: Shape, path: Path) -> Iterator[Misfit]:
             if key in fields:
                 yield from _ignored_keys(item, fields[key], (*path, key))
             elif hint := did_you_mean(str(key), fields.keys() - value.keys()):
-                yield Misfit((*path, key), f"is not a field of {shape.name()}, and will be ignored", hint, False)
+                yield Violation((*path, key), f"is not a field of {shape.name()}, and will be ignored", hint, False)

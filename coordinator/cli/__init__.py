@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import click
 
-from coordinator.cli.reports import Report, emit, requested_format
-from coordinator.diagnostics import Code, Diagnostic
+from coordinator.cli.output import Report, emit, requested_format
+from coordinator.model.diagnostics import Code, Diagnostic
 
 _COMMANDS = (
     "init",

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import click
 
-from coordinator.config.load import home, load_config
-from coordinator.diagnostics import DiagnosticError
-from coordinator.graph import Dag
-from coordinator.store.history import LATEST, History
+from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import DiagnosticError
+from coordinator.readers.config.load import home, load_config
+from coordinator.runner.store.runs import LATEST, RunStore
 
 _RECENT_RUNS = 50
 
 Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 
-def _completer(candidates: Callable[[click.Context, History], Iterable[str]]) -> Completer:
+def _completer(candidates: Callable[[click.Context, RunStore], Iterable[str]]) -> Completer:
     def complete(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
         found: list[str] = []
-        with contextlib.suppress(DiagnosticError), History(home()) as history:
+        with contextlib.suppress(DiagnosticError), RunStore(home()) as history:
             found.extend(candidates(context, history))
         return [word for word in dict.fromkeys(found) if word.startswith(begun) and word.isprintable()]
 
@@ -27,18 +27,18 @@ def _completer(candidates: Callable[[click.Context, History], Iterable[str]]) ->
 
 
 @_completer
-def run_ids(context: click.Context, history: History) -> Iterable[str]:
+def run_ids(context: click.Context, history: RunStore) -> Iterable[str]:
     return [LATEST, *(run.run_id for run in history.runs(limit=_RECENT_RUNS))]
 
 
 @_completer
-def dag_ids(context: click.Context, history: History) -> Iterable[str]:
+def dag_ids(context: click.Context, history: RunStore) -> Iterable[str]:
     yield from (run.dag_id for run in history.runs(limit=_RECENT_RUNS))
     yield from (dag.dag_id for dag in _yaml_dags(context))
 
 
 @_completer
-def task_ids(context: click.Context, history: History) -> Iterable[str]:
+def task_ids(context: click.Context, history: RunStore) -> Iterable[str]:
     if run_id := context.params.get("run_id"):
         yield from history.find(run_id).fingerprints
     elif dag_id := context.params.get("dag_id"):
@@ -48,8 +48,8 @@ def task_ids(context: click.Context, history: History) -> Iterable[str]:
 
 def _yaml_dags(context: click.Context) -> Iterator[Dag]:
     # Imported here, because they would slow the start of `runs` and `logs`.
-    from coordinator.bundles.scan import scan
-    from coordinator.dags.files import read_dag_file
+    from coordinator.readers.bundles.scan import scan
+    from coordinator.readers.yaml_dags.file import read_dag_file
 
     config = load_config(context.params.get("config_file"), context.params.get("folders") or ())
     for folder in (source.origin for source in config.sources if isinstance(source.origin, Path)):

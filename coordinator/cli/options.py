@@ -8,9 +8,9 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from coordinator.hosts.manifest import ISOLATIONS
-from coordinator.limits import Limits
-from coordinator.values import over_limit
+from coordinator.model.limits import Limits
+from coordinator.model.payload import over_limit
+from coordinator.readers.host_manifest import ISOLATIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

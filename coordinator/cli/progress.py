@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from coordinator.diagnostics import Diagnostic
-from coordinator.rendering import Renderer
-from coordinator.secrets import Secrets
-from coordinator.store.records import FINAL, Instance, Run, State
+from coordinator.model.diagnostics import Diagnostic
+from coordinator.model.masking import Masker
+from coordinator.model.run import FINAL, Run, State, TaskInstance
+from coordinator.render.diagnostics import Renderer
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -39,17 +39,17 @@ def duration(seconds: float) -> str:
 class Progress:
     """A context manager, and the runner's observer. A thread of its own writes, so the run never waits for a screen."""
 
-    def __init__(self, run: Run, secrets: Secrets) -> None:
+    def __init__(self, run: Run, masker: Masker) -> None:
         self.diagnostics: dict[Diagnostic, None] = {}
         self.is_stopping = False
         """A plain flag, since a signal handler sets it and may not take a lock."""
-        self._renderer = Renderer(secrets)
+        self._renderer = Renderer(masker)
         self._began = time.monotonic()
         self._is_terminal = sys.stderr.isatty()
         self._lock = threading.Lock()
         self._pending = [f"{self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n"]
         self._pending_size = 0
-        self._states: dict[tuple[str, int], Instance] = {}
+        self._states: dict[tuple[str, int], TaskInstance] = {}
         self._stopping = threading.Event()
         self._write = self._write_plainly
         self._writing = threading.Lock()
@@ -67,7 +67,7 @@ class Progress:
     def elapsed(self) -> float:
         return time.monotonic() - self._began
 
-    def changed(self, instance: Instance) -> None:
+    def changed(self, instance: TaskInstance) -> None:
         with self._lock:
             self._states[instance.task_id, instance.map_index] = instance
             if instance.map_index == 0:
@@ -77,7 +77,7 @@ class Progress:
         if state in COLOURS and is_news:
             self._add(f"{self._style(f'{state:>15}', fg=COLOURS[state])}  {instance.label}{self._detail(instance)}\n")
 
-    def printed(self, instance: Instance, lines: bytes) -> None:
+    def printed(self, instance: TaskInstance, lines: bytes) -> None:
         prefix = self._style(f"{instance.label or 'callback':>15} |", dim=True) + " "
         text = lines.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
         self._add(prefix + text.replace("\n", "\n" + prefix) + "\n")
@@ -91,7 +91,7 @@ class Progress:
             text = self._renderer.as_text(diagnostic) + "\n"
             self._add(text if self._is_terminal else click.unstyle(text))
 
-    def _detail(self, instance: Instance) -> str:
+    def _detail(self, instance: TaskInstance) -> str:
         parts = [f"try {instance.try_number}"] * (instance.try_number > 1)
         if instance.started and instance.started < time.time() - self.elapsed and instance.state in FINAL:
             parts = ["kept"]

@@ -12,22 +12,23 @@ from typing import Any
 
 import click
 
-from coordinator import values
+from coordinator.cli.output import Report
 from coordinator.cli.progress import COLOURS, Progress, duration
-from coordinator.cli.reports import Report, counted, in_order
-from coordinator.config.load import Config, home
-from coordinator.config.sources import absolute
-from coordinator.diagnostics import Diagnostic, DiagnosticError, clipped
-from coordinator.graph import RETURN_VALUE, Dag
-from coordinator.limits import Limits
-from coordinator.rendering import Renderer
+from coordinator.model import payload
+from coordinator.model.dag import RETURN_VALUE, Dag
+from coordinator.model.diagnostics import Diagnostic, DiagnosticError, in_order
+from coordinator.model.limits import Limits
+from coordinator.model.masking import Masker
+from coordinator.model.run import RunOptions, State, TaskInstance, explain
+from coordinator.model.wording import clipped, counted
+from coordinator.readers.config.bundle_list import absolute
+from coordinator.readers.config.load import Config, home
+from coordinator.render.diagnostics import Renderer
+from coordinator.runner.dag_run import DagRun, new_run, preflight
 from coordinator.runner.loop import INTERRUPTION
-from coordinator.runner.runs import Runner, new_run, refusals
-from coordinator.secrets import Secrets
-from coordinator.store.history import History
-from coordinator.store.ledger import Ledger
-from coordinator.store.records import Instance, Origin, State, explain
-from coordinator.workspace import Inventory
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.runs import RunStore
+from coordinator.workspace.workspace import Inventory
 
 REFUSED: dict[str, Any] = {"run_id": None, "state": "failed", "tasks": []}
 """The JSON of a run that did not start."""
@@ -39,7 +40,7 @@ class Request:
     dag_id: str
     conf: dict[str, Any]
     logical_date: datetime | None
-    origin: Origin
+    origin: RunOptions
     output_format: str
 
 
@@ -50,10 +51,10 @@ def origin_of(
     pools: dict[str, int],
     parallelism: int | None,
     isolation: str | None,
-) -> Origin:
+) -> RunOptions:
     versions = {bundle.name: bundle.version for bundle in inventory.bundles if bundle.version}
     file, paths = str(config.file) if config.file else None, [str(absolute(folder)) for folder in folders]
-    return Origin(str(Path.cwd()), file, paths, versions, pools, parallelism, isolation)
+    return RunOptions(str(Path.cwd()), file, paths, versions, pools, parallelism, isolation)
 
 
 def not_found(error: DiagnosticError, suspects: list[Diagnostic], data: dict[str, Any]) -> Report:
@@ -62,7 +63,7 @@ def not_found(error: DiagnosticError, suspects: list[Diagnostic], data: dict[str
     return Report(1 if any(d.is_error for d in suspects) else report.status, [*suspects, error.diagnostic], data)
 
 
-def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Ledger | None = None) -> Report:
+def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: RunRecord | None = None) -> Report:
     """`resumed` is the claimed ledger of an earlier run to go on with."""
     refused = {"dag_id": request.dag_id, **REFUSED, "run_id": resumed and resumed.run.run_id}
     try:
@@ -71,21 +72,21 @@ def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Led
         # A file that did not load may be the one that holds it.
         suspects = [d for d in inventory.diagnostics if d.dag_id not in inventory.dags]
         return not_found(error, suspects, refused)
-    errors = loaded.errors or list(refusals(loaded, request.conf, request.origin))
+    errors = loaded.errors or list(preflight(loaded, request.conf, request.origin))
     diagnostics = in_order([*(d for d in inventory.diagnostics if d.dag_id in (None, request.dag_id)), *errors])
     if errors:
         return Report(
             1, diagnostics, refused, f"`{request.dag_id}` was not run: it has {counted(len(errors), 'error')}"
         )
-    secrets = Secrets()
+    masker = Masker()
     with contextlib.ExitStack() as stack:
-        ledger = resumed or stack.enter_context(History(home())).create(
+        record = resumed or stack.enter_context(RunStore(home())).create(
             new_run(loaded.dag, request.conf, request.logical_date, request.origin)
         )
-        with Progress(ledger.run, secrets) as progress:
+        with Progress(record.run, masker) as progress:
             for diagnostic in diagnostics:
                 progress.warned(diagnostic)
-            runner = Runner(loaded, ledger, request.conf, limits, secrets, progress)
+            runner = DagRun(loaded, record, request.conf, limits, masker, progress)
 
             def interrupt() -> None:
                 progress.is_stopping = True
@@ -98,12 +99,12 @@ def run_dag(inventory: Inventory, limits: Limits, request: Request, resumed: Led
                 progress.warned(error.diagnostic)
         instances = runner.instances()
         diagnostics = list(progress.diagnostics)
-        status = int(ledger.run.state is not State.SUCCESS)
+        status = int(record.run.state is not State.SUCCESS)
         report = Report(status, diagnostics, shown=diagnostics, was_interrupted=runner.was_interrupted)
         if request.output_format == "json":
-            report.data = run_as_json(ledger, instances)
+            report.data = run_as_json(record, instances)
         else:
-            report.text = _as_text(ledger, instances, loaded.dag, secrets, progress.elapsed)
+            report.text = _as_text(record, instances, loaded.dag, masker, progress.elapsed)
         return report
 
 
@@ -120,10 +121,10 @@ def interruptible(interrupt: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def run_as_json(ledger: Ledger, instances: list[Instance]) -> dict[str, Any]:
-    run, tasks = ledger.run, []
+def run_as_json(record: RunRecord, instances: list[TaskInstance]) -> dict[str, Any]:
+    run, tasks = record.run, []
     for instance in instances:
-        xcoms = {key: json.loads(value) for key, value in ledger.xcoms_of(instance.task_id, instance.map_index).items()}
+        xcoms = {key: json.loads(value) for key, value in record.xcoms_of(instance.task_id, instance.map_index).items()}
         tasks.append(
             {
                 "task_id": instance.task_id,
@@ -147,8 +148,8 @@ def run_as_json(ledger: Ledger, instances: list[Instance]) -> dict[str, Any]:
     }
 
 
-def _as_text(ledger: Ledger, instances: list[Instance], dag: Dag, secrets: Secrets, seconds: float) -> str:
-    run, lines = ledger.run, []
+def _as_text(record: RunRecord, instances: list[TaskInstance], dag: Dag, masker: Masker, seconds: float) -> str:
+    run, lines = record.run, []
     failures = [instance for instance in instances if instance.state is State.FAILED and instance.error != INTERRUPTION]
     for instance in failures[:_MOST_SHOWN]:
         heading = click.style(f"{instance.label} failed", fg="red", bold=True)
@@ -158,9 +159,9 @@ def _as_text(ledger: Ledger, instances: list[Instance], dag: Dag, secrets: Secre
     consumed = {task_id for task in dag.tasks.values() for task_id in task.upstream}
     last = [instance for instance in instances if instance.task_id not in consumed and instance.state is State.SUCCESS]
     for instance in last if len(last) <= _MOST_SHOWN else ():
-        if value := ledger.xcom(instance.task_id, instance.map_index, RETURN_VALUE):
-            shown = json.dumps(json.loads(values.untag(value)), ensure_ascii=False)
-            lines += ["", f"{click.style(instance.label, bold=True)} returned {clipped(secrets.mask(shown), 400)}"]
+        if value := record.xcom(instance.task_id, instance.map_index, RETURN_VALUE):
+            shown = json.dumps(json.loads(payload.untag(value)), ensure_ascii=False)
+            lines += ["", f"{click.style(instance.label, bold=True)} returned {clipped(masker.mask(shown), 400)}"]
     states = Counter(instance.state or "not run" for instance in instances)
     counts = ", ".join(f"{number:,} {state}" for state, number in states.most_common()) or "no tasks"
     verdict = "was interrupted" if run.interrupted else "succeeded" if run.state is State.SUCCESS else "failed"

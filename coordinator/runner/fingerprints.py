@@ -3,12 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import is_dataclass
 from typing import Any
 
-from coordinator.diagnostics import Code, Diagnostic, listed
-from coordinator.graph import Constant, Dag, Task
-from coordinator.secrets import redact
+from coordinator.model.dag import Constant, Dag, Task
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.masking import redact
+from coordinator.model.wording import listed
 
 
 def fingerprints(dag: Dag) -> dict[str, str]:
@@ -41,4 +41,5 @@ def _digest(task: Task) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Constant):
         return value.value
-    return [getattr(value, name) for name in value.__slots__] if is_dataclass(value) else str(value)  # type: ignore[union-attr]
+    fields = getattr(value, "__match_args__", None)
+    return str(value) if fields is None else [getattr(value, name) for name in fields]

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import count
 
-from coordinator.graph import Kind, Output
-from coordinator.runner.attempt import Attempt, Result, Terms
-from coordinator.runner.rules import retry_delay
-from coordinator.runner.schedule import Schedule
-from coordinator.runner.scope import Scope
-from coordinator.runner.slots import Slots
-from coordinator.store.records import FINAL, Instance, State
-from coordinator.waiting import LONGEST_WAIT
+from coordinator.hosts.interrupts import LONGEST_WAIT
+from coordinator.model.dag import Kind, Output
+from coordinator.model.run import FINAL, State, TaskInstance
+from coordinator.runner.run_context import RunContext
+from coordinator.runner.scheduling.pools import Slots
+from coordinator.runner.scheduling.states import TaskStates
+from coordinator.runner.scheduling.trigger_rules import retry_delay
+from coordinator.runner.task_try import Result, RetryBudget, TaskTry
 
 INTERRUPTION = "the run was interrupted"
 
@@ -25,7 +25,7 @@ INTERRUPTION = "the run was interrupted"
 class Loop:
     """All decisions are made on the thread that calls `run`. Other threads, and signal handlers, post events."""
 
-    def __init__(self, scope: Scope, schedule: Schedule, slots: Slots, parallelism: int) -> None:
+    def __init__(self, scope: RunContext, schedule: TaskStates, slots: Slots, parallelism: int) -> None:
         self.stop_reason: str | None = None
         self.was_interrupted = False
         self._scope = scope
@@ -34,12 +34,12 @@ class Loop:
         self._slots = slots
         self._threads = ThreadPoolExecutor(parallelism)
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._running: dict[Instance, Attempt] = {}
-        self._waiting: list[tuple[float, int, Instance]] = []
+        self._running: dict[TaskInstance, TaskTry] = {}
+        self._waiting: list[tuple[float, int, TaskInstance]] = []
         self._order = count()
-        self._results: list[tuple[Instance, dict[str, bytes]]] = []
-        self._earlier_tries: dict[Instance, int] = {}
-        self._reschedules: Counter[Instance] = Counter()
+        self._results: list[tuple[TaskInstance, dict[str, bytes]]] = []
+        self._earlier_tries: dict[TaskInstance, int] = {}
+        self._reschedules: Counter[TaskInstance] = Counter()
         self._deadline = time.monotonic() + dag.timeout if dag.timeout else float("inf")
         axes = [axis for task in dag.tasks.values() for axis in dag.axes_of(task)]
         self._mapped_over = {axis.source for axis in axes if isinstance(axis.source, Output)}
@@ -58,8 +58,8 @@ class Loop:
                 self._wait()
                 self._advance()
         finally:
-            for attempt in self._running.values():
-                attempt.stop("the run was stopped")
+            for task_try in self._running.values():
+                task_try.stop("the run was stopped")
             self._threads.shutdown()
 
     def _wait(self) -> None:
@@ -87,19 +87,19 @@ class Loop:
             ready, schedule.ready = schedule.ready, []
             for instance in ready:
                 self._admit(instance)
-        attempts = [] if self.stop_reason else [self._prepare(instance) for instance in self._slots.take()]
-        retried = [a.instance for a in attempts if a.instance.try_number > 1 and not self._reschedules[a.instance]]
+        task_tries = [] if self.stop_reason else [self._prepare(instance) for instance in self._slots.take()]
+        retried = [a.instance for a in task_tries if a.instance.try_number > 1 and not self._reschedules[a.instance]]
         changed, schedule.changed = schedule.changed, {}
         results, self._results = self._results, []
         if changed:
-            self._scope.ledger.save(changed, results, cleared=retried)
-        for attempt in attempts:
-            self._running[attempt.instance] = attempt
-            self._threads.submit(self._work, attempt)
+            self._scope.record.save(changed, results, cleared=retried)
+        for task_try in task_tries:
+            self._running[task_try.instance] = task_try
+            self._threads.submit(self._work, task_try)
         for instance in changed:
             self._scope.observer.changed(instance)
 
-    def _admit(self, instance: Instance) -> None:
+    def _admit(self, instance: TaskInstance) -> None:
         if instance.state is not State.QUEUED:
             return
         if self.stop_reason:
@@ -114,7 +114,7 @@ class Loop:
                 self._earlier_tries[instance] = instance.try_number
             self._slots.add(instance)
 
-    def _prepare(self, instance: Instance) -> Attempt:
+    def _prepare(self, instance: TaskInstance) -> TaskTry:
         task, reschedules = self._dag.tasks[instance.task_id], self._reschedules[instance]
         if not reschedules:
             instance.try_number += 1
@@ -123,15 +123,15 @@ class Loop:
         self._schedule.changed[instance] = None
         retries = self._earlier_tries.get(instance, 0) + task.retries.count
         is_mapped_over = not task.is_mapped and Output(task.task_id) in self._mapped_over
-        return Attempt(self._scope, instance, Terms(retries, is_mapped_over, reschedules))
+        return TaskTry(self._scope, instance, RetryBudget(retries, is_mapped_over, reschedules))
 
-    def _work(self, attempt: Attempt) -> None:
+    def _work(self, task_try: TaskTry) -> None:
         try:
-            self._events.put(partial(self._conclude, attempt.instance, attempt.run(), time.time()))
+            self._events.put(partial(self._conclude, task_try.instance, task_try.run(), time.time()))
         except BaseException as error:
             self._events.put(partial(_throw, error))
 
-    def _conclude(self, instance: Instance, result: Result, ended: float) -> None:
+    def _conclude(self, instance: TaskInstance, result: Result, ended: float) -> None:
         del self._running[instance]
         self._slots.release(instance)
         instance.ended, instance.skips, instance.inputs = ended, result.skips, result.inputs
@@ -152,13 +152,13 @@ class Loop:
             return
         if instance.task_id in self._expanders:
             # Finishing it expands the tasks that are mapped over it, and they read its XComs from the store.
-            self._scope.ledger.save((), self._results)
+            self._scope.record.save((), self._results)
             self._results.clear()
         self._schedule.finish(instance, state)
         if state is State.FAILED and self._dag.fail_fast:
             self._fail_fast(instance)
 
-    def _postpone(self, instance: Instance, result: Result) -> None:
+    def _postpone(self, instance: TaskInstance, result: Result) -> None:
         if result.again_at:
             delay = result.again_at.timestamp() - time.time()
         else:
@@ -167,18 +167,18 @@ class Loop:
         self._schedule.changed[instance] = None
         heapq.heappush(self._waiting, (time.monotonic() + delay, next(self._order), instance))
 
-    def _fail_fast(self, failed: Instance) -> None:
+    def _fail_fast(self, failed: TaskInstance) -> None:
         self._schedule.skip_unstarted(spare_teardowns=True)
         self._waiting = [entry for entry in self._waiting if entry[2].state not in FINAL]
         heapq.heapify(self._waiting)
-        for instance, attempt in self._running.items():
+        for instance, task_try in self._running.items():
             if not self._dag.tasks[instance.task_id].is_teardown:
-                attempt.stop(f"the Dag has `fail_fast`, and `{failed.label}` failed")
+                task_try.stop(f"the Dag has `fail_fast`, and `{failed.label}` failed")
 
     def _stop(self, reason: str) -> None:
         self.stop_reason = self.stop_reason or reason
-        for attempt in self._running.values():
-            attempt.stop(reason)
+        for task_try in self._running.values():
+            task_try.stop(reason)
         for instance in self._schedule.instances:
             if instance.state not in (None, State.RUNNING, *FINAL):
                 instance.state = State.FAILED if instance.error else None

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from handler_sdk._host.pool import LoadFailed, Options, Pool
+from handler_sdk._host.server.pool import LoadFailed, Options, Pool
 
 
 def main() -> NoReturn:
@@ -26,8 +26,8 @@ def main() -> NoReturn:
         with contextlib.closing(
             Pool(Options(options.python, options.root or [str(Path.cwd())], options.extension))
         ) as pool:
-            # Imported late, so that the template is already starting.
-            from handler_sdk._host.front import serve
+            # Imported late, so that the fork server is already starting.
+            from handler_sdk._host.server.front import serve
 
             server = serve(pool, socket)  # noqa: F841 (a server stops when it is collected)
             while os.read(0, 4096):

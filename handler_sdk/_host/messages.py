@@ -1,4 +1,4 @@
-"""What the front says to its template and workers.
+"""What the front says to its fork server and workers.
 
 These are pickled rather than protobuf, so that a bundle's environment is free to hold any protobuf or
 none. A try's messages are dicts in the shape of the protocol's `ExecuteRequest` and `ExecuteResponse`.
@@ -11,8 +11,6 @@ Message = dict[str, Any]
 
 NUMBER = struct.Struct("i")
 """A worker's status pipe carries two of these: its process id, and later its exit code."""
-KEEP_OPEN = ("keep-open", "yes")
-"""The metadata with which the coordinator asks the front to wait for another `start` after each outcome."""
 
 
 class Load(NamedTuple):
@@ -25,7 +23,9 @@ class Load(NamedTuple):
     """Files that are not to be imported, with the reason."""
     import_timeout: float
     extension: str | None
-    is_template: bool
+    is_fork_server: bool
+    request: bytes = b""
+    """What the coordinator wants the extension to load besides the files."""
 
 
 class Importing(NamedTuple):

@@ -6,14 +6,16 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class DescribeRequest(_message.Message):
-    __slots__ = ("files", "import_timeout_seconds", "isolation")
+    __slots__ = ("files", "import_timeout_seconds", "isolation", "extension")
     FILES_FIELD_NUMBER: _ClassVar[int]
     IMPORT_TIMEOUT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ISOLATION_FIELD_NUMBER: _ClassVar[int]
+    EXTENSION_FIELD_NUMBER: _ClassVar[int]
     files: _containers.RepeatedScalarFieldContainer[str]
     import_timeout_seconds: float
     isolation: str
-    def __init__(self, files: _Optional[_Iterable[str]] = ..., import_timeout_seconds: _Optional[float] = ..., isolation: _Optional[str] = ...) -> None: ...
+    extension: bytes
+    def __init__(self, files: _Optional[_Iterable[str]] = ..., import_timeout_seconds: _Optional[float] = ..., isolation: _Optional[str] = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
     __slots__ = ("protocol_version", "language", "sdk", "handlers", "load_errors", "isolates_tries", "notices", "extension")
@@ -36,20 +38,26 @@ class DescribeResponse(_message.Message):
     def __init__(self, protocol_version: _Optional[int] = ..., language: _Optional[str] = ..., sdk: _Optional[str] = ..., handlers: _Optional[_Iterable[_Union[Handler, _Mapping]]] = ..., load_errors: _Optional[_Iterable[_Union[LoadError, _Mapping]]] = ..., isolates_tries: bool = ..., notices: _Optional[_Iterable[str]] = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class Handler(_message.Message):
-    __slots__ = ("dag_id", "task_id", "name", "location", "parameters", "returns")
+    __slots__ = ("dag_id", "task_id", "name", "location", "parameters", "returns", "handler_name", "documentation", "loaded_by")
     DAG_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     LOCATION_FIELD_NUMBER: _ClassVar[int]
     PARAMETERS_FIELD_NUMBER: _ClassVar[int]
     RETURNS_FIELD_NUMBER: _ClassVar[int]
+    HANDLER_NAME_FIELD_NUMBER: _ClassVar[int]
+    DOCUMENTATION_FIELD_NUMBER: _ClassVar[int]
+    LOADED_BY_FIELD_NUMBER: _ClassVar[int]
     dag_id: str
     task_id: str
     name: str
     location: Location
     parameters: _containers.RepeatedCompositeFieldContainer[Parameter]
     returns: bytes
-    def __init__(self, dag_id: _Optional[str] = ..., task_id: _Optional[str] = ..., name: _Optional[str] = ..., location: _Optional[_Union[Location, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., returns: _Optional[bytes] = ...) -> None: ...
+    handler_name: str
+    documentation: str
+    loaded_by: str
+    def __init__(self, dag_id: _Optional[str] = ..., task_id: _Optional[str] = ..., name: _Optional[str] = ..., location: _Optional[_Union[Location, _Mapping]] = ..., parameters: _Optional[_Iterable[_Union[Parameter, _Mapping]]] = ..., returns: _Optional[bytes] = ..., handler_name: _Optional[str] = ..., documentation: _Optional[str] = ..., loaded_by: _Optional[str] = ...) -> None: ...
 
 class Parameter(_message.Message):
     __slots__ = ("name", "schema", "required", "default_value")
@@ -72,16 +80,20 @@ class Location(_message.Message):
     def __init__(self, file: _Optional[str] = ..., line: _Optional[int] = ...) -> None: ...
 
 class LoadError(_message.Message):
-    __slots__ = ("location", "message", "dag_id", "task_id")
+    __slots__ = ("location", "message", "dag_id", "task_id", "handler_name", "is_warning")
     LOCATION_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     DAG_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
+    HANDLER_NAME_FIELD_NUMBER: _ClassVar[int]
+    IS_WARNING_FIELD_NUMBER: _ClassVar[int]
     location: Location
     message: str
     dag_id: str
     task_id: str
-    def __init__(self, location: _Optional[_Union[Location, _Mapping]] = ..., message: _Optional[str] = ..., dag_id: _Optional[str] = ..., task_id: _Optional[str] = ...) -> None: ...
+    handler_name: str
+    is_warning: bool
+    def __init__(self, location: _Optional[_Union[Location, _Mapping]] = ..., message: _Optional[str] = ..., dag_id: _Optional[str] = ..., task_id: _Optional[str] = ..., handler_name: _Optional[str] = ..., is_warning: bool = ...) -> None: ...
 
 class ExecuteRequest(_message.Message):
     __slots__ = ("start", "reply", "cancel")
@@ -94,7 +106,7 @@ class ExecuteRequest(_message.Message):
     def __init__(self, start: _Optional[_Union[Start, _Mapping]] = ..., reply: _Optional[_Union[Reply, _Mapping]] = ..., cancel: _Optional[_Union[Cancel, _Mapping]] = ...) -> None: ...
 
 class Start(_message.Message):
-    __slots__ = ("context", "arguments", "max_value_bytes", "extension")
+    __slots__ = ("context", "arguments", "max_value_bytes", "handler_name", "file_folder", "extension")
     class ArgumentsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -105,15 +117,19 @@ class Start(_message.Message):
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
     MAX_VALUE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    HANDLER_NAME_FIELD_NUMBER: _ClassVar[int]
+    FILE_FOLDER_FIELD_NUMBER: _ClassVar[int]
     EXTENSION_FIELD_NUMBER: _ClassVar[int]
     context: Context
     arguments: _containers.ScalarMap[str, bytes]
     max_value_bytes: int
+    handler_name: str
+    file_folder: str
     extension: bytes
-    def __init__(self, context: _Optional[_Union[Context, _Mapping]] = ..., arguments: _Optional[_Mapping[str, bytes]] = ..., max_value_bytes: _Optional[int] = ..., extension: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, context: _Optional[_Union[Context, _Mapping]] = ..., arguments: _Optional[_Mapping[str, bytes]] = ..., max_value_bytes: _Optional[int] = ..., handler_name: _Optional[str] = ..., file_folder: _Optional[str] = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class Context(_message.Message):
-    __slots__ = ("dag_id", "task_id", "run_id", "map_index", "try_number", "retries", "logical_date", "data_interval_start", "data_interval_end", "params", "conf")
+    __slots__ = ("dag_id", "task_id", "run_id", "map_index", "try_number", "retries", "logical_date", "data_interval_start", "data_interval_end", "params", "conf", "traceparent")
     DAG_ID_FIELD_NUMBER: _ClassVar[int]
     TASK_ID_FIELD_NUMBER: _ClassVar[int]
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
@@ -125,6 +141,7 @@ class Context(_message.Message):
     DATA_INTERVAL_END_FIELD_NUMBER: _ClassVar[int]
     PARAMS_FIELD_NUMBER: _ClassVar[int]
     CONF_FIELD_NUMBER: _ClassVar[int]
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
     dag_id: str
     task_id: str
     run_id: str
@@ -136,7 +153,8 @@ class Context(_message.Message):
     data_interval_end: str
     params: bytes
     conf: bytes
-    def __init__(self, dag_id: _Optional[str] = ..., task_id: _Optional[str] = ..., run_id: _Optional[str] = ..., map_index: _Optional[int] = ..., try_number: _Optional[int] = ..., retries: _Optional[int] = ..., logical_date: _Optional[str] = ..., data_interval_start: _Optional[str] = ..., data_interval_end: _Optional[str] = ..., params: _Optional[bytes] = ..., conf: _Optional[bytes] = ...) -> None: ...
+    traceparent: str
+    def __init__(self, dag_id: _Optional[str] = ..., task_id: _Optional[str] = ..., run_id: _Optional[str] = ..., map_index: _Optional[int] = ..., try_number: _Optional[int] = ..., retries: _Optional[int] = ..., logical_date: _Optional[str] = ..., data_interval_start: _Optional[str] = ..., data_interval_end: _Optional[str] = ..., params: _Optional[bytes] = ..., conf: _Optional[bytes] = ..., traceparent: _Optional[str] = ...) -> None: ...
 
 class Cancel(_message.Message):
     __slots__ = ("reason",)

@@ -10,7 +10,7 @@ from typing import Any
 import pluggy
 
 from coordinator.airflow import _is_in_host
-from coordinator.airflow.plugin import additions
+from coordinator.airflow.compat import aliases
 
 _hook = pluggy.HookimplMarker("airflow.policy")
 
@@ -19,7 +19,7 @@ _hook = pluggy.HookimplMarker("airflow.policy")
 def get_dagbag_import_timeout(dag_file_path: str) -> None:
     """The only hook that Airflow calls before it imports a Dag file. With no answer, it asks the next."""
     if _is_for_checking():
-        from coordinator.airflow.call_sites import record_call_sites
+        from coordinator.airflow.dags.call_sites import record_call_sites
 
         record_call_sites()
 
@@ -29,12 +29,12 @@ def dag_policy(dag: Any) -> None:
     """Last, so that it sees the queues that the deployment's own policy has set."""
     if not any(getattr(task.operator_class, "is_stub", False) for task in dag.tasks):
         return
-    from coordinator.airflow.plugin.stubs import implement_stubs
+    from coordinator.airflow.plugin.execute import implement_stubs
 
     implement_stubs()
     if _is_for_checking():
-        from coordinator.airflow.plugin.bindings import allow_mapped_arguments
-        from coordinator.airflow.plugin.validation import validate
+        from coordinator.airflow.plugin.parse_checks import validate
+        from coordinator.airflow.plugin.patches import allow_mapped_arguments
 
         allow_mapped_arguments()
         validate(dag)
@@ -50,10 +50,10 @@ def _is_for_checking() -> bool:
 def _preload() -> None:
     """A worker forks for each task, and every stub would otherwise spend 20 ms on these imports."""
     if "airflow.sdk.execution_time.supervisor" in sys.modules and not _is_in_host():
-        from coordinator.airflow.plugin.stubs import implement_stubs
+        from coordinator.airflow.plugin.execute import implement_stubs
 
         implement_stubs()
 
 
-additions.install()
+aliases.install()
 os.register_at_fork(before=_preload)

@@ -8,18 +8,17 @@ from typing import Any
 
 from airflow.sdk import DAG, get_parsing_context
 
-from coordinator.airflow.plugin import internals
-from coordinator.airflow.plugin.deployment import Deployment
-from coordinator.airflow.yaml_dags import build_dag
-from coordinator.bundles.scan import scan
-from coordinator.checks.cycles import find_cycle
-from coordinator.checks.duplicates import find_duplicates
-from coordinator.config.sources import absolute
-from coordinator.dags.files import read_dag_file
-from coordinator.diagnostics import Diagnostic, DiagnosticError
-from coordinator.graph import Dag
-from coordinator.rendering import Renderer
-from coordinator.secrets import Secrets
+from coordinator.airflow.compat import core
+from coordinator.airflow.dags.build import build_dag
+from coordinator.airflow.plugin.settings import Deployment
+from coordinator.checks.structure import find_cycle, find_duplicates
+from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import Diagnostic, DiagnosticError
+from coordinator.model.masking import Masker
+from coordinator.readers.bundles.scan import scan
+from coordinator.readers.config.bundle_list import absolute
+from coordinator.readers.yaml_dags.file import read_dag_file
+from coordinator.render.diagnostics import Renderer
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +39,7 @@ def load(namespace: dict[str, Any], pattern: str) -> None:
     loader, deployment, wanted = absolute(namespace["__file__"]), Deployment(), get_parsing_context().dag_id
     paths = scan(loader.parent, deployment.ignore_syntax, deployment.limits).yaml
     paths = [path for path in paths if fnmatch.fnmatchcase(str(path.relative_to(loader.parent)), pattern)]
-    if not paths or (
-        internals.HAS_IMPORTERS and internals.has_importer(deployment.folder_holding(loader).bundle, paths[0])
-    ):
+    if not paths or (core.HAS_IMPORTERS and core.has_importer(deployment.folder_holding(loader).bundle, paths[0])):
         return
     neutrals: list[Dag] = []
     diagnostics: list[Diagnostic] = []
@@ -72,7 +69,7 @@ def _mentions(path: Path, dag_id: str) -> bool:
 
 
 def _report(diagnostics: list[Diagnostic]) -> None:
-    render = Renderer(Secrets()).as_plain_text
+    render = Renderer(Masker()).as_plain_text
     if warnings := [diagnostic for diagnostic in diagnostics if not diagnostic.is_error]:
         log.warning("About the YAML Dags:\n%s", render(warnings))
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:

@@ -10,22 +10,22 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.reports import Report, announce, reporting
-from coordinator.cli.revisiting import config_of, instances_of, restored_conf
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.running import interruptible, not_found
-from coordinator.config.load import home, load_config
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.graph import RETURN_VALUE
-from coordinator.rendering import Renderer
-from coordinator.runner.attempt import Result
-from coordinator.runner.calls import Callee
-from coordinator.runner.runs import new_run
-from coordinator.secrets import Secrets
-from coordinator.store.history import History
-from coordinator.store.ledger import Ledger
-from coordinator.store.records import Instance, Origin, State, explain
-from coordinator.waiting import result_of
-from coordinator.workspace import Workspace
+from coordinator.hosts.interrupts import result_of
+from coordinator.model.dag import RETURN_VALUE
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.masking import Masker
+from coordinator.model.run import RunOptions, State, TaskInstance, explain
+from coordinator.readers.config.load import home, load_config
+from coordinator.render.diagnostics import Renderer
+from coordinator.runner.dag_run import new_run
+from coordinator.runner.resume import config_of, instances_of, restored_conf
+from coordinator.runner.single_task import HandlerCall
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.runs import RunStore
+from coordinator.runner.task_try import Result
+from coordinator.workspace.workspace import Workspace
 
 _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": {}, "error": None, "traceback": None}
 
@@ -72,16 +72,16 @@ def command(
     """
     not_called = {"dag_id": dag_id, "task_id": task_id, **_NOT_CALLED}
     with contextlib.ExitStack() as stack:
-        earlier, instance = None, Instance(task_id, -1 if map_index is None else map_index)
+        earlier, instance = None, TaskInstance(task_id, -1 if map_index is None else map_index)
         if from_run is not None:
-            history = stack.enter_context(History(home()))
-            earlier = history.ledger(history.find(from_run, dag_id))
+            history = stack.enter_context(RunStore(home()))
+            earlier = history.record(history.find(from_run, dag_id))
             instance = _only_instance(earlier, task_id, map_index)
             conf = restored_conf(earlier.run.conf, conf)
         config = config_of(earlier.run.origin, config_file, folders) if earlier else load_config(config_file, folders)
         inventory = stack.enter_context(Workspace(config, isolation=isolation, announce=announce)).load()
         try:
-            callee = Callee.find(inventory, dag_id, task_id)
+            callee = HandlerCall.find(inventory, dag_id, task_id)
         except DiagnosticError as error:
             suspects = [d for d in inventory.load_diagnostics if d.is_error and d.dag_id in (None, dag_id)]
             return replace(not_found(error, suspects, not_called), is_artefact=True)
@@ -91,22 +91,22 @@ def command(
         diagnostics = [_with_remedy(diagnostic) for diagnostic in callee.check()]
         if any(diagnostic.is_error for diagnostic in diagnostics):
             return Report(1, diagnostics, not_called, is_artefact=True)
-        run = new_run(callee.loaded.dag, conf or {}, logical_date, Origin(str(Path.cwd())))
+        run = new_run(callee.loaded.dag, conf or {}, logical_date, RunOptions(str(Path.cwd())))
         if earlier:
             dated = run if logical_date else earlier.run
             run = replace(earlier.run, logical_date=dated.logical_date, data_interval=dated.data_interval)
-        secrets, echo = Secrets(), _Echo(diagnostics)
-        attempt, ledger = stack.enter_context(
-            callee.prepared(run, conf or {}, instance.map_index, earlier, config.limits, secrets, echo)
+        masker, echo = Masker(), _Echo(diagnostics)
+        task_try, record = stack.enter_context(
+            callee.prepared(run, conf or {}, instance.map_index, earlier, config.limits, masker, echo)
         )
         # In a thread, because cancelling takes a lock that the try may hold when the signal comes.
-        with interruptible(lambda: attempt.stop("the call was interrupted")), ThreadPoolExecutor(1) as thread:
-            result = result_of(thread.submit(attempt.run))
-        xcoms = {k: json.loads(v) for k, v in (ledger.xcoms_of(task_id, instance.map_index) | result.xcoms).items()}
+        with interruptible(lambda: task_try.stop("the call was interrupted")), ThreadPoolExecutor(1) as thread:
+            result = result_of(thread.submit(task_try.run))
+        xcoms = {k: json.loads(v) for k, v in (record.xcoms_of(task_id, instance.map_index) | result.xcoms).items()}
     value = xcoms.pop(RETURN_VALUE, None)
     outcome = {"state": result.state, "return_value": value, "xcom": xcoms}
     data = not_called | outcome | {"error": result.error, "traceback": result.traceback}
-    text = "" if output_format == "json" else secrets.mask(_tell(task_id, result, value))
+    text = "" if output_format == "json" else masker.mask(_tell(task_id, result, value))
     return Report(int(result.state is State.FAILED), diagnostics, data, text, is_artefact=True)
 
 
@@ -116,9 +116,9 @@ class _Echo:
     def __init__(self, diagnostics: list[Diagnostic]) -> None:
         self._diagnostics = diagnostics
 
-    def changed(self, instance: Instance) -> None: ...
+    def changed(self, instance: TaskInstance) -> None: ...
 
-    def printed(self, instance: Instance, lines: bytes) -> None:
+    def printed(self, instance: TaskInstance, lines: bytes) -> None:
         with contextlib.suppress(OSError):
             sys.stderr.buffer.write(lines)
             sys.stderr.buffer.flush()
@@ -127,7 +127,7 @@ class _Echo:
         self._diagnostics.append(diagnostic)
 
 
-def _only_instance(earlier: Ledger, task_id: str, map_index: int | None) -> Instance:
+def _only_instance(earlier: RunRecord, task_id: str, map_index: int | None) -> TaskInstance:
     instance, *others = instances_of(earlier, task_id, map_index)
     if others:
         failed = [str(one.map_index) for one in (instance, *others) if one.state is State.FAILED]

@@ -3,11 +3,13 @@ from pathlib import Path
 import click
 
 from coordinator.cli import options
-from coordinator.cli.reports import Report, announce, counted, in_order, reporting
-from coordinator.cli.watching import Answer, Round, Watch
-from coordinator.config.load import load_config
-from coordinator.graph import Kind
-from coordinator.workspace import Inventory, Workspace
+from coordinator.cli.output import Report, announce, reporting
+from coordinator.cli.watch import Answer, Round, Watch
+from coordinator.model.dag import Kind
+from coordinator.model.diagnostics import in_order
+from coordinator.model.wording import counted
+from coordinator.readers.config.load import load_config
+from coordinator.workspace.workspace import Inventory, Workspace
 
 
 @click.command("check", short_help="Check every stub against its handler.")

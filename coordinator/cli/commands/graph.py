@@ -5,20 +5,20 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.reports import Report, announce, in_order, reporting
-from coordinator.cli.revisiting import config_of
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.running import not_found
-from coordinator.config.load import home, load_config
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
+from coordinator.model.masking import Masker
+from coordinator.model.run import State, TaskInstance
+from coordinator.readers.config.load import home, load_config
+from coordinator.render.graph.diagram import Diagram, diagram_of
+from coordinator.render.graph.mermaid import flowchart
+from coordinator.runner.dag_run import learn_secrets
 from coordinator.runner.fingerprints import describe_change, fingerprints
-from coordinator.runner.runs import learn_secrets
-from coordinator.secrets import Secrets
-from coordinator.store.history import History
-from coordinator.store.ledger import Ledger
-from coordinator.store.records import Instance, State
-from coordinator.views.diagram import Diagram, diagram_of
-from coordinator.views.mermaid import flowchart
-from coordinator.workspace import LoadedDag, Workspace
+from coordinator.runner.resume import config_of
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.runs import RunStore
+from coordinator.workspace.workspace import LoadedDag, Workspace
 
 _NOTHING: dict[str, Any] = {"dag_id": None, "run_id": None, "mermaid": None, "output": None, "tasks": [], "edges": []}
 
@@ -62,10 +62,10 @@ def command(
         raise click.BadParameter("its name must end in .html; for Mermaid, redirect the output", param_hint="--output")
     # Going back to a run may change the working directory.
     target = output and output.absolute()
-    with History(home()) as history:
-        ledger = None if run_id is None else history.ledger(history.find(run_id, dag_id))
-        config = config_of(ledger.run.origin, config_file, folders) if ledger else load_config(config_file, folders)
-        with Workspace(config, announce=announce, versions=ledger.run.origin.versions if ledger else None) as workspace:
+    with RunStore(home()) as history:
+        record = None if run_id is None else history.record(history.find(run_id, dag_id))
+        config = config_of(record.run.origin, config_file, folders) if record else load_config(config_file, folders)
+        with Workspace(config, announce=announce, versions=record.run.origin.versions if record else None) as workspace:
             inventory = workspace.load()
         try:
             loaded = inventory.find(dag_id)
@@ -73,15 +73,15 @@ def command(
             suspects = [d for d in inventory.diagnostics if d.dag_id not in inventory.dags]
             return replace(not_found(error, suspects, _NOTHING), is_artefact=True)
         own = [d for d in inventory.diagnostics if d.dag_id in (None, dag_id)]
-        diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, ledger)])
-        instances = _instances(ledger) if ledger else None
+        diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, record)])
+        instances = _instances(record) if record else None
         diagram = diagram_of(loaded, diagnostics, instances)
         if target:
-            _write(target, _page(loaded, diagram, diagnostics, ledger, instances or []))
+            _write(target, _page(loaded, diagram, diagnostics, record, instances or []))
     mermaid = flowchart(diagram)
     data = {
         "dag_id": dag_id,
-        "run_id": ledger and ledger.run.run_id,
+        "run_id": record and record.run.run_id,
         "mermaid": mermaid,
         "output": output and str(output),
         **_as_json(diagram),
@@ -89,30 +89,34 @@ def command(
     return Report(0, diagnostics, data, f"Wrote {output}" if output else mermaid, is_artefact=True)
 
 
-def _changes(loaded: LoadedDag, ledger: Ledger | None) -> list[Diagnostic]:
-    change = ledger and describe_change(ledger.run.fingerprints, fingerprints(loaded.dag), loaded.dag)
+def _changes(loaded: LoadedDag, record: RunRecord | None) -> list[Diagnostic]:
+    change = record and describe_change(record.run.fingerprints, fingerprints(loaded.dag), loaded.dag)
     return [replace(change, hint="the graph shows it as it is now")] if change else []
 
 
-def _instances(ledger: Ledger) -> list[Instance]:
+def _instances(record: RunRecord) -> list[TaskInstance]:
     """A run that was killed left some tries stored as running."""
-    is_over = ledger.run.state is not State.RUNNING
+    is_over = record.run.state is not State.RUNNING
     return [
         replace(i, state=State.FAILED, error="the run was killed") if is_over and i.state is State.RUNNING else i
-        for i in ledger.instances()
+        for i in record.instances()
     ]
 
 
 def _page(
-    loaded: LoadedDag, diagram: Diagram, diagnostics: list[Diagnostic], ledger: Ledger | None, instances: list[Instance]
+    loaded: LoadedDag,
+    diagram: Diagram,
+    diagnostics: list[Diagnostic],
+    record: RunRecord | None,
+    instances: list[TaskInstance],
 ) -> str:
     # Only the page needs Graphviz.
-    from coordinator.views.page import Page
+    from coordinator.render.graph.html import Page
 
-    secrets = Secrets()
-    learn_secrets(loaded, {}, secrets)
+    masker = Masker()
+    learn_secrets(loaded, {}, masker)
     try:
-        return Page(loaded, diagram, diagnostics, secrets, ledger, instances).html()
+        return Page(loaded, diagram, diagnostics, masker, record, instances).html()
     except OSError as error:
         message = f"cannot read a log: {error.strerror}"
         raise DiagnosticError(Code.STORE_FAILED, message, Location(str(error.filename))) from None

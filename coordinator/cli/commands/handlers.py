@@ -6,12 +6,13 @@ from typing import Any
 import click
 
 from coordinator.cli import options
-from coordinator.cli.reports import Report, announce, counted, reporting
-from coordinator.config.load import load_config
-from coordinator.rendering import Renderer
-from coordinator.shapes import show_signature
-from coordinator.signatures import Handler, Parameter, Schema
-from coordinator.workspace import Workspace
+from coordinator.cli.output import Report, announce, reporting
+from coordinator.model.contract import Handler, Parameter, Schema
+from coordinator.model.schema import show_signature
+from coordinator.model.wording import counted
+from coordinator.readers.config.load import load_config
+from coordinator.render.diagnostics import Renderer
+from coordinator.workspace.workspace import Workspace
 
 
 @click.command("handlers", short_help="List the handlers, with their signatures.")
@@ -21,14 +22,14 @@ def command(folders: tuple[Path, ...], config_file: Path | None, output_format: 
     """List the handlers that the bundles hold, in every language, with their signatures."""
     with Workspace(load_config(config_file, folders), announce=announce) as workspace:
         inventory = workspace.load()
-    handlers = sorted(inventory.handlers, key=lambda handler: (handler.dag_id, handler.task_id))
+    handlers = sorted(inventory.handlers, key=lambda handler: ((handler.id.dag_id or ""), handler.id.name))
     lines = []
-    for dag_id, of_dag in groupby(handlers, key=lambda handler: handler.dag_id):
+    for dag_id, of_dag in groupby(handlers, key=lambda handler: handler.id.dag_id or ""):
         lines.append(click.style(dag_id, bold=True))
         for handler in of_dag:
             place = f"{handler.language}, {Renderer.shorten(str(handler.location))}"
             lines.append(
-                f"  {handler.task_id}  {click.style(place, dim=True)}\n    {show_signature(handler.signature)}"
+                f"  {handler.id.name}  {click.style(place, dim=True)}\n    {show_signature(handler.signature)}"
             )
     return Report(
         int(any(diagnostic.is_error for diagnostic in inventory.load_diagnostics)),
@@ -40,8 +41,8 @@ def command(folders: tuple[Path, ...], config_file: Path | None, output_format: 
 
 def _as_json(handler: Handler) -> dict[str, Any]:
     return {
-        "dag_id": handler.dag_id,
-        "task_id": handler.task_id,
+        "dag_id": (handler.id.dag_id or ""),
+        "task_id": handler.id.name,
         "language": handler.language,
         "bundle": handler.bundle,
         "file": Renderer.shorten(handler.location.file),

@@ -4,11 +4,12 @@ from pathlib import Path
 import click
 
 from coordinator.cli import options
-from coordinator.cli.reports import Report, counted, reporting
-from coordinator.config.load import load_config
-from coordinator.config.sources import absolute
-from coordinator.diagnostics import DiagnosticError
-from coordinator.starters import LANGUAGES, SDK_FOLDER, write_starter
+from coordinator.cli.output import Report, reporting
+from coordinator.cli.starters import LANGUAGES, SDK_FOLDER, write_starter
+from coordinator.model.diagnostics import DiagnosticError
+from coordinator.model.wording import counted
+from coordinator.readers.config.bundle_list import absolute
+from coordinator.readers.config.load import load_config
 
 
 @click.command("init", short_help="Start a project in this folder.")

@@ -7,19 +7,19 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.progress import COLOURS
-from coordinator.cli.reports import Report, announce, reporting
-from coordinator.cli.revisiting import instances_of
-from coordinator.config.load import home
-from coordinator.diagnostics import Code, DiagnosticError, Location
-from coordinator.store.history import LATEST, History
-from coordinator.store.ledger import Ledger
-from coordinator.store.records import Instance, State, explain
+from coordinator.model.diagnostics import Code, DiagnosticError, Location
+from coordinator.model.run import State, TaskInstance, explain
+from coordinator.readers.config.load import home
+from coordinator.runner.resume import instances_of
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.runs import LATEST, RunStore
 
 
 @dataclass(frozen=True)
 class _Log:
-    instance: Instance
+    instance: TaskInstance
     try_number: int
     state: State | None
     """Known only for an instance's latest try."""
@@ -52,9 +52,9 @@ def command(
     """
     if task_id is None and (map_index is not None or try_number):
         raise click.UsageError("--map-index and --try need a TASK_ID.")
-    with History(home()) as history:
+    with RunStore(home()) as history:
         run = history.find(run_id)
-        logs = _select(history.ledger(run), task_id, map_index, try_number)
+        logs = _select(history.record(run), task_id, map_index, try_number)
     try:
         if output_format == "json":
             return Report(0, data={"dag_id": run.dag_id, "run_id": run.run_id, "logs": list(map(_as_json, logs))})
@@ -69,22 +69,22 @@ def command(
     return Report(0)
 
 
-def _select(ledger: Ledger, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:
+def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:
     if task_id is None:
-        instances = sorted(ledger.instances(), key=lambda instance: instance.started or float("inf"))
+        instances = sorted(record.instances(), key=lambda instance: instance.started or float("inf"))
         # The Dag's own callbacks are logged as a task with no id.
-        instances += [Instance("", try_number=1)] * ledger.log_path("", -1, 1).exists()
+        instances += [TaskInstance("", try_number=1)] * record.log_path("", -1, 1).exists()
     else:
-        instances = instances_of(ledger, task_id, map_index)
+        instances = instances_of(record, task_id, map_index)
     if try_number and try_number > (most := max(instance.try_number for instance in instances)):
         hint = f"its latest is try {most}" if most else "it did not start"
         raise DiagnosticError(Code.USAGE, f"`{task_id}` has no try {try_number}", hint=hint)
     logs = []
     for instance in (instance for instance in instances if instance.try_number >= (try_number or 0)):
         number = try_number or instance.try_number
-        was_killed = instance.state is State.RUNNING and ledger.run.state is not State.RUNNING
+        was_killed = instance.state is State.RUNNING and record.run.state is not State.RUNNING
         state = None if number < instance.try_number else State.FAILED if was_killed else instance.state
-        logs.append(_Log(instance, number, state, ledger.log_path(instance.task_id, instance.map_index, number)))
+        logs.append(_Log(instance, number, state, record.log_path(instance.task_id, instance.map_index, number)))
     return logs
 
 

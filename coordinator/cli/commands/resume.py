@@ -5,15 +5,15 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.reports import Report, announce, reporting
-from coordinator.cli.revisiting import config_of, restored_conf
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.running import REFUSED, Request, origin_of, run_as_json, run_dag
-from coordinator.config.load import home
-from coordinator.diagnostics import Code, DiagnosticError
-from coordinator.secrets import redact
-from coordinator.store.history import LATEST, History
-from coordinator.store.records import State
-from coordinator.workspace import Workspace
+from coordinator.model.diagnostics import Code, DiagnosticError
+from coordinator.model.masking import redact
+from coordinator.model.run import State
+from coordinator.readers.config.load import home
+from coordinator.runner.resume import config_of, restored_conf
+from coordinator.runner.store.runs import LATEST, RunStore
+from coordinator.workspace.workspace import Workspace
 
 
 @click.command("resume", short_help="Go on with a run that did not succeed.")
@@ -40,15 +40,15 @@ def command(
     Tasks that succeeded keep their results. The rest run with the code as it is now. The run remembers its bundles
     and its options, so give them only to change them.
     """
-    with History(home()) as history:
-        ledger = history.claim(history.find(run_id))
+    with RunStore(home()) as history:
+        record = history.claim(history.find(run_id))
         # It may have gone on, in another process, until the claim.
-        run = ledger.run = history.find(ledger.run.run_id)
+        run = record.run = history.find(record.run.run_id)
         if run.state is State.RUNNING:
             run.state, run.interrupted = State.FAILED, True
         if run.state is State.SUCCESS:
             text = f"Nothing to resume: the run {run.run_id} of `{run.dag_id}` succeeded"
-            return Report(0, data=run_as_json(ledger, ledger.instances()), text=text)
+            return Report(0, data=run_as_json(record, record.instances()), text=text)
         conf = restored_conf(run.conf, conf)
         if redact(conf) != run.conf:
             message = "a run keeps its conf: --conf may only give its secrets again"
@@ -70,4 +70,4 @@ def command(
                 if config_file or folders
                 else replace(origin, directory=earlier.directory, config=earlier.config, folders=earlier.folders)
             )
-            return run_dag(inventory, config.limits, Request(run.dag_id, conf, None, run.origin, output_format), ledger)
+            return run_dag(inventory, config.limits, Request(run.dag_id, conf, None, run.origin, output_format), record)

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.footprints import footprint
-from coordinator.cli.reports import Report, announce, reporting
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.running import REFUSED, Request, origin_of, run_dag
-from coordinator.cli.watching import Round, Watch
-from coordinator.config.load import Config, load_config
-from coordinator.diagnostics import Code
+from coordinator.cli.watch import Round, Watch
+from coordinator.model.diagnostics import Code
+from coordinator.readers.config.load import Config, load_config
 from coordinator.runner.fingerprints import fingerprints
-from coordinator.workspace import Inventory, Workspace
+from coordinator.workspace.dependencies import files_affecting
+from coordinator.workspace.workspace import Inventory, Workspace
 
 
 @click.command("run", short_help="Check a Dag and run it.")
@@ -72,7 +72,7 @@ class _Reruns:
 
     def answer(self, round_: Round) -> Report | None:
         loaded = round_.inventory.dags.get(self._dag_id)
-        files = footprint(loaded, round_.files) if loaded else set()
+        files = files_affecting(loaded, round_.files) if loaded else set()
         standing = self._standing_in(round_)
         is_touched = standing != self._standing or bool(round_.edited & (files | self._files))
         self._files, self._standing = files, standing

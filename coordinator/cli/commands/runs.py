@@ -5,11 +5,12 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.output import Report, reporting
 from coordinator.cli.progress import COLOURS, duration
-from coordinator.cli.reports import Report, counted, reporting
-from coordinator.config.load import home
-from coordinator.store.history import History
-from coordinator.store.records import Run
+from coordinator.model.run import Run
+from coordinator.model.wording import counted
+from coordinator.readers.config.load import home
+from coordinator.runner.store.runs import RunStore
 
 _SHOWN = 20
 _DAY = 86_400
@@ -39,7 +40,7 @@ def command(
         raise click.UsageError("--prune needs --keep, --older-than or both. To delete every run, use --keep 0.")
     if not prune and (keep is not None or older_than is not None):
         raise click.UsageError("--keep and --older-than go with --prune.")
-    with History(home()) as history:
+    with RunStore(home()) as history:
         pruned = history.prune(dag_id, keep or 0, time.time() - min(older_than or 0, 10**6) * _DAY) if prune else []
         runs = history.runs(dag_id)
     shown = runs[: limit or (None if output_format == "json" else _SHOWN)]

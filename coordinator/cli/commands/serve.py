@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
-from coordinator.cli.reports import Report, announce, emit
-from coordinator.config.load import read_ignore_syntax, read_limits
-from coordinator.config.routes import read_routes
-from coordinator.config.settings import Settings
-from coordinator.config.sources import BundleSource, absolute, read_sources
-from coordinator.diagnostics import DiagnosticError
-from coordinator.serve.server import serve
-from coordinator.serve.wire import Place, socket_path
+from coordinator.cli.output import Report, announce, emit
+from coordinator.hosts.daemon.framing import BundleRef, socket_path
+from coordinator.hosts.daemon.server import serve
+from coordinator.model.diagnostics import DiagnosticError
+from coordinator.readers.config.airflow_cfg import Settings
+from coordinator.readers.config.bundle_list import BundleSource, absolute, read_sources
+from coordinator.readers.config.load import read_ignore_syntax, read_limits
+from coordinator.readers.config.queues import read_routes
 
 
 @click.command("serve", short_help="Keep hosts warm for Airflow's parses and tasks on this node.")
@@ -38,7 +38,7 @@ def command(idle_seconds: int) -> int:
     return 0
 
 
-def _local_bundles(settings: Settings, home: Path) -> list[Place]:
+def _local_bundles(settings: Settings, home: Path) -> list[BundleRef]:
     """Airflow fetches the others, and they are loaded when it first asks about them."""
     folder = settings.get("core", "dags_folder")
     sources = read_sources(settings) or [
@@ -47,5 +47,5 @@ def _local_bundles(settings: Settings, home: Path) -> list[Place]:
     read_routes(settings, [source.name for source in sources])
     syntax, limits = read_ignore_syntax(settings), read_limits(settings)
     return [
-        Place(s.name, s.origin, syntax, limits) for s in sources if isinstance(s.origin, Path) and s.origin.is_dir()
+        BundleRef(s.name, s.origin, syntax, limits) for s in sources if isinstance(s.origin, Path) and s.origin.is_dir()
     ]

@@ -6,14 +6,15 @@ from pathlib import Path
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.reports import Report, announce, reporting
+from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.running import not_found
-from coordinator.config.load import Config, load_config
-from coordinator.diagnostics import Code, Diagnostic, DiagnosticError, did_you_mean, listed
-from coordinator.signatures import Handler
-from coordinator.text import read_text
-from coordinator.views.stubs import Stub, stub_module
-from coordinator.workspace import Inventory, Workspace
+from coordinator.model.contract import Handler
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.wording import did_you_mean, listed
+from coordinator.readers.config.load import Config, load_config
+from coordinator.readers.files import read_text
+from coordinator.render.stubs.module import Stub, stub_module
+from coordinator.workspace.workspace import Inventory, Workspace
 
 
 @click.command("stubs", short_help="Print typed Python stubs for a Dag's handlers.")
@@ -34,10 +35,10 @@ def command(dag_id: str, folders: tuple[Path, ...], config_file: Path | None, ou
         inventory = workspace.load()
     diagnostics = [d for d in inventory.load_diagnostics if d.dag_id in (None, dag_id)]
     by_task: dict[str, list[Handler]] = defaultdict(list)
-    for handler in (handler for handler in inventory.handlers if handler.dag_id == dag_id):
-        by_task[handler.task_id].append(handler)
+    for handler in (handler for handler in inventory.handlers if (handler.id.dag_id or "") == dag_id):
+        by_task[handler.id.name].append(handler)
     if not by_task:
-        known = sorted({handler.dag_id for handler in inventory.handlers})
+        known = sorted({(handler.id.dag_id or "") for handler in inventory.handlers})
         hint = did_you_mean(dag_id, known) or (f"there are handlers for {listed(known)}" if known else None)
         error = DiagnosticError(Code.UNKNOWN_DAG, f"no handler of a Dag `{dag_id}` was loaded", hint=hint)
         return replace(not_found(error, diagnostics, {"dag_id": dag_id, "source": None}), is_artefact=True)
@@ -50,11 +51,11 @@ def command(dag_id: str, folders: tuple[Path, ...], config_file: Path | None, ou
 def _stub(handlers: list[Handler], inventory: Inventory, config: Config) -> Stub:
     """`handlers` are those of one task. If several bundles have one, the Dag decides."""
     handler = handlers[0]
-    loaded = inventory.dags.get(handler.dag_id)
-    if loaded and handler.task_id in loaded.handlers:
-        handler = loaded.handlers[handler.task_id]
+    loaded = inventory.dags.get(handler.id.dag_id or "")
+    if loaded and handler.id.name in loaded.handlers:
+        handler = loaded.handlers[handler.id.name]
     elif other := next((other for other in handlers if other.bundle != handler.bundle), None):
-        message = f"`{handler.task_id}` has a handler in two bundles: {handler.location} and {other.location}"
+        message = f"`{handler.id.name}` has a handler in two bundles: {handler.location} and {other.location}"
         raise DiagnosticError(Code.DUPLICATE_HANDLER, message, other.location, "choose one with --bundle")
     folder = next(bundle.path for bundle in inventory.bundles if bundle.name == handler.bundle)
     queues = [queue for queue, route in config.routes.items() if route.bundle == handler.bundle]

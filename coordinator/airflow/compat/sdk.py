@@ -1,0 +1,170 @@
+"""Every name of Airflow's that is not public. A new release of Airflow should break only this file."""
+
+import contextlib
+import functools
+import importlib
+import os
+import socket
+import uuid
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from airflow.sdk import DAG, serde
+from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
+from airflow.sdk.definitions._internal.expandinput import MappedArgument
+from airflow.sdk.definitions._internal.templater import LiteralValue
+from airflow.sdk.definitions._internal.types import NOTSET
+from airflow.sdk.definitions.mappedoperator import MappedOperator
+from airflow.sdk.definitions.param import DagParam
+from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
+from airflow.sdk.exceptions import AirflowRuntimeError
+from airflow.sdk.execution_time import comms, task_runner
+from airflow.sdk.execution_time.context import set_current_context
+
+from handler_sdk._extension import Facts
+
+__all__ = [
+    "NOTSET",
+    "AirflowRuntimeError",
+    "ConcatXComArg",
+    "DagParam",
+    "LiteralValue",
+    "MapXComArg",
+    "MappedArgument",
+    "MappedOperator",
+    "PlainXComArg",
+    "ZipXComArg",
+    "serde",
+    "set_current_context",
+]
+
+Body = dict[str, Any]
+"""One message between Airflow's task runner and its supervisor. Its "type" names its class."""
+
+DAG_CREATED = "__attrs_post_init__"
+"""The method of `DAG` that is called once for each new one."""
+FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
+"""How a deferred task is told that its trigger took too long."""
+_CHILDREN_CONNECT_TO = "__AIRFLOW_SUPERVISOR_FD"
+
+
+def expansion_of(mapped: Any) -> Any:
+    """What a mapped task or group was expanded with: arguments by name, or for `.expand_kwargs()` a list."""
+    return (mapped._get_specified_expand_input() if isinstance(mapped, MappedOperator) else mapped._expand_input).value
+
+
+def group_item(argument: MappedArgument, task: Any) -> tuple[str, str] | None:
+    """The id of the task's mapped group, and the name of the group's parameter that `argument` stands for."""
+    groups = (group for group in task.iter_mapped_task_groups() if group._expand_input is argument._input)
+    return next(((group.group_id, argument._key) for group in groups), None)
+
+
+def prepare(dag: DAG, log: Any) -> None:
+    """What Airflow does to a Dag between importing it and running it."""
+    dag.validate()
+    dag.resolve_template_files()
+    task_runner._register_deserialization_allowed_classes(dag, log)
+
+
+def new_instance(
+    task: Any,
+    facts: Facts,
+    run_start: datetime,
+    state: str = "running",
+    *,
+    may_retry: bool = False,
+    reschedules: int = 0,
+    **resumed: Any,
+) -> Any:
+    run = DagRun.model_validate(
+        {
+            **{name: value for name, value in facts.items() if name in DagRun.model_fields},
+            "run_after": facts["logical_date"],
+            "start_date": run_start,
+            "end_date": None,
+            "run_type": "manual",
+            "state": "running",
+            "consumed_asset_events": [],
+            "partition_key": None,
+        }
+    )
+    server = TIRunContext(
+        dag_run=run, task_reschedule_count=reschedules, max_tries=facts["retries"], should_retry=may_retry, **resumed
+    )
+    return task_runner.RuntimeTaskInstance.model_construct(
+        id=uuid.uuid4(),
+        task_id=task.task_id,
+        dag_id=facts["dag_id"],
+        run_id=facts["run_id"],
+        try_number=facts["try_number"],
+        dag_version_id=uuid.UUID(int=0),
+        map_index=facts["map_index"],
+        task=task,
+        bundle_instance=None,
+        _ti_context_from_server=server,
+        max_tries=facts["retries"],
+        start_date=datetime.now(UTC),
+        state=TaskInstanceState(state),
+        sentry_integration="",
+    )
+
+
+def run_instance(instance: Any, log: Any) -> tuple[str, Any, BaseException | None]:
+    """Its state, its last message and its error. Its callbacks have been called."""
+    context = instance.get_template_context()
+    state, message, error = task_runner.run(instance, context, log)
+    context["exception"] = error
+    task_runner.finalize(instance, state, context, log, error)
+    return state.value, message, error
+
+
+def manual_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime]:
+    import pendulum
+    from airflow.serialization.encoders import coerce_to_core_timetable
+
+    interval = coerce_to_core_timetable(dag.timetable).infer_manual_data_interval(run_after=pendulum.instance(moment))
+    return interval.start, interval.end
+
+
+class _Comms:
+    """Stands in for Airflow's `CommsDecoder` within a worker, where no socket is needed."""
+
+    def __init__(self, answer: Callable[[Body], Body | None]) -> None:
+        self._answer = answer
+
+    def send(self, msg: Any) -> Any:
+        if (reply := self._answer(msg.model_dump())) is None:
+            return None
+        model = getattr(comms, reply["type"]).model_validate(reply)
+        if reply.get("error") == "GENERIC_ERROR":
+            raise AirflowRuntimeError(model)
+        return model
+
+    async def asend(self, msg: Any) -> Any:
+        return self.send(msg)
+
+
+@contextlib.contextmanager
+def connected(answer: Callable[[Body], Body | None], children: socket.socket | None = None) -> Iterator[None]:
+    """Direct the task runner's messages to `answer`, and those of the processes that it starts to a socket."""
+    task_runner.SUPERVISOR_COMMS = _Comms(answer)  # type: ignore[assignment]
+    if children:
+        children.set_inheritable(True)
+        os.environ[_CHILDREN_CONNECT_TO] = str(children.fileno())
+    try:
+        yield
+    finally:
+        del task_runner.SUPERVISOR_COMMS
+        os.environ.pop(_CHILDREN_CONNECT_TO, None)
+
+
+@functools.cache
+def warm_up() -> None:
+    """Load what the task runner would otherwise load in each worker."""
+    from airflow.sdk.plugins_manager import integrate_macros_plugins
+
+    for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
+        importlib.import_module(module)
+    integrate_macros_plugins()
+    task_runner.get_listener_manager()  # type: ignore[attr-defined]

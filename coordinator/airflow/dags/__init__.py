@@ -1,0 +1,1 @@
+"""Converts between Airflow's Dag objects and the neutral model."""

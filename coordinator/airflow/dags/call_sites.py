@@ -1,0 +1,108 @@
+"""Notes the line at which a file creates each Dag and task, and at which it indexes a task's result."""
+
+import functools
+import linecache
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import airflow
+from airflow.sdk import DAG
+
+from coordinator.airflow.compat import sdk
+from coordinator.model.diagnostics import Location
+
+_LIBRARIES = (
+    "<",
+    *(f"{folder}/" for folder in airflow.__path__),
+    *(f"{sysconfig.get_path(kind)}/" for kind in ("stdlib", "purelib", "platlib")),
+    f"{Path(__file__).parents[1]}/",
+)
+
+
+@dataclass
+class Created:
+    dag: DAG
+    modules: list[str]
+    """The files that were being imported, innermost first."""
+    was_entered: bool = False
+    """Airflow loads a Dag that was used in a `with` even if no variable holds it."""
+
+
+created: dict[int, Created] = {}
+_sites: dict[int, tuple[object, CodeType, int]] = {}
+"""By `id`, since Airflow's objects compare by value. Holding each object keeps its id from being reused."""
+
+
+@functools.cache
+def record_call_sites() -> None:
+    _after(DAG, sdk.DAG_CREATED, lambda result, dag: _note_dag(dag))
+    _after(DAG, "__enter__", lambda result, dag: _note_entered(dag))
+    _after(DAG, "add_task", lambda result, dag, task: _note(task))
+    _after(sdk.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
+
+
+def site_of(thing: object) -> Location | None:
+    if id(thing) not in _sites:
+        return None
+    _, code, instruction = _sites[id(thing)]
+    line, last_line, start, end = _positions(code)[instruction // 2]
+    if line is None or start is None:
+        return Location(code.co_filename, line)
+    # Python counts columns in bytes.
+    text = linecache.getline(code.co_filename, line).rstrip().encode()
+    before, within = text[:start], text[start : end if last_line == line else None]
+    return Location(
+        code.co_filename, line, len(before.decode(errors="ignore")) + 1, len(within.decode(errors="ignore"))
+    )
+
+
+def _after(owner: type, name: str, note: Callable[..., None]) -> None:
+    method = getattr(owner, name)
+
+    @functools.wraps(method)
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        result = method(*args, **kwargs)
+        note(result, *args, **kwargs)
+        return result
+
+    setattr(owner, name, noting)
+
+
+def _note(thing: object) -> None:
+    for frame in _user_frames():
+        # The constructor of a user's own operator is not where the task is declared.
+        if frame.f_code.co_name != "__init__" or frame.f_locals.get("self") is not thing:
+            _sites.setdefault(id(thing), (thing, frame.f_code, frame.f_lasti))
+            return
+
+
+def _note_dag(dag: DAG) -> None:
+    _note(dag)
+    modules = [frame.f_code.co_filename for frame in _frames() if frame.f_code.co_name == "<module>"]
+    created[id(dag)] = Created(dag, modules)
+
+
+def _note_entered(dag: DAG) -> None:
+    if id(dag) in created:
+        created[id(dag)].was_entered = True
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _user_frames() -> Iterator[FrameType]:
+    return (frame for frame in _frames() if not frame.f_code.co_filename.startswith(_LIBRARIES))
+
+
+@functools.lru_cache(maxsize=16)
+def _positions(code: CodeType) -> list[tuple[int | None, ...]]:
+    return list(code.co_positions())

@@ -1,0 +1,154 @@
+"""Turns an Airflow Dag into the neutral graph."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from airflow.sdk import DAG
+
+from coordinator.airflow.compat import sdk
+from coordinator.airflow.dags.call_sites import site_of
+from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
+from coordinator.model.contract import Parameter, Signature
+from coordinator.model.dag import Argument, Dag, Kind, Output, Task, Unsendable, Value, scheduling
+from coordinator.model.diagnostics import Location
+from handler_sdk._extension import TypedFunction
+
+_EVENTS = ("execute", "success", "failure", "retry", "skipped")
+_RETURN_THE_FUNCTIONS_RESULT = {
+    "@task",
+    "@task.docker",
+    "@task.external_python",
+    "@task.stub",
+    "@task.virtualenv",
+    "ExternalPythonOperator",
+    "PythonOperator",
+    "PythonVirtualenvOperator",
+}
+"""Others make something else of it: `@task.bash` runs it as a command."""
+_WITHOUT_INTERVALS = {"NullTimetable", "OnceTimetable", "AssetTriggeredTimetable", "CronTriggerTimetable"}
+
+
+def export_dag(dag: DAG) -> Dag:
+    """Locations are exact if `record_call_sites` was called before the Dag's file was imported."""
+    location = site_of(dag) or Location(dag.fileloc)
+    has_setups = any(task.is_setup for task in dag.tasks)
+    tasks, groups = {}, {}
+    for task in dag.tasks:
+        exported = _export_task(task, site_of(task) or location)
+        tasks[task.task_id] = _with_setups(exported, task) if has_setups else exported
+        if (group := task.get_closest_mapped_task_group()) and group.group_id not in groups:
+            groups[str(group.group_id)] = axes_of(group, task)
+    params = {name: dag.params.get_param(name) for name in dag.params}
+    is_instant = type(dag.timetable).__name__ in _WITHOUT_INTERVALS and not getattr(dag.timetable, "interval", None)
+    return Dag(
+        dag.dag_id,
+        location,
+        tasks,
+        groups,
+        params=_values(dag.params),
+        param_schemas={name: p.schema for name, p in params.items() if p.schema or p.value is sdk.NOTSET},
+        max_active_tasks=dag.max_active_tasks,
+        timeout=dag.dagrun_timeout.total_seconds() if dag.dagrun_timeout else None,
+        fail_fast=dag.fail_fast,
+        callbacks=_callbacks(dag),
+        has_intervals=not is_instant,
+    )
+
+
+def _export_task(task: Any, location: Location) -> Task:
+    is_mapped = isinstance(task, sdk.MappedOperator)
+    given = task.partial_kwargs if is_mapped else vars(task)
+
+    def option(name: str) -> Any:
+        return getattr(task, name, given.get(name))
+
+    function = option("python_callable")
+    declared = _signature(function) if inspect.isfunction(function) else None
+    if declared and task.operator_name not in _RETURN_THE_FUNCTIONS_RESULT:
+        declared = replace(declared, returns=True)
+    arguments = _arguments(task, function, option("op_args"), option("op_kwargs")) if declared else ()
+    group = task.get_closest_mapped_task_group()
+    kind = _kind(task, task.operator_class if is_mapped else task)
+    templated = [option(name) for name in task.template_fields] if kind is not Kind.STUB else []
+    keyed = keyed_outputs([templated, sdk.expansion_of(task) if is_mapped and templated else None])
+    return Task(
+        task.task_id,
+        kind,
+        location,
+        upstream=tuple(sorted(task.upstream_task_ids)),
+        arguments={name: Argument(source, location, location) for name, source in arguments},
+        declared=declared,
+        keyed_reads=tuple((Output(read.operator.task_id, read.key), site_of(read) or location) for read in keyed),
+        axes=axes_of(task, task) if is_mapped else (),
+        mapped_group=group.group_id if group else None,
+        callbacks=_callbacks(task),
+        params=_values(task.params),
+        is_setup=task.is_setup,
+        is_teardown=task.is_teardown,
+        counts_for_run=not task.is_teardown or task.on_failure_fail_dagrun,
+        operator=task.operator_name,
+        **scheduling(option),
+    )
+
+
+def _kind(task: Any, operator: Any) -> Kind:
+    if getattr(operator, "is_stub", False):
+        return Kind.STUB
+    has_effects = _callbacks(task) or task.outlets or task.inlets
+    return Kind.EMPTY if task.inherits_from_empty_operator and not has_effects else Kind.OPERATOR
+
+
+def _arguments(task: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Iterator[tuple[str, Value]]:
+    """A classic operator may be given a template or a task's result in place of either collection."""
+    parameters = inspect.signature(function).parameters.values()
+    positional = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    if isinstance(args, list | tuple):
+        yield from ((name, value_of(value, task)) for name, value in zip(positional, args, strict=False))
+        for rest in (p for p in parameters if p.kind is p.VAR_POSITIONAL and len(args) > len(positional)):
+            yield rest.name, Unsendable(f"passed through `*{rest.name}`, so it has no name to bind by")
+    if isinstance(kwargs, Mapping):
+        yield from ((name, value_of(value, task)) for name, value in kwargs.items())
+
+
+@functools.cache
+def _signature(function: Callable[..., Any]) -> Signature:
+    described = TypedFunction(function).description
+    parameters = {
+        p["name"]: Parameter(
+            p["name"],
+            json.loads(p["schema"] or "true"),
+            p["required"],
+            p["default_value"].decode() if "default_value" in p else None,
+        )
+        for p in described["parameters"]
+    }
+    return Signature(described["name"], parameters, json.loads(described["returns"] or "true"))
+
+
+def _with_setups(exported: Task, task: Any) -> Task:
+    if not task.is_teardown:
+        setups = {setup.task_id for setup in task.get_upstreams_only_setups()}
+        return replace(exported, indirect_setups=tuple(sorted(setups - task.upstream_task_ids)))
+    covered = {
+        task_id
+        for setup in task.upstream_list
+        if setup.is_setup
+        for task_id in setup.get_flat_relative_ids(upstream=False)
+    }
+    indirect = task.get_flat_relative_ids(upstream=True) - task.upstream_task_ids
+    return replace(exported, teardown_scope=tuple(sorted(indirect & covered)))
+
+
+def _callbacks(owner: Any) -> frozenset[str]:
+    return frozenset(event for event in _EVENTS if getattr(owner, f"on_{event}_callback", None))
+
+
+def _values(params: Any) -> dict[str, Any]:
+    """The defaults, as plain data, since a class of the user's cannot be loaded outside this host."""
+    found = {name: params.get_param(name) if hasattr(params, "get_param") else params[name] for name in params or ()}
+    values = {name: getattr(param, "value", param) for name, param in found.items()}
+    return dict(json.loads(json.dumps({n: v for n, v in values.items() if v is not sdk.NOTSET}, default=str)))

@@ -1,0 +1,1 @@
+"""Runs Airflow's own operators and callbacks inside a Python host."""

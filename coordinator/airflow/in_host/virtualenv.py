@@ -1,0 +1,57 @@
+"""Serves the interpreters that `@task.virtualenv` and `@task.external_python` start, over Airflow's own framing."""
+
+import contextlib
+import json
+import os
+import socket
+import struct
+import threading
+from collections.abc import Callable, Iterator
+
+import msgspec
+
+from coordinator.airflow.compat.sdk import Body
+
+_LENGTH = struct.Struct(">I")
+
+
+@contextlib.contextmanager
+def serving_subprocesses(answer: Callable[[Body], Body | None]) -> Iterator[socket.socket]:
+    """Gives the socket for them to inherit."""
+    ours, theirs = socket.socketpair()
+    server = threading.Thread(target=_serve, args=(ours, answer), daemon=True)
+    server.start()
+    with ours, theirs:
+        try:
+            yield theirs
+        finally:
+            ours.shutdown(socket.SHUT_RDWR)
+            server.join()
+
+
+def _serve(connection: socket.socket, answer: Callable[[Body], Body | None]) -> None:
+    with contextlib.suppress(OSError), connection.makefile("rb") as requests:
+        while len(header := requests.read(_LENGTH.size)) == _LENGTH.size:
+            number, message = msgspec.msgpack.decode(requests.read(*_LENGTH.unpack(header)))[:2]
+            if message["type"] == "ResendLoggingFD":
+                records, log = os.pipe()
+                threading.Thread(target=_print_records, args=(records,), daemon=True).start()
+                socket.send_fds(connection, [_frame(number, {"type": "SentFDs", "fds": [log]})], [log])
+                os.close(log)
+            else:
+                connection.sendall(_frame(number, answer(message)))
+
+
+def _frame(number: int, reply: Body | None) -> bytes:
+    is_fatal = reply is not None and reply.get("error") == "GENERIC_ERROR"
+    frame = msgspec.msgpack.encode([number, None, reply] if is_fatal else [number, reply, None])
+    return _LENGTH.pack(len(frame)) + frame
+
+
+def _print_records(descriptor: int) -> None:
+    with open(descriptor, errors="replace") as lines:
+        for line in lines:
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                record = json.loads(line)
+                line = f"{record['level'].upper()} {record.get('logger', '')}: {record['event']}\n"
+            print(line, end="")

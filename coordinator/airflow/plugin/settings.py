@@ -1,0 +1,88 @@
+"""The configuration and the bundles, as the running Airflow has them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airflow.configuration import AIRFLOW_HOME, conf
+
+from coordinator.airflow.compat import core
+from coordinator.airflow.compat.aliases import airflow_has_python_coordinator
+from coordinator.hosts.daemon.client import Client
+from coordinator.hosts.daemon.framing import BundleRef, socket_path
+from coordinator.model.contract import Route, Routes
+from coordinator.readers.config.airflow_cfg import Setting, Settings
+from coordinator.readers.config.bundle_list import absolute
+from coordinator.readers.config.load import read_ignore_syntax, read_limits
+from coordinator.readers.config.queues import OUR_CLASSPATHS, read_routes
+
+client = Client()
+
+
+class Folder(NamedTuple):
+    bundle: str
+    path: Path
+
+
+class _AirflowSettings(Settings):
+    def __init__(self) -> None:
+        super().__init__(None, {})
+
+    def get(self, section: str, key: str) -> Setting | None:
+        text = conf.get(section, key, fallback=None, suppress_warnings=True)
+        return Setting(f"`[{section}] {key}`", text.strip()) if text and text.strip() else None
+
+
+class Deployment:
+    """Raises `DiagnosticError` for a mistake in the configuration."""
+
+    def __init__(self) -> None:
+        self._settings = _AirflowSettings()
+        self.ignore_syntax = read_ignore_syntax(self._settings)
+        self.limits = read_limits(self._settings)
+        self.socket = socket_path(self._settings, Path(AIRFLOW_HOME))
+
+    @cached_property
+    def bundles(self) -> Any:
+        return core.DagBundlesManager()
+
+    @cached_property
+    def routes(self) -> Routes:
+        if not self._settings.get("sdk", "coordinators"):
+            return read_routes(self._settings, ())
+        ours = OUR_CLASSPATHS[:1] if airflow_has_python_coordinator() else OUR_CLASSPATHS
+        return read_routes(self._settings, list(self.bundles.get_all_bundle_names()), ours)
+
+    def route(self, task: Any) -> Route:
+        return self.routes.get(task.queue, Route())
+
+    def place(self, folder: Folder) -> BundleRef:
+        return BundleRef(folder.bundle, absolute(folder.path), self.ignore_syntax, self.limits)
+
+    def fetch(self, name: str, version: str | None = None) -> Any:
+        """One of Airflow's bundles, on this node's disk."""
+        bundle = self.bundles.get_bundle(name, version)
+        bundle.initialize()
+        return bundle
+
+    def own_folder(self, dag: Any) -> Folder:
+        """Airflow 3.3 does not tell a Dag the name of its bundle, and `dag.test()` tells it nothing."""
+        file, relative = absolute(dag.fileloc), Path(dag.relative_fileloc or dag.fileloc)
+        if not dag.relative_fileloc or relative == Path(dag.fileloc) or not relative.parts:
+            return self.folder_holding(file)
+        root = file.parents[len(relative.parts) - 1]
+        name = getattr(dag, "bundle_name", None) or next((f.bundle for f in self._folders() if f.path == root), None)
+        return Folder(name or str(root), root)
+
+    def folder_holding(self, file: Path) -> Folder:
+        """A file that is in no bundle stands in its own folder."""
+        holding = (folder for folder in self._folders() if file.is_relative_to(folder.path))
+        return max(holding, key=lambda folder: len(folder.path.parts), default=Folder(str(file.parent), file.parent))
+
+    def _folders(self) -> Iterator[Folder]:
+        return (Folder(bundle.name, absolute(bundle.path)) for bundle in self.bundles.get_all_dag_bundles())
+
+
+def is_stub(task: Any) -> bool:
+    return issubclass(task.operator_class, core.StubOperator)

@@ -1,0 +1,131 @@
+"""Pairs each stub with its handler. The commands, the API and the Airflow plug-in all do it here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from coordinator.model.contract import Handler, HandlerId, Route, Routes
+from coordinator.model.dag import Dag, Kind, Task
+from coordinator.model.diagnostics import Code, Diagnostic, Related
+from coordinator.model.wording import Suggestion, did_you_mean, near_miss
+
+_MOST_CANDIDATES = 100
+"""A near miss is looked for among this many names, so that a Dag with no handlers yet is still checked quickly."""
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """The handlers of one Dag's stubs."""
+
+    handlers: dict[str, Handler] = field(default_factory=dict)
+    """By task id, for each stub that has exactly one."""
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    handler_errors: list[Diagnostic] = field(default_factory=list)
+    """The errors of handlers that its stubs need, which keep the Dag from running."""
+
+
+@dataclass(frozen=True)
+class Match:
+    """What a bundle has for one stub: its handler, or the errors of the one that it would have had, or neither."""
+
+    handler: Handler | None = None
+    errors: tuple[Diagnostic, ...] = ()
+
+
+class HandlerIndex:
+    """Every handler of every bundle. `load_errors` are the hosts' own, by bundle, and explain some absences."""
+
+    def __init__(
+        self, handlers: Iterable[Handler], routes: Routes, load_errors: Iterable[tuple[str, Diagnostic]] = ()
+    ) -> None:
+        self.duplicates: list[Diagnostic] = []
+        self._routes = routes
+        self._by_dag: dict[str | None, dict[str, list[Handler]]] = defaultdict(lambda: defaultdict(list))
+        self._firsts: dict[tuple[str, HandlerId], Handler] = {}
+        self._errors: dict[tuple[str, HandlerId], list[Diagnostic]] = defaultdict(list)
+        for handler in handlers:
+            self._add(handler)
+        for bundle, error in load_errors:
+            if error.is_error and (handler_id := HandlerId.blamed_by(error)):
+                self._errors[bundle, handler_id].append(error)
+
+    def route(self, task: Task) -> Route:
+        return self._routes.get(task.queue, Route())
+
+    def match(self, bundle: str, dag_id: str, task_id: str, name: str) -> Match:
+        """A handler for the exact Dag and task wins over one for the stub's name, even if it is broken."""
+        for key in ((bundle, HandlerId(dag_id, task_id)), (bundle, HandlerId(None, name))):
+            if key in self._errors:
+                return Match(errors=tuple(self._errors[key]))
+            if key in self._firsts:
+                return Match(self._firsts[key])
+        return Match()
+
+    def bind(self, dag: Dag, bundle: str) -> Bindings:
+        """`bundle` is the Dag's own."""
+        bindings = Bindings()
+        stubs = {task_id: task for task_id, task in dag.tasks.items() if task.kind is Kind.STUB}
+        spare = [task_id for task_id in self._by_dag.get(dag.dag_id, {}) if task_id not in stubs]
+        unresolved: list[str] = []
+        for task_id, task in stubs.items():
+            route = self.route(task)
+            if route.foreign_classpath:
+                message = f"`{task_id}` was not checked: its queue is served by `{route.foreign_classpath}`"
+                bindings.diagnostics.append(
+                    Diagnostic(Code.FOREIGN_QUEUE, message, task.location, None, dag.dag_id, task_id)
+                )
+                continue
+            match = self.match(route.bundle or bundle, dag.dag_id, task_id, dag.handler_name(task))
+            bindings.handler_errors.extend(match.errors)
+            if match.handler:
+                bindings.handlers[task_id] = match.handler
+            elif not match.errors:
+                hint = self._where_else(dag, task, spare) if len(unresolved) < _MOST_CANDIDATES else None
+                bindings.diagnostics.append(_unresolved(dag, task, route.bundle or bundle, hint))
+                unresolved.append(task_id)
+        bindings.diagnostics.extend(self._unused(dag, spare, unresolved))
+        return bindings
+
+    def _add(self, handler: Handler) -> None:
+        self._by_dag[handler.id.dag_id][handler.id.name].append(handler)
+        first = self._firsts.setdefault((handler.bundle, handler.id), handler)
+        if first is not handler:
+            message = f"{handler.id} has two handlers: {first.location} and {handler.location}"
+            related = (Related("first", first.location),)
+            error = Diagnostic(Code.DUPLICATE_HANDLER, message, handler.location, "remove one", related=related)
+            self.duplicates.append(handler.id.blame(error))
+            self._errors[handler.bundle, handler.id].append(self.duplicates[-1])
+
+    def _unused(self, dag: Dag, spare: list[str], unresolved: list[str]) -> Iterator[Diagnostic]:
+        for task_id in spare:
+            hint: str | None = did_you_mean(task_id, unresolved[:_MOST_CANDIDATES])
+            if task_id in dag.tasks:
+                hint = "that task is not a stub"
+            message = f"Dag `{dag.dag_id}` has no stub `{task_id}`, so this handler never runs"
+            for handler in self._by_dag[dag.dag_id][task_id]:
+                yield Diagnostic(Code.UNUSED_HANDLER, message, handler.location, hint, dag.dag_id, task_id)
+
+    def _where_else(self, dag: Dag, task: Task, spare: list[str]) -> str | None:
+        task_id, name = task.task_id, dag.handler_name(task)
+        known, named = self._by_dag.get(dag.dag_id, {}), self._by_dag.get(None, {})
+        if elsewhere := known.get(task_id) or named.get(name):
+            return f"the bundle `{elsewhere[0].bundle}` has one; route the stub's queue to it"
+        for word, names, handlers in ((task_id, spare, known), (name, named, named)):
+            if similar := near_miss(word, islice(names, _MOST_CANDIDATES)):
+                return Suggestion.of(f"did you mean `{similar}`, at {handlers[similar][0].location}?", word, similar)
+        if name in known:
+            return (
+                f"the handler at {known[name][0].location} serves only the task `{name}`; drop its Dag id to share it"
+            )
+        others = (other for other, by_task in self._by_dag.items() if other and task_id in by_task)
+        if not known and (similar := near_miss(dag.dag_id, islice(others, _MOST_CANDIDATES))):
+            return f"there is one for Dag `{similar}`, at {self._by_dag[similar][task_id][0].location}"
+        return None
+
+
+def _unresolved(dag: Dag, task: Task, bundle: str, hint: str | None) -> Diagnostic:
+    name = dag.handler_name(task)
+    named = "" if name == task.task_id else f", and none named `{name}`"
+    message = f"the bundle `{bundle}` has no handler for `{task.task_id}`{named}, so it was not checked"
+    return Diagnostic(Code.UNRESOLVED_HANDLER, message, task.location, hint, dag.dag_id, task.task_id)

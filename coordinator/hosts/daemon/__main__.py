@@ -1,0 +1,22 @@
+"""A private server. Its standard input is the connection to its only client."""
+
+import os
+import socket
+
+from coordinator.hosts.daemon.bundles import WarmBundles
+from coordinator.hosts.daemon.framing import FrameSocket
+from coordinator.hosts.daemon.requests import converse
+
+
+def main() -> None:
+    # What Airflow set for one parse or one task would hide the other Dags' files from the hosts.
+    for name in [name for name in os.environ if name.startswith(("_AIRFLOW_PARSING_CONTEXT_", "AIRFLOW_CTX_"))]:
+        del os.environ[name]
+    link = FrameSocket(socket.socket(fileno=0))
+    with WarmBundles(lambda notice: link.send({"log": f"{notice}\n".encode()}), watches=False) as bundles:
+        converse(link, bundles)
+    # A thread may still be waiting for its turn to build.
+    os._exit(0)
+
+
+main()

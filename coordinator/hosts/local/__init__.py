@@ -1,0 +1,1 @@
+"""Hosts that are child processes of this one."""

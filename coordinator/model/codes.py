@@ -1,0 +1,81 @@
+"""The kinds of diagnostic."""
+
+from enum import StrEnum
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+class Code(StrEnum):
+    """A kind of diagnostic. Its slug is public and never changes."""
+
+    severity: Severity
+
+    USAGE = "usage", "error"
+    INTERRUPTED = "interrupted", "error"
+    FILE_EXISTS = "file-exists", "error"
+    INVALID_CONFIG = "invalid-config", "error"
+    LENIENT_CONFIG = "lenient-config", "warning"
+    UNKNOWN_SETTING = "unknown-setting", "warning"
+    UNKNOWN_BUNDLE = "unknown-bundle", "error"
+    UNKNOWN_COORDINATOR = "unknown-coordinator", "error"
+    UNAVAILABLE_BUNDLE = "unavailable-bundle", "error"
+    UNSUPPORTED_BUNDLE = "unsupported-bundle", "warning"
+
+    UNREADABLE_FILE = "unreadable-file", "error"
+    LIMIT_EXCEEDED = "limit-exceeded", "error"
+    INVALID_IGNORE_RULE = "invalid-ignore-rule", "warning"
+    SKIPPED_FOLDER = "skipped-folder", "warning"
+
+    INVALID_YAML = "invalid-yaml", "error"
+    AMBIGUOUS_YAML = "ambiguous-yaml", "warning"
+    UNRECOGNISED_SCHEMA = "unrecognised-schema", "warning"
+    INVALID_DAG = "invalid-dag", "error"
+    UNKNOWN_KEY = "unknown-key", "error"
+    UNKNOWN_TASK = "unknown-task", "error"
+    DUPLICATE_DAG = "duplicate-dag", "error"
+    DEPENDENCY_CYCLE = "dependency-cycle", "error"
+    INVALID_OPERATOR = "invalid-operator", "error"
+    UNCHECKED_OPERATOR = "unchecked-operator", "warning"
+
+    INVALID_MANIFEST = "invalid-manifest", "error"
+    BUILD_FAILED = "build-failed", "error"
+    HOST_FAILED = "host-failed", "error"
+    IMPORT_FAILED = "import-failed", "error"
+    INVALID_HANDLER = "invalid-handler", "error"
+    DUPLICATE_HANDLER = "duplicate-handler", "error"
+    UNCHECKED_TYPE = "unchecked-type", "warning"
+    UNUSED_HANDLER = "unused-handler", "warning"
+
+    UNRESOLVED_HANDLER = "unresolved-handler", "warning"
+    FOREIGN_QUEUE = "foreign-queue", "warning"
+    UNSUPPORTED_ARGUMENT = "unsupported-argument", "error"
+    UNKNOWN_ARGUMENT = "unknown-argument", "error"
+    MISSING_ARGUMENT = "missing-argument", "error"
+    INVALID_ARGUMENT = "invalid-argument", "error"
+    DIFFERENT_DEFAULT = "different-default", "warning"
+    TYPE_MISMATCH = "type-mismatch", "error"
+    POSSIBLE_MISMATCH = "possible-mismatch", "warning"
+    MISSPELT_XCOM_KEY = "misspelt-xcom-key", "error"
+    UNKNOWN_XCOM_KEY = "unknown-xcom-key", "warning"
+
+    UNKNOWN_DAG = "unknown-dag", "error"
+    INVALID_PARAM = "invalid-param", "error"
+    MISSING_XCOM = "missing-xcom", "warning"
+    UNSUPPORTED_FEATURE = "unsupported-feature", "warning"
+    LOG_INCOMPLETE = "log-incomplete", "warning"
+    UNKNOWN_RUN = "unknown-run", "error"
+    RUN_ALIVE = "run-alive", "error"
+    MISSING_SECRET = "missing-secret", "error"
+    DAG_CHANGED = "dag-changed", "warning"
+    STORE_FAILED = "store-failed", "error"
+
+    def __new__(cls, slug: str, severity: Severity = "error") -> "Code":
+        code = str.__new__(cls, slug)
+        code._value_ = slug
+        code.severity = severity
+        return code
+
+    @property
+    def slug(self) -> str:
+        return self.value

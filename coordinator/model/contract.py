@@ -1,0 +1,91 @@
+"""What hosts offer: handlers, and what each takes and returns in JSON Schema, whatever its language."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from coordinator.model.diagnostics import Diagnostic, Location
+
+Schema = dict[str, Any] | bool
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    schema: Schema
+    required: bool
+    default: str | None = None
+    """JSON text, or None if there is no default or it is not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    name: str
+    parameters: dict[str, Parameter]
+    returns: Schema
+
+
+@dataclass(frozen=True, slots=True)
+class HandlerId:
+    """What a handler is registered for: one task of one Dag or, with no Dag id, every stub of that name."""
+
+    dag_id: str | None
+    name: str
+
+    def __str__(self) -> str:
+        return f"`{self.name}`" if self.dag_id is None else f"`{self.name}` of Dag `{self.dag_id}`"
+
+    @classmethod
+    def blamed_by(cls, diagnostic: Diagnostic) -> "HandlerId | None":
+        name = diagnostic.handler_name or diagnostic.task_id
+        return cls(diagnostic.dag_id, name) if name else None
+
+    def blame(self, diagnostic: Diagnostic) -> Diagnostic:
+        """The diagnostic, marked as being about this handler."""
+        if self.dag_id is None:
+            return replace(diagnostic, handler_name=self.name)
+        return replace(diagnostic, dag_id=self.dag_id, task_id=self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class Handler:
+    id: HandlerId
+    signature: Signature
+    location: Location
+    language: str
+    bundle: str
+    host: str = ""
+    """The name of the host that offers it."""
+    documentation: str = ""
+    loaded_by: str = ""
+    """The file whose import registers it, in a host that loads files."""
+
+    def needed_defaults(self, defaults: Mapping[str, str]) -> dict[str, str]:
+        """Those of a stub's defaults that it needs: the ones for its parameters that have none."""
+        wanted = self.signature.parameters
+        return {name: text for name, text in defaults.items() if name in wanted and wanted[name].required}
+
+
+@dataclass(frozen=True, slots=True)
+class Contract:
+    """What a host offers. It is a plain value, which outlives the process that gave it."""
+
+    handlers: tuple[Handler, ...] = ()
+    diagnostics: tuple[Diagnostic, ...] = ()
+    """Why some of its handlers, or all of them, did not load."""
+    extension: bytes = b""
+    """What Airflow's side of a Python host reports. `hosts.airflow_messages` reads it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Where the stubs of a queue get their handlers."""
+
+    bundle: str | None = None
+    """None means the stub's own."""
+    foreign_classpath: str | None = None
+    """Set if another coordinator serves the queue, and its stubs are to be left alone."""
+
+
+Routes = Mapping[str | None, Route]
+"""By queue. The key None stands for a stub that names none."""

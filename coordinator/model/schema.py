@@ -1,0 +1,162 @@
+"""Takes a JSON Schema apart into the branches that a value could follow, and names it as a Python type."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from coordinator.model.contract import Schema, Signature
+
+ANY = "any"
+_TYPES = {
+    type(None): "null",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+_NAMES = {"null": "None", "boolean": "bool", "integer": "int", "number": "float", "string": "str", ANY: "Any"}
+_FORMAT_NAMES = {"date": "date", "date-time": "datetime", "time": "time", "duration": "timedelta", "uuid": "UUID"}
+_DEEPEST_NAME = 6
+
+
+@dataclass(frozen=True, slots=True)
+class SchemaView:
+    """Part of a schema, with the whole schema that its `$ref`s point into."""
+
+    schema: Any
+    root: Schema
+
+    @classmethod
+    def of(cls, schema: Schema) -> "SchemaView":
+        return cls(schema, schema)
+
+    def branches(self) -> list["Variant"]:
+        """Unions are flattened and local references followed. Whatever is not understood is `ANY`."""
+        found: list[Variant] = []
+        pending: list[tuple[Any, str | None]] = [(self.schema, None)]
+        visited = set()
+        while pending:
+            schema, name = pending.pop()
+            if schema is False or id(schema) in visited:
+                continue
+            visited.add(id(schema))
+            if not isinstance(schema, dict):
+                found.append(Variant(ANY, {}, self.root))
+            elif isinstance(reference := schema.get("$ref"), str):
+                pending.append((self._follow(reference), unquote(reference.rpartition("/")[2]).strip("#") or None))
+            elif "type" not in schema and isinstance(options := schema.get("anyOf", schema.get("oneOf")), list):
+                pending += ((option, None) for option in reversed(options))
+            elif isinstance(parts := schema.get("allOf"), list) and len(parts) == 1 and "type" not in schema:
+                pending.append((parts[0], name))
+            else:
+                found += _plain_branches(schema, self.root, name)
+        return found
+
+    def _follow(self, reference: str) -> Any:
+        target: Any = self.root
+        if reference != "#" and not reference.startswith("#/"):
+            return True
+        for step in reference.split("/")[1:]:
+            step = unquote(step).replace("~1", "/").replace("~0", "~")
+            if isinstance(target, list):
+                target = {str(index): item for index, item in enumerate(target)}
+            target = target.get(step, True) if isinstance(target, dict) else True
+        return target
+
+    def name(self, depth: int = 0) -> str:
+        return " | ".join(dict.fromkeys(branch.name(depth) for branch in self.branches())) or "Never"
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """One JSON type, perhaps narrowed to a few `values`."""
+
+    type: str
+    schema: dict[str, Any]
+    root: Schema
+    values: tuple[Any, ...] | None = None
+    referred_as: str | None = None
+
+    def part(self, keyword: str) -> SchemaView:
+        """`items` or `additionalProperties`."""
+        return SchemaView(self.schema.get(keyword, True), self.root)
+
+    @property
+    def fields(self) -> dict[str, SchemaView]:
+        properties = self.schema.get("properties")
+        return (
+            {key: SchemaView(value, self.root) for key, value in properties.items()}
+            if isinstance(properties, dict)
+            else {}
+        )
+
+    @property
+    def required(self) -> list[str]:
+        names = self.schema.get("required")
+        return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+    @property
+    def positions(self) -> list[SchemaView]:
+        """The items of a tuple."""
+        items = self.schema.get("prefixItems")
+        return [SchemaView(item, self.root) for item in items] if isinstance(items, list) else []
+
+    @property
+    def title(self) -> str | None:
+        title = self.schema.get("title")
+        return title if isinstance(title, str) else self.referred_as
+
+    def name(self, depth: int = 0) -> str:
+        if self.values is not None and self.type != "null":
+            return f"Literal[{', '.join(map(_literal, self.values[:6]))}{', ...' * (len(self.values) > 6)}]"
+        if self.type not in ("array", "object"):
+            return _FORMAT_NAMES.get(str(self.schema.get("format"))) or _NAMES[self.type]
+        if self.fields:
+            return self.title or f"{{{', '.join(list(self.fields)[:6])}{', ...' * (len(self.fields) > 6)}}}"
+        if depth >= _DEEPEST_NAME:
+            return "..."
+        if self.positions:
+            return f"tuple[{', '.join(position.name(depth + 2) for position in self.positions)}]"
+        item = self.part("items" if self.type == "array" else "additionalProperties").name(depth + 2)
+        if self.type == "array":
+            return "list" if item == "Any" else f"list[{item}]"
+        return "dict" if item in ("Any", "Never") else f"dict[str, {item}]"
+
+
+def json_type(value: Any) -> str:
+    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), ANY)
+
+
+def show_signature(signature: Signature, *, with_result: bool = True) -> str:
+    parameters = []
+    for parameter in signature.parameters.values():
+        kind = SchemaView.of(parameter.schema).name()
+        default = "" if parameter.required else f" = {_default(parameter.default)}"
+        parameters.append(parameter.name + ("" if kind == "Any" else f": {kind}") + default)
+    result = SchemaView.of(signature.returns).name()
+    return f"{signature.name}({', '.join(parameters)})" + (f" -> {result}" if with_result and result != "Any" else "")
+
+
+def _default(text: str | None) -> str:
+    if text is None or len(text) > 40:
+        return "..."
+    return {"null": "None", "true": "True", "false": "False"}.get(text, text)
+
+
+def _literal(value: Any) -> str:
+    return _default(json.dumps(value, ensure_ascii=False))
+
+
+def _plain_branches(schema: dict[str, Any], root: Schema, name: str | None) -> list[Variant]:
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    if isinstance(values, list):
+        kinds = dict.fromkeys(map(json_type, values))
+        return [Variant(kind, schema, root, tuple(v for v in values if json_type(v) == kind), name) for kind in kinds]
+    declared = schema.get("type", "object" if "properties" in schema else ANY)
+    return [
+        Variant(kind if kind in _TYPES.values() else ANY, schema, root, None, name)
+        for kind in (declared if isinstance(declared, list) else [declared])
+    ]

@@ -1,0 +1,1 @@
+"""Reads what users write: configuration, bundles, host manifests and YAML Dags."""

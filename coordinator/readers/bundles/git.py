@@ -1,0 +1,88 @@
+"""Checks out git bundles. Each commit gets a folder of its own, so a fetch never changes a run in progress."""
+
+import base64
+import fcntl
+import hashlib
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+from coordinator.readers.config.bundle_list import Git
+from coordinator.readers.config.environment import find_connection
+
+_FETCH_TIMEOUT = 600
+
+
+def check_out(git: Git, cache: Path, commit: str | None) -> tuple[Path, str]:
+    """The bundle's folder and its commit. Raises OSError or ValueError with a message fit to show."""
+    url, environment = _remote(git)
+    folder = cache / hashlib.sha256(url.encode()).hexdigest()[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    repository = folder / "repository"
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if commit is None or not (folder / commit).is_dir():
+            _git(repository, "init", "--bare", "--quiet")
+            # The URL is never saved as a remote, because it may hold a token.
+            refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            _git(repository, "fetch", "--quiet", "--prune", "--", url, *refs, **environment)
+            commit = _resolve(repository, commit or git.tracking_ref)
+        if not (tree := folder / commit).is_dir():
+            shutil.rmtree(partial := folder / "partial", ignore_errors=True)
+            partial.mkdir()
+            (repository / "index").unlink(missing_ok=True)
+            _git(repository, f"--work-tree={partial}", "read-tree", "--reset", "-u", commit)
+            partial.rename(tree)
+    path = tree / (git.subdir or "").strip("/")
+    if not path.resolve().is_relative_to(tree.resolve()) or not path.is_dir():
+        raise ValueError(f"the repository has no folder `{git.subdir}` at `{git.tracking_ref}`")
+    return path, commit
+
+
+def _resolve(repository: Path, ref: str) -> str:
+    try:
+        return _git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except ValueError:
+        raise ValueError(f"the repository has no branch, tag or commit `{ref}`") from None
+
+
+def _remote(git: Git) -> tuple[str, dict[str, str]]:
+    """The URL, and the variables that give git the connection's credentials."""
+    connection = find_connection(git.git_conn_id or "git_default")
+    url = git.repo_url or (connection and connection.host)
+    if not url:
+        raise ValueError(f"it needs a `repo_url`, or a host in the connection `{git.git_conn_id or 'git_default'}`")
+    environment = {}
+    if connection and connection.password:
+        token = base64.b64encode(f"{connection.login or 'user'}:{connection.password}".encode()).decode()
+        header = f"Authorization: Basic {token}"
+        environment = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": header}
+    if connection and (key_file := connection.extra.get("key_file")):
+        environment["GIT_SSH_COMMAND"] = shlex.join(["ssh", "-i", str(key_file), "-o", "IdentitiesOnly=yes"])
+    return str(Path(url).resolve()) if os.path.isdir(url) else url, environment  # noqa: PTH112 (never raises)
+
+
+def _git(repository: Path, *arguments: str, **environment: str) -> str:
+    # A pre-commit hook is given these, and they would point git at the user's own checkout.
+    inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_DIR")}
+    try:
+        result = subprocess.run(
+            ["git", f"--git-dir={repository}", *arguments],
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **environment},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_FETCH_TIMEOUT,
+            check=False,
+        )
+    except FileNotFoundError:
+        raise ValueError("`git` is not on PATH") from None
+    except subprocess.TimeoutExpired:
+        raise ValueError(f"git gave no answer in {_FETCH_TIMEOUT} s") from None
+    if result.returncode:
+        raise ValueError(re.sub(r"//[^/@\s]+@", "//***@", result.stderr.strip()))
+    return result.stdout.strip()

@@ -1,0 +1,79 @@
+"""Walks a bundle and sorts its files by what reads them."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.model.limits import Limits
+from coordinator.readers.bundles.airflowignore import IGNORE_FILE, IgnoreRules
+from coordinator.readers.files import read_text, too_long
+
+MANIFEST_NAMES = ("handler-host.yaml", "handler-host.yml")
+_NEVER_ENTERED = frozenset({".git", "__pycache__", "node_modules", ".coordinator", ".ipynb_checkpoints"})
+
+
+@dataclass
+class Contents:
+    python: list[Path] = field(default_factory=list)
+    yaml: list[Path] = field(default_factory=list)
+    manifests: list[Path] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+def is_never_entered(folder: Path) -> bool:
+    is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")  # noqa: PTH110 (never raises)
+    return folder.name in _NEVER_ENTERED or is_environment
+
+
+def scan(root: Path, ignore_syntax: str, limits: Limits) -> Contents:
+    """Every file under `root` that is not ignored, in a stable order. Links are followed, each folder once."""
+    contents = Contents()
+    seen: dict[Path, Path] = {}
+    folders = [(root, IgnoreRules(root, ignore_syntax))]
+    linked: list[tuple[Path, IgnoreRules]] = []
+    while folders or linked:
+        # Links go last, so that a folder reached twice is known by its real name.
+        folder, rules = folders.pop() if folders else linked.pop()
+        if (first := seen.setdefault(folder.resolve(), folder)) != folder:
+            message = f"`{folder}` leads to the same folder as `{first}` and is skipped"
+            hint = f"Airflow refuses such a bundle: remove the link, or list it in `{IGNORE_FILE}`"
+            contents.diagnostics.append(Diagnostic(Code.SKIPPED_FOLDER, message, Location(str(folder)), hint))
+            continue
+        try:
+            rules, children = _read_folder(folder, rules, limits, contents)
+        except OSError as error:
+            message = f"cannot read `{folder}`: {error.strerror}"
+            contents.diagnostics.append(Diagnostic(Code.UNREADABLE_FILE, message, Location(str(folder))))
+        except DiagnosticError as error:
+            # Without its rules, the folder may hold scripts that must never be imported.
+            contents.diagnostics.append(error.diagnostic)
+        else:
+            for child in reversed(children):
+                (linked if child.is_symlink() else folders).append((child, rules))
+    return contents
+
+
+def _read_folder(
+    folder: Path, rules: IgnoreRules, limits: Limits, contents: Contents
+) -> tuple[IgnoreRules, list[Path]]:
+    if (ignore_file := folder / IGNORE_FILE).is_file():
+        rules, warnings = rules.extended(ignore_file, read_text(ignore_file, limits))
+        contents.diagnostics += warnings
+    children = []
+    for path in sorted(folder.iterdir()):
+        if path.is_dir():
+            if not is_never_entered(path) and not rules.ignores(path, is_folder=True):
+                children.append(path)
+        # macOS writes a binary `._name` beside each file that it copies to a foreign disk or an archive.
+        elif path.name.startswith("._") or not path.is_file() or rules.ignores(path, is_folder=False):
+            continue
+        elif path.name in MANIFEST_NAMES:
+            contents.manifests.append(path)
+        elif path.suffix == ".py" and path.stat().st_size > limits.max_file_bytes:
+            contents.diagnostics.append(too_long(path, limits).diagnostic)
+        elif path.suffix == ".py":
+            contents.python.append(path)
+        elif path.suffix.lower() in (".yaml", ".yml"):
+            contents.yaml.append(path)
+    return rules, children

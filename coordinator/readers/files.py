@@ -1,0 +1,37 @@
+"""Reads the text files that users write."""
+
+from pathlib import Path
+
+from coordinator.model.diagnostics import Code, DiagnosticError, Location
+from coordinator.model.limits import Limits
+
+
+def read_text(path: Path, limits: Limits) -> str:
+    """The file as UTF-8, without a byte order mark and with `\\n` for every kind of line end."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.max_file_bytes + 1)
+    except OSError as error:
+        raise DiagnosticError(
+            Code.UNREADABLE_FILE, f"cannot read `{path.name}`: {error.strerror}", Location(str(path))
+        ) from None
+    if len(data) > limits.max_file_bytes:
+        raise too_long(path, limits)
+    if b"\0" in data:
+        raise _not_utf8(path, data, data.index(b"\0"), "it has NUL bytes, as UTF-16 does")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _not_utf8(path, error.object, error.start, f"byte {error.object[error.start]:#x}") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def too_long(path: Path, limits: Limits) -> DiagnosticError:
+    message = f"`{path.name}` has more bytes than {limits.cite('max_file_bytes')}"
+    return DiagnosticError(Code.LIMIT_EXCEEDED, message, Location(str(path)))
+
+
+def _not_utf8(path: Path, data: bytes, offset: int, cause: str) -> DiagnosticError:
+    location = Location(str(path), data.count(b"\n", 0, offset) + 1)
+    message = f"`{path.name}` is not UTF-8 text ({cause})"
+    return DiagnosticError(Code.UNREADABLE_FILE, message, location, "save it with the UTF-8 encoding")

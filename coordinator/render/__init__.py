@@ -1,0 +1,1 @@
+"""Writes diagnostics, runs, graphs and stubs for people and programs to read."""

@@ -1,0 +1,156 @@
+"""Writes one diagnostic: as a compiler would, as JSON, or as a GitHub annotation."""
+
+import functools
+import math
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from coordinator.model.diagnostics import Code, Diagnostic, Fix, Location
+from coordinator.model.masking import Masker, is_sensitive
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDEST_EXCERPT = 120
+_MOST_LINES_ABOVE = 200
+
+
+class Renderer:
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        self._lines = functools.lru_cache(maxsize=4)(_read_lines)
+
+    @staticmethod
+    def shorten(text: str) -> str:
+        """Paths under the working directory, made relative to it."""
+        here = str(Path.cwd())
+        return re.sub(rf"(?<![\w./-]){re.escape(here)}/", "", text) if here != os.sep else text
+
+    def as_json(self, diagnostic: Diagnostic) -> dict[str, Any]:
+        location = diagnostic.location
+        return {
+            "severity": diagnostic.severity,
+            "code": diagnostic.code.slug,
+            "message": self._clean(diagnostic.message),
+            "hint": diagnostic.hint and self._clean(diagnostic.hint),
+            "notes": [self._clean(note) for note in diagnostic.notes],
+            "file": location and self.shorten(location.file),
+            "line": location and location.line,
+            "column": location and location.column,
+            "dag_id": diagnostic.dag_id,
+            "task_id": diagnostic.task_id,
+            "related": [
+                {"role": related.role, **self._place(related.location), "task_id": related.task_id}
+                for related in diagnostic.related
+            ],
+            "fix": self._fix_as_json(diagnostic.fix),
+        }
+
+    def _fix_as_json(self, fix: Fix | None) -> dict[str, Any] | None:
+        fix = fix and fix.placed(self._lines(fix.location.file))
+        if not fix or self._masker.mask(fix.old) != fix.old:
+            return None
+        return {**self._place(fix.location), "old": fix.old, "new": fix.new, "certain": fix.is_certain}
+
+    def _place(self, location: Location) -> dict[str, Any]:
+        return {"file": self.shorten(location.file), "line": location.line, "column": location.column}
+
+    def as_annotation(self, diagnostic: Diagnostic) -> str:
+        fields = self.as_json(diagnostic)
+        # GitHub wants a path from the repository's root, wherever the step runs.
+        root, file = os.environ.get("GITHUB_WORKSPACE"), fields["file"]
+        if root and file and (path := Path(file).absolute()).is_relative_to(root):
+            file = path.relative_to(root)
+        named = {"file": file, "line": fields["line"], "col": fields["column"], "title": fields["code"]}
+        properties = ",".join(f"{key}={_escape(str(value), ':,')}" for key, value in named.items() if value)
+        text = "\n".join(filter(None, [fields["message"], fields["hint"], *fields["notes"]]))
+        return f"::{fields['severity']} {properties}::{_escape(text, '')}"
+
+    def as_text(self, diagnostic: Diagnostic) -> str:
+        colour = "red" if diagnostic.is_error else "yellow"
+        headline, *more = self._clean(diagnostic.message).split("\n")
+        label = click.style(f"{diagnostic.severity}[{diagnostic.code.slug}]", fg=colour, bold=True)
+        lines = [label + click.style(f": {headline}", bold=True)]
+        hint, location = self._clean(diagnostic.hint or ""), diagnostic.location
+        margin = " " * max(len(str(location and location.line)) if location and location.line else 0, 2)
+        if location:
+            column = f":{location.column}" if location.line and location.column else ""
+            lines.append(f"{margin}{_frame('-->')} {self._clean(str(location))}{column}")
+        if location and (excerpt := self._excerpt(diagnostic.code, location)):
+            text, start, width = excerpt
+            underline = click.style(f"{' ' * start}{'^' * width} {hint}".rstrip(), fg=colour, bold=True)
+            lines += [
+                _frame(f"{margin} |"),
+                f"{_frame(f'{location.line:>2} |')} {text}",
+                f"{_frame(f'{margin} |')} {underline}",
+            ]
+            hint = ""
+        lines += [f"{_frame(f'{margin} |')} {line}".rstrip() for line in more]
+        notes = [f"hint: {hint}"] * bool(hint) + [self._clean(note) for note in diagnostic.notes]
+        return "\n".join([*lines, *(f"{_frame(f'{margin} =')} {note}" for note in notes), ""])
+
+    def as_plain_text(self, diagnostics: Iterable[Diagnostic]) -> str:
+        """For a log or a web page."""
+        return click.unstyle("\n".join(map(self.as_text, diagnostics))).rstrip()
+
+    def _excerpt(self, code: Code, location: Location) -> tuple[str, int, int] | None:
+        """The line, and the offset and width of what to underline. A line that may hold a secret is not shown."""
+        lines = self._lines(location.file) if location.line and code is not Code.UNREADABLE_FILE else []
+        if not location.line or location.line > len(lines) or not (line := lines[location.line - 1].rstrip()):
+            return None
+        is_config = code is Code.INVALID_CONFIG and not location.column
+        if is_config or self._masker.mask(line) != line or re.search(r"://[^/\s]+@", line) or _assigns_secret(line):
+            return None
+        if location.file.endswith((".yaml", ".yml")) and _is_under_secret(lines, location.line):
+            return None
+        start = location.column - 1 if location.column else len(line) - len(line.lstrip())
+        width = location.width or len(line) - start
+        if len(line) > _WIDEST_EXCERPT:
+            cut = max(start - _WIDEST_EXCERPT // 3, 0)
+            line, start = line[cut : cut + _WIDEST_EXCERPT], start - cut
+        line = _CONTROL.sub(" ", line.replace("\t", " "))
+        return line, _cells(line[:start]), max(_cells(line[start : start + width]), 1)
+
+    def _clean(self, text: str) -> str:
+        return _CONTROL.sub("", self.shorten(self._masker.mask(text)))
+
+
+def _assigns_secret(line: str) -> bool:
+    return any(
+        is_sensitive(name) for name in re.findall(r"""([\w-]{1,100})["']?\s{0,9}[:=]\s{0,9}(?![\s{])""", line[:10_000])
+    )
+
+
+def _is_under_secret(lines: list[str], number: int) -> bool:
+    """Whether a line of YAML is indented beneath a sensitive key."""
+    depth = math.inf
+    for line in reversed(lines[max(number - _MOST_LINES_ABOVE, 0) : number]):
+        if (text := line.lstrip(" -")) and (indent := len(line) - len(text)) < depth:
+            if depth < math.inf and is_sensitive(text.partition(":")[0]):
+                return True
+            depth = indent
+    return False
+
+
+def _read_lines(file: str) -> list[str]:
+    try:
+        with Path(file).open(encoding="utf-8-sig", errors="replace") as stream:
+            return stream.read(1 << 24).split("\n")
+    except OSError:
+        return []
+
+
+def _cells(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 0 if unicodedata.combining(c) else 1 for c in text)
+
+
+def _frame(text: str) -> str:
+    return click.style(text, fg="blue", bold=True)
+
+
+def _escape(text: str, also: str) -> str:
+    return re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text)

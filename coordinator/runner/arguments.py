@@ -1,0 +1,165 @@
+"""Reads XComs for those who consume them: a stub's arguments, and the items that a task is mapped over."""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from coordinator.model import payload
+from coordinator.model.dag import (
+    RETURN_VALUE,
+    Constant,
+    Dag,
+    Derived,
+    GroupItem,
+    Items,
+    Kind,
+    MappedOver,
+    Output,
+    Row,
+    Task,
+    Value,
+)
+from coordinator.model.limits import Limits
+from coordinator.model.masking import redact
+from coordinator.runner.scheduling.states import CannotExpand
+from coordinator.runner.store.run_record import RunRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    value: bytes
+    producer: str | None = None
+    """The task that it came from, if any."""
+    reference: Output | None = None
+    """Set if it is a producer's whole result, which history then need not hold twice."""
+
+
+class Inputs:
+    """`count_of` gives the number of instances of a mapped task."""
+
+    def __init__(self, dag: Dag, record: RunRecord, limits: Limits, count_of: Callable[[str], int]) -> None:
+        self._dag = dag
+        self._record = record
+        self._limits = limits
+        self._count_of = count_of
+        self._items: dict[Output, list[bytes]] = {}
+
+    def across(self, task_id: str, key: str) -> list[bytes]:
+        """What each instance of a task pushed under a key. Those that pushed nothing are left out."""
+        found = self._record.xcoms_across(task_id, key)
+        is_mapped = task_id in self._dag.tasks and self._dag.tasks[task_id].is_mapped
+        wanted = range(self._count_of(task_id)) if is_mapped else (-1,)
+        return [found[index] for index in wanted if index in found]
+
+    def xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
+        """As plain JSON. With no index, a mapped task gives a list."""
+        producer = self._dag.tasks.get(task_id)
+        if producer and producer.is_mapped and map_index is None:
+            value: bytes | None = payload.join(self.across(task_id, key))
+        else:
+            value = self._record.xcom(task_id, -1 if map_index is None else map_index, key)
+        return payload.untag(value) if value and producer and producer.kind is Kind.OPERATOR else value
+
+    def length_of(self, task: Task) -> int:
+        length = math.prod(self._length(axis.source) for axis in self._dag.axes_of(task))
+        if length > self._limits.max_map_length and self._dag.mapped_over(task):
+            raise CannotExpand(f"it would have {length:,} instances, over {self._limits.cite('max_map_length')}")
+        # Airflow does not limit lists that are written in the Dag, but a few short ones can multiply past any memory.
+        if length > max(self._limits.max_map_length, 1_000_000):
+            limit = self._limits.cite("max_map_length")
+            raise CannotExpand(f"it would have {length:,} instances, over both a million and {limit}")
+        return length
+
+    def arguments(self, task: Task, map_index: int) -> dict[str, Input]:
+        given = {name: self._input(argument.source, task, map_index) for name, argument in task.arguments.items()}
+        return given | self._along(task.axes, task, map_index)
+
+    def for_history(self, arguments: Mapping[str, Input]) -> str:
+        """The arguments as history keeps them. One that holds a secret is left out."""
+        parts = []
+        for name, given in arguments.items():
+            if given.reference:
+                parts.append(b'%s:{"task":%s}' % (payload.dump(name), payload.dump(given.reference.task_id)))
+            elif given.producer or redact(literal := {name: json.loads(given.value)}) == literal:
+                parts.append(b'%s:{"value":%s}' % (payload.dump(name), given.value))
+        return f"{{{b','.join(parts).decode()}}}"
+
+    def recall(self, stored: str, task: Task, map_index: int) -> dict[str, Input]:
+        """The arguments that `for_history` kept."""
+        return {
+            name: self._input(Output(part["task"]) if "task" in part else Constant(part["value"]), task, map_index)
+            for name, part in json.loads(stored).items()
+        }
+
+    def _input(self, source: Value, task: Task, map_index: int) -> Input:
+        match source:
+            case Constant():
+                return Input(payload.dump(source.value))
+            case Output():
+                producer = self._dag.tasks.get(source.task_id)
+                same_group = producer and task.mapped_group and producer.mapped_group == task.mapped_group
+                value = self.xcom(source.task_id, source.key, map_index if same_group else None)
+                return Input(value or payload.NULL, source.task_id, source)
+            case GroupItem():
+                along = self._along(self._dag.groups[source.group_id], task, map_index, only=source.name)
+                return along.get(source.name, Input(payload.NULL))
+        raise CannotExpand(f"a stub cannot be given {source}")
+
+    def _along(
+        self, axes: tuple[MappedOver, ...], task: Task, map_index: int, only: str | None = None
+    ) -> dict[str, Input]:
+        """`only` spares the other arguments of a group, which may be ones that a stub could not take."""
+        given: dict[str, Input] = {}
+        rest = map_index
+        for axis in reversed(axes):
+            rest, index = divmod(rest, self._length(axis.source))
+            if only and axis.name not in (None, only):
+                continue
+            source = axis.source.items[index] if isinstance(axis.source, Items) else axis.source
+            if isinstance(source, Row):
+                parts = {name: part for name, part in source.arguments.items() if only in (None, name)}
+                given |= {name: self._input(part, task, map_index) for name, part in parts.items()}
+                continue
+            if isinstance(axis.source, Output):
+                item = Input(self._items_of(axis.source)[index], axis.source.task_id)
+            else:
+                item = self._input(source, task, map_index)
+            if axis.name is not None:
+                given[axis.name] = item
+            elif isinstance(row := json.loads(item.value), dict):
+                given |= {name: Input(payload.dump(value), item.producer) for name, value in row.items()}
+            else:
+                raise CannotExpand(f"`expand_kwargs` takes mappings, but item {index} is a {type(row).__name__}")
+        return given
+
+    def _length(self, source: Value) -> int:
+        match source:
+            case Items():
+                return len(source.items)
+            case Output():
+                return len(self._items_of(source))
+            case Derived():
+                combine = {"zip": min, "concat": sum}.get(source.operation, max)
+                length: int = combine([self._length(part) for part in source.sources])  # type: ignore[operator]
+                return length
+        raise CannotExpand(f"a task cannot be mapped over {source}")
+
+    def _items_of(self, source: Output) -> list[bytes]:
+        if source not in self._items:
+            value = self.xcom(source.task_id, source.key, None)
+            self._items[source] = list(map(payload.dump, mappable(value, source, self._limits)))
+        return self._items[source]
+
+
+def mappable(value: bytes | None, source: Output, limits: Limits) -> list[object]:
+    """The items of a value that a task is mapped over. A dict gives its (key, value) pairs."""
+    parsed = json.loads(value or payload.NULL)
+    what = "the result" if source.key == RETURN_VALUE else f"the XCom `{source.key}`"
+    if not isinstance(parsed, list | dict):
+        kind = "None" if parsed is None else f"a {type(parsed).__name__}"
+        raise CannotExpand(f"a task is mapped over {what} of `{source.task_id}`, which is {kind}, not a list or a dict")
+    if len(parsed) > limits.max_map_length:
+        problem = f"has {len(parsed):,} items, over {limits.cite('max_map_length')}"
+        raise CannotExpand(f"a task is mapped over {what} of `{source.task_id}`, which {problem}")
+    return list(parsed.items()) if isinstance(parsed, dict) else parsed

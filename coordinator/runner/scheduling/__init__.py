@@ -1,0 +1,1 @@
+"""Decides which task instances run, and when. It does no I/O."""

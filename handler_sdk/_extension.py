@@ -1,0 +1,12 @@
+"""All that the coordinator's extension of the Python host may use of the SDK's internals.
+
+The extension runs Airflow's own Dags and operators. `_host.runtime.program.Extension` is what it implements.
+"""
+
+from handler_sdk._codec.functions import TypedFunction
+from handler_sdk._host.messages import Message, failure, skip
+from handler_sdk._host.runtime.channel import Channel
+from handler_sdk._host.runtime.tracebacks import summarise, user_traceback
+from handler_sdk._session import Facts
+
+__all__ = ["Channel", "Facts", "Message", "TypedFunction", "failure", "skip", "summarise", "user_traceback"]

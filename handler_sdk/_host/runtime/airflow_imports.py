@@ -1,0 +1,79 @@
+"""Makes `from airflow.sdk import task_handler` work in a host, with or without Airflow, and without its cost."""
+
+import builtins
+import functools
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import handler_sdk
+from handler_sdk import _session
+from handler_sdk._protocol import INSTALL_HINT
+
+_SDK_NAMES = ("task_handler", "get_current_context", "Variable", "Connection")
+
+
+def install(on_airflow: Callable[[], None]) -> None:
+    """Watch import statements. `on_airflow` is called once, when one of them has needed the real Airflow."""
+    original = builtins.__import__
+    is_real = False
+
+    def watch(
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: Mapping[str, Any] | None = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        nonlocal is_real
+        if level == 0 and _is_airflow(name) and not _is_airflow((globals or {}).get("__name__") or ""):
+            if stand_in := _stand_in(name, fromlist):
+                return stand_in
+            if not is_real and _is_installed():
+                is_real = True
+                sdk: Any = importlib.import_module("airflow.sdk")
+                sdk.task_handler = handler_sdk.task_handler
+                on_airflow()
+        return original(name, globals, locals, fromlist, level)
+
+    builtins.__import__ = watch
+
+
+def _is_airflow(module: str) -> bool:
+    return module == "airflow" or module.startswith("airflow.")
+
+
+@functools.cache
+def _is_installed() -> bool:
+    spec = sys.modules["airflow"].__spec__ if "airflow" in sys.modules else importlib.util.find_spec("airflow")
+    return spec is not None and spec.origin is not None
+
+
+def _stand_in(name: str, fromlist: Sequence[str] | None) -> ModuleType | None:
+    """Our version of a module, if the statement can only be meant for handlers."""
+    modules = _stand_ins()
+    if name not in modules or not all(hasattr(modules[name], wanted) for wanted in fromlist or ()):
+        return None
+    if not fromlist:
+        # A bare `import airflow` is how libraries test for it, so that one must still fail.
+        return None if _is_installed() or name == "airflow" else modules["airflow"]
+    in_handler = _session.is_active() and "airflow" not in sys.modules and name != "airflow"
+    return modules[name] if "task_handler" in fromlist or in_handler or not _is_installed() else None
+
+
+class _StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"`{self.__name__}.{name}` needs Airflow; {INSTALL_HINT}")
+
+
+@functools.cache
+def _stand_ins() -> dict[str, ModuleType]:
+    exceptions = _StandIn("airflow.sdk.exceptions")
+    vars(exceptions).update(AirflowSkipException=handler_sdk.SkipTask, AirflowFailException=handler_sdk.FailTask)
+    sdk = _StandIn("airflow.sdk")
+    vars(sdk).update({name: getattr(handler_sdk, name) for name in _SDK_NAMES}, exceptions=exceptions)
+    airflow = _StandIn("airflow")
+    vars(airflow).update(sdk=sdk, exceptions=exceptions)
+    return {module.__name__: module for module in (airflow, sdk, exceptions)} | {"airflow.exceptions": exceptions}

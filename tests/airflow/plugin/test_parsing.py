@@ -1,0 +1,163 @@
+"""What the Dag processor makes of stubs."""
+
+import pytest
+
+from tests.airflow.plugin.stock import AIRFLOWS, LOADER, OURS
+from tests.project import SCHEMA
+
+HANDLERS = """
+    from airflow.sdk import task_handler
+
+    def load(limit: int, region: str = "us") -> list[str]:
+        return []
+
+    for dag_id in ("fits", "misspelt", "edge", "twice", "foreign", "sound_yaml", "bad_yaml"):
+        task_handler(dag_id=dag_id)(load)
+
+    @task_handler(dag_id="twice", task_id="load")
+    def again(limit: int): ...
+
+    @task_handler(dag_id="edge")
+    def total(numbers: list[int]): ...
+"""
+
+
+def python_dag(stock, dag_id, call, queue=None):
+    """The call is on line 7."""
+    lines = [
+        "from airflow.sdk import DAG, task",
+        f"@task.stub(queue={queue!r})",
+        "def load(limit=1, regoin=None): ...",
+        "@task.stub",
+        "def total(numbers): ...",
+        f"with DAG({dag_id!r}):",
+        f"    {call}",
+    ]
+    stock.write(f"dags/{dag_id}.py", "\n".join(lines))
+
+
+@pytest.fixture(scope="module")
+def parsed(install):
+    stock = install()
+    stock.bundles("dags", "absent")
+    stock.route(java=("airflow.sdk.coordinators.java.JavaCoordinator", None), away=(OURS, "absent"))
+    stock.write("dags/handlers.py", HANDLERS)
+    stock.write("dags/broken.py", "import not_installed")
+    stock.write("dags/other/handler-host.yaml", "command: [./no-such-program]")
+    python_dag(stock, "fits", "load(3)")
+    python_dag(stock, "misspelt", 'load(3, regoin="eu")')
+    python_dag(stock, "edge", "total(load(3))")
+    python_dag(stock, "twice", "load(3)")
+    python_dag(stock, "not_json", "load({1, 2})")
+    python_dag(stock, "unresolved", "load(3)")
+    python_dag(stock, "foreign", 'load(3, regoin="eu")', queue="java")
+    python_dag(stock, "away", "load(3)", queue="away")
+    for name, limit in {"sound_yaml": "3", "bad_yaml": "many"}.items():
+        stock.dag(f"tasks:\n  - id: load\n    run:\n      limit: {limit}\n", name)
+        stock.write(f"dags/{name}.py", LOADER.replace("globals()", f"globals(), '{name}.yaml'"))
+    stock.write("dags/nested/loader.py", LOADER)
+    stock.write("dags/nested/typo.yaml", SCHEMA + "dag_id: typo\ntasks:\n  - {id: a, retrys: 1}\n")
+    return stock.parse()
+
+
+def test_a_dag_loads_unless_it_has_a_mistake(parsed):
+    assert parsed["dags"].keys() == {"fits", "unresolved", "foreign", "away", "sound_yaml"}
+    wrong = {"misspelt.py", "edge.py", "twice.py", "not_json.py", "bad_yaml.py", "nested/loader.py"}
+    assert parsed["errors"].keys() == wrong
+
+
+def test_the_import_error_is_our_diagnostic_at_the_line_of_the_call(parsed):
+    error = parsed["errors"]["misspelt.py"]
+    assert "error[unknown-argument]: `load` has no parameter `regoin`" in error
+    assert "--> dags/misspelt.py:7:5" in error
+    assert "did you mean `region`?" in error
+    assert "at dags/handlers.py:7" in error
+    assert "Traceback" not in error
+    assert "\x1b" not in error
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        ("edge.py", "error[type-mismatch]"),
+        ("twice.py", "error[duplicate-handler]"),
+        ("not_json.py", "error[unsupported-argument]"),
+        ("bad_yaml.py", "--> dags/bad_yaml.yaml:6:14"),
+        ("nested/loader.py", "did you mean `retries`?"),
+    ],
+)
+def test_the_checks_are_those_of_the_command_line(parsed, file, expected):
+    assert expected in parsed["errors"][file]
+    assert "/coordinator/airflow/" not in parsed["errors"][file]
+
+
+def test_the_log_says_what_was_not_checked_and_why(parsed):
+    assert "warning[unresolved-handler]: the bundle `dags` has no handler for `load`" in parsed["log"]
+    assert "the bundle `absent` has no handler for `load`" in parsed["log"]
+    assert "not_installed" in parsed["log"]
+    assert "no-such-program" in parsed["log"]
+
+
+def test_a_build_that_outlasts_the_parse_defers_the_checks_and_is_stopped(install):
+    stock = install()
+    stock.set("dag_processor", dag_file_processor_timeout="2")
+    stock.write("dags/slow/handler-host.yaml", "{command: [./host], build: [sleep, 600]}")
+    python_dag(stock, "fits", "load(3)")
+    parsed = stock.parse()
+    assert (list(parsed["dags"]), parsed["errors"]) == (["fits"], {})
+    assert "more than half of `[dag_processor] dag_file_processor_timeout`" in parsed["log"]
+
+
+def test_a_misspelt_bundle_name_is_an_import_error_only_for_dags_with_stubs(install):
+    stock = install()
+    stock.bundles("dags", "finance")
+    stock.route(finance=(OURS, "finanse"))
+    python_dag(stock, "routed", "load(3)", queue="finance")
+    python_dag(stock, "no_stubs", "task(lambda: 1, task_id='plain', queue='finance')()")
+    parsed = stock.parse()
+    assert list(parsed["dags"]) == ["no_stubs"]
+    assert "error[unknown-bundle]" in parsed["errors"]["routed.py"]
+    assert "did you mean `finance`?" in parsed["errors"]["routed.py"]
+
+
+def test_importing_airflow_loads_next_to_nothing_of_ours(install):
+    install().script("""
+        import sys, threading
+        import coordinator.airflow
+        assert "airflow" not in sys.modules
+        import coordinator.airflow.plugin.policy
+        from airflow import settings
+
+        assert settings.get_policy_plugin_manager().get_plugin("task-coordinator").dag_policy
+        assert any(hook.plugin_name == "task-coordinator" for hook in
+                   settings.get_policy_plugin_manager().hook.dag_policy.get_hookimpls())
+        ours = {name.rpartition(".")[2] for name in sys.modules if name.startswith(("coordinator", "handler_sdk"))}
+        assert ours == {"coordinator", "airflow", "plugin", "policy", "additions"}, ours
+        import coordinator.airflow.plugin.execute
+        assert not {"grpc", "google.protobuf"} & sys.modules.keys()
+        assert threading.active_count() == 1
+
+        import handler_sdk
+        from airflow.sdk import task_handler
+        from airflow.sdk.coordinators.python import PythonCoordinator
+        assert (task_handler, PythonCoordinator) == (handler_sdk.task_handler, coordinator.airflow.PythonCoordinator)
+    """)
+
+
+def test_where_airflow_has_its_own_names_they_win_and_their_queues_are_left_alone(install):
+    stock = install()
+    stock.route(theirs=(AIRFLOWS, "dags"))
+    stock.write("later/python.py", "class PythonCoordinator: ...\ntask_handler = 'theirs'")
+    stock.write("dags/handlers.py", HANDLERS.replace("airflow.sdk", "handler_sdk"))
+    python_dag(stock, "misspelt", 'load(3, regoin="eu")', queue="theirs")
+    stock.script("""
+        import airflow.sdk.coordinators
+        airflow.sdk.coordinators.__path__.append("later")
+        vars(airflow.sdk)["__lazy_imports"]["task_handler"] = ".coordinators.python"
+
+        from airflow.dag_processing.dagbag import DagBag
+        from airflow.sdk import task_handler
+        from airflow.sdk.coordinators.python import PythonCoordinator
+        assert (task_handler, PythonCoordinator.__module__) == ("theirs", "airflow.sdk.coordinators.python")
+        assert list(DagBag("dags").dags) == ["misspelt"]
+    """)

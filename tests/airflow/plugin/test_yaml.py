@@ -1,0 +1,36 @@
+"""YAML Dags, which Airflow 3.4 reads with its importer, and 3.3 through the loader."""
+
+from importlib.metadata import version
+
+from tests.airflow.plugin.stock import LOADER
+
+HAS_IMPORTER = not version("apache-airflow").startswith("3.3.")
+
+DAG = """
+    tasks:
+      - id: greet
+        run: {name: "{{ ds }}"}
+      - id: show
+        uses: airflow.providers.standard.operators.bash.BashOperator
+        with:
+          bash_command: echo "$GREETING" > greeting.txt
+          cwd: ROOT
+          env: {GREETING: {$x: greet}}
+"""
+
+
+def test_one_bundle_is_checked_and_run_on_either_release_and_by_the_command_line(install):
+    stock = install(migrated=True)
+    stock.set("dag_processor", dag_importer_configs=["airflow.sdk.importers.yaml_importer.YamlDagImporter"])
+    stock.write("dags/yaml_dags.py", LOADER)
+    stock.handlers("@handler\ndef greet(name: str) -> str:\n    return f'hello, {name}'")
+    stock.dag(DAG.replace("ROOT", str(stock.root)))
+    result = stock.airflow("dags", "test", "d")
+    assert stock.instances("d") == {"greet": ("success", 1), "show": ("success", 1)}, result.stdout
+    assert (stock.root / "greeting.txt").read_text() == "hello, {{ ds }}\n"
+    assert stock.json("check").report == {"dags": ["d"], "diagnostics": []}
+
+    stock.dag(DAG.replace("name:", "nmae:"))
+    errors = stock.parse()["errors"]
+    assert list(errors) == ["d.yaml" if HAS_IMPORTER else "yaml_dags.py"]
+    assert "--> dags/d.yaml:5:11" in next(iter(errors.values()))
