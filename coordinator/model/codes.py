@@ -21,6 +21,9 @@ class Code(StrEnum):
     UNKNOWN_COORDINATOR = "unknown-coordinator", "error"
     UNAVAILABLE_BUNDLE = "unavailable-bundle", "error"
     UNSUPPORTED_BUNDLE = "unsupported-bundle", "warning"
+    SHADOWED_BUNDLE = "shadowed-bundle", "warning"
+    FALLBACK_VERSION = "fallback-version", "warning"
+    UNSUPPORTED_AIRFLOW = "unsupported-airflow", "error"
 
     UNREADABLE_FILE = "unreadable-file", "error"
     LIMIT_EXCEEDED = "limit-exceeded", "error"
@@ -58,6 +61,15 @@ class Code(StrEnum):
     POSSIBLE_MISMATCH = "possible-mismatch", "warning"
     MISSPELT_XCOM_KEY = "misspelt-xcom-key", "error"
     UNKNOWN_XCOM_KEY = "unknown-xcom-key", "warning"
+    UNSENDABLE_TYPE = "unsendable-type", "error"
+    SECRET_ON_EDGE = "secret-on-edge", "error"
+
+    BREAKING_CHANGE = "breaking-change", "error"
+    STALE_CONTRACT = "stale-contract", "error"
+    MISSING_CONTRACT = "missing-contract", "error"
+    INVALID_CONTRACT = "invalid-contract", "error"
+    CONTRACT_MISMATCH = "contract-mismatch", "error"
+    OUTDATED_CONTRACT = "outdated-contract", "warning"
 
     UNKNOWN_DAG = "unknown-dag", "error"
     INVALID_PARAM = "invalid-param", "error"
