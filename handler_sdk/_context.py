@@ -65,7 +65,10 @@ class _Lookup:
 
 
 def get_current_context() -> dict[str, Any]:
-    """The running try's context. As in Airflow, a run with no logical date has no keys derived from it."""
+    """The running try's context. As in Airflow, a run with no logical date has no keys derived from it.
+
+    One key is not Airflow's: `traceparent`, the W3C trace context of the task's span, or None if it is not traced.
+    """
     facts = _session.current().facts
     dag_id, task_id, run_id = facts["dag_id"], facts["task_id"], facts["run_id"]
     ti = TaskInstance(dag_id, task_id, run_id, facts["map_index"], facts["try_number"], facts["retries"])
@@ -85,6 +88,7 @@ def get_current_context() -> dict[str, Any]:
         "dag_run": SimpleNamespace(dag_id=dag_id, run_id=run_id, conf=facts["conf"], **dates),
         "var": {"value": _Lookup(Variable.get), "json": _Lookup(partial(Variable.get, deserialize_json=True))},
         "conn": _Lookup(Connection.get),
+        "traceparent": facts["traceparent"] or None,
     }
     if moment := dates["logical_date"]:
         context |= dates | {

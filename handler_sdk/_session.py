@@ -19,12 +19,15 @@ class Facts(TypedDict):
     data_interval_end: str
     params: dict[str, Any]
     conf: dict[str, Any]
+    traceparent: str
 
 
 class Session(Protocol):
     """Each getter returns None for what does not exist."""
 
     facts: Facts
+    file_folder: str
+    """The protocol's `Start.file_folder`. It may not exist yet, and is empty if files cannot be passed on."""
 
     def get_variable(self, key: str) -> str | None: ...
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -50,12 +51,14 @@ def task_context(
             data_interval_end=_iso(end),
             params={**(params or {}), **(conf or {})},
             conf=dict(conf or {}),
+            traceparent="",
         ),
         variables or {},
         {connection.conn_id: connection for connection in connections},
         {task: dict(values) for task, values in (xcoms or {}).items()},
     )
-    with _session.activated(session):
+    with tempfile.TemporaryDirectory() as folder, _session.activated(session):
+        session.file_folder = folder
         yield session.xcoms.setdefault(task_id, {})
 
 
@@ -69,6 +72,7 @@ class _TestSession:
     variables: Mapping[str, Any]
     connections: dict[str, Connection]
     xcoms: dict[str, dict[str, Any]]
+    file_folder: str = ""
 
     def get_variable(self, key: str) -> str | None:
         value = self.variables.get(key)

@@ -26,6 +26,10 @@ class Load(NamedTuple):
     is_fork_server: bool
     request: bytes = b""
     """What the coordinator wants the extension to load besides the files."""
+    paths: tuple[str, ...] = ()
+    """More folders for the end of `sys.path`."""
+    environment: tuple[tuple[str, str], ...] = ()
+    """Variables to set before anything is imported."""
 
 
 class Importing(NamedTuple):
@@ -45,14 +49,14 @@ def too_slow(seconds: float) -> str:
 
 
 def failure(message: str, *, retryable: bool, traceback: str = "", arguments: list[str] | None = None) -> Message:
-    fields = {"message": _utf8(message), "traceback": _utf8(traceback), "arguments": arguments or []}
+    fields = {"message": utf8(message), "traceback": utf8(traceback), "arguments": arguments or []}
     return {"failure": {**fields, "retryable": retryable}}
 
 
 def skip(reason: str) -> Message:
-    return {"skip": {"reason": _utf8(reason)}}
+    return {"skip": {"reason": utf8(reason)}}
 
 
-def _utf8(text: str) -> str:
+def utf8(text: str) -> str:
     """An undecodable file name leaves surrogates in a message, which protobuf refuses."""
     return text.encode(errors="backslashreplace").decode()

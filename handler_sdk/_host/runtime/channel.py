@@ -14,6 +14,7 @@ class Channel:
     def __init__(self, front: Pipe, start: Message) -> None:
         context = start["context"]
         self.facts: Facts = context | {key: json.loads(context[key] or "{}") for key in ("params", "conf")}
+        self.file_folder: str = start["file_folder"]
         self._max_value_bytes: int = start["max_value_bytes"]
         self._front = front
         self._lock = threading.Lock()

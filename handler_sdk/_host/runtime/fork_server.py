@@ -29,6 +29,7 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     front = Pipe(control)
     load: Load = front.recv()
+    os.environ.update(load.environment)
     guard = ForkGuard()
     program = Program(load, progress=lambda file: front.send(Importing(file)))
     gc.set_threshold(*thresholds)

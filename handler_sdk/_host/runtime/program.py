@@ -1,20 +1,23 @@
 """A loaded bundle: its handlers, and what went wrong while loading it."""
 
 import contextlib
+import functools
 import importlib
+import inspect
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from types import FrameType, ModuleType
 from typing import Any, Protocol
 
 from handler_sdk._codec.functions import TypedFunction
-from handler_sdk._host.messages import Load, Message, too_slow
+from handler_sdk._host.messages import Load, Message, too_slow, utf8
 from handler_sdk._host.runtime import airflow_imports, tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
 from handler_sdk._protocol import INSTALL_HINT
-from handler_sdk._registry import Registration
+from handler_sdk._registry import HandlerId, Registration
 
 
 class Extension(Protocol):
@@ -43,12 +46,13 @@ class _ImportTimeout(BaseException):
 class Program:
     def __init__(self, load: Load, progress: Callable[[str | None], None]) -> None:
         self.extension: Extension | None = None
-        self.handlers: dict[tuple[str, str], TypedFunction] = {}
+        self.handlers: dict[HandlerId, TypedFunction] = {}
         self.description: Message = {"handlers": [], "load_errors": []}
         self._load = load
         # By `id`. One function may serve thousands of tasks, and each fork takes longer the more memory there is.
         self._functions: dict[int, TypedFunction] = {}
         importer = Importer(load.roots, load.sources, load.refused)
+        sys.path += load.paths
         airflow_imports.install(self._attach_extension)
         for file in load.sources:
             if file not in load.refused:
@@ -83,7 +87,7 @@ class Program:
             origin = next((f for f in reversed(frames) if f.filename in self._load.sources), own)
             if origin and origin.filename != file:
                 message += f" (in {origin.filename}:{origin.lineno})"
-            self._refuse(file, own.lineno if own else None, message)
+            self._report(file, own.lineno if own else None, message)
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, _ImportTimeout):
@@ -95,23 +99,35 @@ class Program:
         return tracebacks.summarise(error)
 
     def _register(self, registration: Registration, loaded_by: str) -> None:
-        dag_id, task_id, function, file, line = registration
+        handler_id, function, file, line = registration
+        ids = handler_id._asdict()
         try:
             typed = self._functions[id(function)] = self._functions.get(id(function)) or TypedFunction(function)
             faults = list(typed.faults())
         except (TypeError, ValueError) as error:
-            faults = [f"the signature of `{task_id}` cannot be read: {error}"]
+            faults = [f"the signature of `{handler_id.task_id or handler_id.handler_name}` cannot be read: {error}"]
         for fault in faults:
-            self._refuse(file, line, fault, dag_id=dag_id, task_id=task_id)
-        if not faults:
-            self.handlers[dag_id, task_id] = typed
-            identity = {"dag_id": dag_id, "task_id": task_id, "location": {"file": file, "line": line}}
-            if self._load.is_fork_server:
-                self.description["handlers"].append(identity | {"loaded_by": loaded_by} | typed.description)
+            self._report(file, line, fault, **ids)
+        if faults:
+            return
+        self.handlers[handler_id] = typed
+        if self._load.is_fork_server:
+            source = {"location": {"file": file, "line": line}, "loaded_by": loaded_by}
+            documentation = {"documentation": _documentation(function)}
+            self.description["handlers"].append(ids | source | documentation | typed.description)
+            for warning in getattr(typed, "warnings", tuple)():
+                self._report(file, line, warning, is_warning=True, **ids)
 
-    def _refuse(self, file: str, line: int | None, message: str, **ids: str) -> None:
+    def _report(self, file: str, line: int | None, message: str, **fields: Any) -> None:
         location = {"file": file, "line": line}
-        self.description["load_errors"].append({"location": location, "message": message, **ids})
+        self.description["load_errors"].append({"location": location, "message": utf8(message), **fields})
+
+
+def _documentation(function: Callable[..., Any]) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    text = function.__doc__
+    return utf8(inspect.cleandoc(text)) if isinstance(text, str) else ""
 
 
 @contextlib.contextmanager

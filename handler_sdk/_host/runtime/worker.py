@@ -19,6 +19,7 @@ from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.program import Program
+from handler_sdk._registry import HandlerId
 
 
 class Cancelled(BaseException):
@@ -64,24 +65,27 @@ def _run(program: Program, channel: Channel, start: Message) -> Message:
     try:
         with _session.activated(channel):
             if program.extension is None:
-                return _call(program, channel, start["arguments"])
+                return _call(program, channel, start)
             if start["extension"]:
                 return program.extension.run(channel, start["extension"])
             with program.extension.serving(channel):
-                return _call(program, channel, start["arguments"])
+                return _call(program, channel, start)
     except BaseException as error:
         return outcome_of(error)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def _call(program: Program, channel: Channel, arguments: dict[str, bytes]) -> Message:
-    dag_id, task_id = channel.facts["dag_id"], channel.facts["task_id"]
-    if (dag_id, task_id) not in program.handlers:
-        return failure(f"this host has no handler for `{task_id}` of Dag `{dag_id}`", retryable=False)
-    typed = program.handlers[dag_id, task_id]
+def _call(program: Program, channel: Channel, start: Message) -> Message:
+    if start["handler_name"]:
+        wanted = HandlerId(handler_name=start["handler_name"])
+    else:
+        wanted = HandlerId(channel.facts["dag_id"], channel.facts["task_id"])
+    if wanted not in program.handlers:
+        return failure(f"this host has no handler for {wanted}", retryable=False)
+    typed = program.handlers[wanted]
     try:
-        bound = typed.bind(arguments)
+        bound = typed.bind(start["arguments"])
     except ArgumentsRefused as error:
         return failure(str(error), retryable=False, arguments=error.names)
     result = typed.function(**bound)

@@ -1,5 +1,6 @@
 """Loads the bundle in a fork server, and supplies a worker for each try in the chosen isolation."""
 
+import json
 import os
 import select
 import socket
@@ -50,8 +51,14 @@ class Pool:
                 sources[file] = Path(file).read_bytes()
             except OSError as error:
                 refused[file] = f"it cannot be read: {error.strerror}"
+        private: Message = json.loads(request) if request.startswith(b"{") else {"request": request.decode()}
         self._load = self._load._replace(
-            sources=sources, refused=refused, import_timeout=import_timeout, request=request
+            sources=sources,
+            refused=refused,
+            import_timeout=import_timeout,
+            request=private.get("request", "").encode(),
+            paths=tuple(private.get("paths", ())),
+            environment=tuple(private.get("environment", {}).items()),
         )
         description, hazard = self._load_fork_server()
         description["load_errors"] += [{"location": {"file": f}, "message": why} for f, why in refused.items()]
