@@ -38,6 +38,18 @@
     <!-- This is the library itself, so the parent's steps for a runnable host are turned off. -->
     <plugins>
       <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>protocol</id>
+            <configuration>
+              <registerAsCompilationRoot>true</registerAsCompilationRoot>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <executions>
           <execution>
@@ -63,40 +75,6 @@
   </build>
 
   <profiles>
-    <!-- For scripts/generate, which sets `platform`. -->
-    <profile>
-      <id>protoc</id>
-      <build>
-        <plugins>
-          <plugin>
-            <artifactId>maven-dependency-plugin</artifactId>
-            <configuration>
-              <outputDirectory>${project.build.directory}/tools</outputDirectory>
-              <stripVersion>true</stripVersion>
-              <stripClassifier>true</stripClassifier>
-              <overWriteReleases>true</overWriteReleases>
-              <artifactItems>
-                <artifactItem>
-                  <groupId>com.google.protobuf</groupId>
-                  <artifactId>protoc</artifactId>
-                  <version>${protobuf.version}</version>
-                  <type>exe</type>
-                  <classifier>${platform}</classifier>
-                </artifactItem>
-                <artifactItem>
-                  <groupId>io.grpc</groupId>
-                  <artifactId>protoc-gen-grpc-java</artifactId>
-                  <version>${grpc.version}</version>
-                  <type>exe</type>
-                  <classifier>${platform}</classifier>
-                </artifactItem>
-              </artifactItems>
-            </configuration>
-          </plugin>
-        </plugins>
-      </build>
-    </profile>
-
     <!-- For scripts/lint, which gathers the repository's Java code in target/lint/src. -->
     <profile>
       <id>lint</id>
@@ -108,6 +86,7 @@
             <configuration>
               <compileSourceRoots>
                 <root>${project.build.directory}/src</root>
+                <root>${protocol.directory}</root>
               </compileSourceRoots>
               <failOnWarning>true</failOnWarning>
               <compilerArgs>

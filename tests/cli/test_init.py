@@ -1,7 +1,10 @@
+import importlib.util
+import runpy
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -15,8 +18,16 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def found_by_airflow(bundle, syntax):
+    """Airflow's finder is loaded as a lone file, since importing Airflow would configure this process."""
+    package = Path(importlib.util.find_spec("airflow").origin).parent
+    finder = runpy.run_path(str(package / "sdk/_shared/module_loading/file_discovery.py"))["find_path_from_directory"]
+    return [Path(file) for file in finder(bundle, ".airflowignore", syntax)]
+
+
+@pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")
 @pytest.mark.parametrize("language", LANGUAGES)
-def test_a_new_project_passes_a_strict_check_and_runs(project, language):
+def test_a_new_project_passes_a_strict_check_and_runs_and_airflow_can_walk_it(project, language):
     require(language, "git")
     created = project.json("init", "--language", language)
     assert created.status == 0
@@ -28,6 +39,10 @@ def test_a_new_project_passes_a_strict_check_and_runs(project, language):
     subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
     unignored = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard"], cwd=project.root, text=True)
     assert set(unignored.splitlines()) - set(created.report["files"]) <= {"dags/handlers/package-lock.json"}
+    for syntax in ("glob", "regexp"):
+        found = found_by_airflow(project.root / "dags", syntax)
+        assert project.root / "dags/hello.yaml" in found
+        assert not [file for file in found if "node_modules" in file.parts or file.suffix == ".jar"]
 
 
 def test_a_wheel_writes_the_same_projects_as_the_checkout(project, tmp_path_factory):
@@ -47,6 +62,8 @@ def test_a_wheel_writes_the_same_projects_as_the_checkout(project, tmp_path_fact
         written.append(contents(project.root / "all"))
         shutil.rmtree(project.root / "all")
     assert written[0] == written[1]
+    assert written[1]["java/handlers/.sdk/src/main/proto/host.proto"] == (REPOSITORY / "proto/host.proto").read_bytes()
+    assert not [name for name in written[1] if name.startswith("java/") and "/protocol/" in name]
 
 
 def test_nothing_is_written_if_one_file_exists(project):

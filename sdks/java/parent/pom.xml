@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-  The parent of a project of handlers. It compiles the SDK's sources into the child's own target
-  folder, so nothing is installed and any number of projects can build from one SDK folder at once.
+  The parent of a project of handlers. It generates the protocol's code and compiles the SDK in the
+  child's own target folder, so nothing is installed and many projects can share one SDK folder.
   `mvn package` leaves a runnable target/handlers.jar; the child sets the property `mainClass`.
 -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
@@ -19,6 +19,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- Evaluated in the child, whose relativePath names this folder. -->
     <sdk.directory>${project.basedir}/${project.parent.relativePath}/..</sdk.directory>
+    <protocol.directory>${project.build.directory}/generated-sources/protocol</protocol.directory>
     <grpc.version>1.85.1</grpc.version>
     <protobuf.version>4.36.2</protobuf.version>
     <victools.version>5.0.0</victools.version>
@@ -98,6 +99,30 @@
         <version>3.5.0</version>
       </plugin>
       <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <!-- The last release that runs on Maven 3.8. -->
+        <version>3.10.3</version>
+        <executions>
+          <execution>
+            <id>protocol</id>
+            <goals>
+              <goal>generate</goal>
+            </goals>
+            <configuration>
+              <protocVersion>${protobuf.version}</protocVersion>
+              <sourceDirectories>
+                <directory>${sdk.directory}/src/main/proto</directory>
+              </sourceDirectories>
+              <outputDirectory>${protocol.directory}</outputDirectory>
+              <liteOnly>true</liteOnly>
+              <ignoreProjectDependencies>true</ignoreProjectDependencies>
+              <registerAsCompilationRoot>false</registerAsCompilationRoot>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <version>3.16.0</version>
         <executions>
@@ -112,6 +137,7 @@
               <proc>none</proc>
               <compileSourceRoots>
                 <root>${sdk.directory}/src/main/java</root>
+                <root>${protocol.directory}</root>
               </compileSourceRoots>
             </configuration>
           </execution>

@@ -10,15 +10,16 @@ import dev.taskcoordinator.protocol.v1.Context;
 import dev.taskcoordinator.protocol.v1.ExecuteRequest;
 import dev.taskcoordinator.protocol.v1.ExecuteResponse;
 import dev.taskcoordinator.protocol.v1.Failure;
-import dev.taskcoordinator.protocol.v1.HostGrpc;
 import dev.taskcoordinator.protocol.v1.Outcome;
 import dev.taskcoordinator.protocol.v1.Reply;
 import dev.taskcoordinator.protocol.v1.Start;
+import io.grpc.CallOptions;
 import io.grpc.ManagedChannel;
 import io.grpc.Server;
 import io.grpc.inprocess.InProcessChannelBuilder;
 import io.grpc.inprocess.InProcessServerBuilder;
 import io.grpc.stub.BlockingClientCall;
+import io.grpc.stub.ClientCalls;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -180,7 +181,7 @@ class ExecuteTest {
   }
 
   private void start(String taskId) throws Exception {
-    call = HostGrpc.newBlockingV2Stub(channel).execute();
+    call = ClientCalls.blockingBidiStreamingCall(channel, HostService.EXECUTE, CallOptions.DEFAULT);
     Context context = Context.newBuilder().setDagId("shop").setTaskId(taskId).build();
     Start start = Start.newBuilder().setContext(context).build();
     call.write(ExecuteRequest.newBuilder().setStart(start).build());
