@@ -26,6 +26,7 @@ type DescribeRequest struct {
 	Files                []string               `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	ImportTimeoutSeconds float64                `protobuf:"fixed64,2,opt,name=import_timeout_seconds,json=importTimeoutSeconds,proto3" json:"import_timeout_seconds,omitempty"`
 	Isolation            string                 `protobuf:"bytes,3,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	Extension            []byte                 `protobuf:"bytes,15,opt,name=extension,proto3" json:"extension,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -79,6 +80,13 @@ func (x *DescribeRequest) GetIsolation() string {
 		return x.Isolation
 	}
 	return ""
+}
+
+func (x *DescribeRequest) GetExtension() []byte {
+	if x != nil {
+		return x.Extension
+	}
+	return nil
 }
 
 type DescribeResponse struct {
@@ -189,6 +197,9 @@ type Handler struct {
 	Location      *Location              `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
 	Parameters    []*Parameter           `protobuf:"bytes,5,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	Returns       []byte                 `protobuf:"bytes,6,opt,name=returns,proto3" json:"returns,omitempty"`
+	HandlerName   string                 `protobuf:"bytes,7,opt,name=handler_name,json=handlerName,proto3" json:"handler_name,omitempty"`
+	Documentation string                 `protobuf:"bytes,8,opt,name=documentation,proto3" json:"documentation,omitempty"`
+	LoadedBy      string                 `protobuf:"bytes,9,opt,name=loaded_by,json=loadedBy,proto3" json:"loaded_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +274,27 @@ func (x *Handler) GetReturns() []byte {
 		return x.Returns
 	}
 	return nil
+}
+
+func (x *Handler) GetHandlerName() string {
+	if x != nil {
+		return x.HandlerName
+	}
+	return ""
+}
+
+func (x *Handler) GetDocumentation() string {
+	if x != nil {
+		return x.Documentation
+	}
+	return ""
+}
+
+func (x *Handler) GetLoadedBy() string {
+	if x != nil {
+		return x.LoadedBy
+	}
+	return ""
 }
 
 type Parameter struct {
@@ -391,6 +423,8 @@ type LoadError struct {
 	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	DagId         string                 `protobuf:"bytes,3,opt,name=dag_id,json=dagId,proto3" json:"dag_id,omitempty"`
 	TaskId        string                 `protobuf:"bytes,4,opt,name=task_id,json=taskId,proto3" json:"task_id,omitempty"`
+	HandlerName   string                 `protobuf:"bytes,5,opt,name=handler_name,json=handlerName,proto3" json:"handler_name,omitempty"`
+	IsWarning     bool                   `protobuf:"varint,6,opt,name=is_warning,json=isWarning,proto3" json:"is_warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -451,6 +485,20 @@ func (x *LoadError) GetTaskId() string {
 		return x.TaskId
 	}
 	return ""
+}
+
+func (x *LoadError) GetHandlerName() string {
+	if x != nil {
+		return x.HandlerName
+	}
+	return ""
+}
+
+func (x *LoadError) GetIsWarning() bool {
+	if x != nil {
+		return x.IsWarning
+	}
+	return false
 }
 
 type ExecuteRequest struct {
@@ -556,6 +604,8 @@ type Start struct {
 	Context       *Context               `protobuf:"bytes,1,opt,name=context,proto3" json:"context,omitempty"`
 	Arguments     map[string][]byte      `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	MaxValueBytes uint64                 `protobuf:"varint,3,opt,name=max_value_bytes,json=maxValueBytes,proto3" json:"max_value_bytes,omitempty"`
+	HandlerName   string                 `protobuf:"bytes,4,opt,name=handler_name,json=handlerName,proto3" json:"handler_name,omitempty"`
+	FileFolder    string                 `protobuf:"bytes,5,opt,name=file_folder,json=fileFolder,proto3" json:"file_folder,omitempty"`
 	Extension     []byte                 `protobuf:"bytes,15,opt,name=extension,proto3" json:"extension,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -612,6 +662,20 @@ func (x *Start) GetMaxValueBytes() uint64 {
 	return 0
 }
 
+func (x *Start) GetHandlerName() string {
+	if x != nil {
+		return x.HandlerName
+	}
+	return ""
+}
+
+func (x *Start) GetFileFolder() string {
+	if x != nil {
+		return x.FileFolder
+	}
+	return ""
+}
+
 func (x *Start) GetExtension() []byte {
 	if x != nil {
 		return x.Extension
@@ -632,6 +696,7 @@ type Context struct {
 	DataIntervalEnd   string                 `protobuf:"bytes,9,opt,name=data_interval_end,json=dataIntervalEnd,proto3" json:"data_interval_end,omitempty"`
 	Params            []byte                 `protobuf:"bytes,10,opt,name=params,proto3" json:"params,omitempty"`
 	Conf              []byte                 `protobuf:"bytes,11,opt,name=conf,proto3" json:"conf,omitempty"`
+	Traceparent       string                 `protobuf:"bytes,12,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -741,6 +806,13 @@ func (x *Context) GetConf() []byte {
 		return x.Conf
 	}
 	return nil
+}
+
+func (x *Context) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 type Cancel struct {
@@ -1631,11 +1703,12 @@ var File_taskcoordinator_v1_host_proto protoreflect.FileDescriptor
 
 const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x1dtaskcoordinator/v1/host.proto\x12\x12taskcoordinator.v1\"{\n" +
+	"\x1dtaskcoordinator/v1/host.proto\x12\x12taskcoordinator.v1\"\x99\x01\n" +
 	"\x0fDescribeRequest\x12\x14\n" +
 	"\x05files\x18\x01 \x03(\tR\x05files\x124\n" +
 	"\x16import_timeout_seconds\x18\x02 \x01(\x01R\x14importTimeoutSeconds\x12\x1c\n" +
-	"\tisolation\x18\x03 \x01(\tR\tisolation\"\xc3\x02\n" +
+	"\tisolation\x18\x03 \x01(\tR\tisolation\x12\x1c\n" +
+	"\textension\x18\x0f \x01(\fR\textension\"\xc3\x02\n" +
 	"\x10DescribeResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x1a\n" +
 	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x10\n" +
@@ -1645,7 +1718,7 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"loadErrors\x12%\n" +
 	"\x0eisolates_tries\x18\x06 \x01(\bR\risolatesTries\x12\x18\n" +
 	"\anotices\x18\a \x03(\tR\anotices\x12\x1c\n" +
-	"\textension\x18\x0f \x01(\fR\textension\"\xe0\x01\n" +
+	"\textension\x18\x0f \x01(\fR\textension\"\xc6\x02\n" +
 	"\aHandler\x12\x15\n" +
 	"\x06dag_id\x18\x01 \x01(\tR\x05dagId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x12\n" +
@@ -1654,7 +1727,10 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\x05 \x03(\v2\x1d.taskcoordinator.v1.ParameterR\n" +
 	"parameters\x12\x18\n" +
-	"\areturns\x18\x06 \x01(\fR\areturns\"\x8f\x01\n" +
+	"\areturns\x18\x06 \x01(\fR\areturns\x12!\n" +
+	"\fhandler_name\x18\a \x01(\tR\vhandlerName\x12$\n" +
+	"\rdocumentation\x18\b \x01(\tR\rdocumentation\x12\x1b\n" +
+	"\tloaded_by\x18\t \x01(\tR\bloadedBy\"\x8f\x01\n" +
 	"\tParameter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06schema\x18\x02 \x01(\fR\x06schema\x12\x1a\n" +
@@ -1663,25 +1739,31 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\x0e_default_value\"2\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
-	"\x04line\x18\x02 \x01(\rR\x04line\"\x8f\x01\n" +
+	"\x04line\x18\x02 \x01(\rR\x04line\"\xd1\x01\n" +
 	"\tLoadError\x128\n" +
 	"\blocation\x18\x01 \x01(\v2\x1c.taskcoordinator.v1.LocationR\blocation\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x15\n" +
 	"\x06dag_id\x18\x03 \x01(\tR\x05dagId\x12\x17\n" +
-	"\atask_id\x18\x04 \x01(\tR\x06taskId\"\xb4\x01\n" +
+	"\atask_id\x18\x04 \x01(\tR\x06taskId\x12!\n" +
+	"\fhandler_name\x18\x05 \x01(\tR\vhandlerName\x12\x1d\n" +
+	"\n" +
+	"is_warning\x18\x06 \x01(\bR\tisWarning\"\xb4\x01\n" +
 	"\x0eExecuteRequest\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x19.taskcoordinator.v1.StartH\x00R\x05start\x121\n" +
 	"\x05reply\x18\x02 \x01(\v2\x19.taskcoordinator.v1.ReplyH\x00R\x05reply\x124\n" +
 	"\x06cancel\x18\x03 \x01(\v2\x1a.taskcoordinator.v1.CancelH\x00R\x06cancelB\x06\n" +
-	"\x04kind\"\x8a\x02\n" +
+	"\x04kind\"\xce\x02\n" +
 	"\x05Start\x125\n" +
 	"\acontext\x18\x01 \x01(\v2\x1b.taskcoordinator.v1.ContextR\acontext\x12F\n" +
 	"\targuments\x18\x02 \x03(\v2(.taskcoordinator.v1.Start.ArgumentsEntryR\targuments\x12&\n" +
-	"\x0fmax_value_bytes\x18\x03 \x01(\x04R\rmaxValueBytes\x12\x1c\n" +
+	"\x0fmax_value_bytes\x18\x03 \x01(\x04R\rmaxValueBytes\x12!\n" +
+	"\fhandler_name\x18\x04 \x01(\tR\vhandlerName\x12\x1f\n" +
+	"\vfile_folder\x18\x05 \x01(\tR\n" +
+	"fileFolder\x12\x1c\n" +
 	"\textension\x18\x0f \x01(\fR\textension\x1a<\n" +
 	"\x0eArgumentsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xd1\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf3\x02\n" +
 	"\aContext\x12\x15\n" +
 	"\x06dag_id\x18\x01 \x01(\tR\x05dagId\x12\x17\n" +
 	"\atask_id\x18\x02 \x01(\tR\x06taskId\x12\x15\n" +
@@ -1695,7 +1777,8 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\x11data_interval_end\x18\t \x01(\tR\x0fdataIntervalEnd\x12\x16\n" +
 	"\x06params\x18\n" +
 	" \x01(\fR\x06params\x12\x12\n" +
-	"\x04conf\x18\v \x01(\fR\x04conf\" \n" +
+	"\x04conf\x18\v \x01(\fR\x04conf\x12 \n" +
+	"\vtraceparent\x18\f \x01(\tR\vtraceparent\" \n" +
 	"\x06Cancel\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\"\x9f\x01\n" +
 	"\x0fExecuteResponse\x12\x12\n" +

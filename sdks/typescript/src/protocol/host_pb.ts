@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file host.proto.
  */
 export const file_host: GenFile = /*@__PURE__*/
-  fileDesc("Cgpob3N0LnByb3RvEhJ0YXNrY29vcmRpbmF0b3IudjEiUwoPRGVzY3JpYmVSZXF1ZXN0Eg0KBWZpbGVzGAEgAygJEh4KFmltcG9ydF90aW1lb3V0X3NlY29uZHMYAiABKAESEQoJaXNvbGF0aW9uGAMgASgJIuoBChBEZXNjcmliZVJlc3BvbnNlEhgKEHByb3RvY29sX3ZlcnNpb24YASABKA0SEAoIbGFuZ3VhZ2UYAiABKAkSCwoDc2RrGAMgASgJEi0KCGhhbmRsZXJzGAQgAygLMhsudGFza2Nvb3JkaW5hdG9yLnYxLkhhbmRsZXISMgoLbG9hZF9lcnJvcnMYBSADKAsyHS50YXNrY29vcmRpbmF0b3IudjEuTG9hZEVycm9yEhYKDmlzb2xhdGVzX3RyaWVzGAYgASgIEg8KB25vdGljZXMYByADKAkSEQoJZXh0ZW5zaW9uGA8gASgMIqwBCgdIYW5kbGVyEg4KBmRhZ19pZBgBIAEoCRIPCgd0YXNrX2lkGAIgASgJEgwKBG5hbWUYAyABKAkSLgoIbG9jYXRpb24YBCABKAsyHC50YXNrY29vcmRpbmF0b3IudjEuTG9jYXRpb24SMQoKcGFyYW1ldGVycxgFIAMoCzIdLnRhc2tjb29yZGluYXRvci52MS5QYXJhbWV0ZXISDwoHcmV0dXJucxgGIAEoDCJpCglQYXJhbWV0ZXISDAoEbmFtZRgBIAEoCRIOCgZzY2hlbWEYAiABKAwSEAoIcmVxdWlyZWQYAyABKAgSGgoNZGVmYXVsdF92YWx1ZRgEIAEoDEgAiAEBQhAKDl9kZWZhdWx0X3ZhbHVlIiYKCExvY2F0aW9uEgwKBGZpbGUYASABKAkSDAoEbGluZRgCIAEoDSJtCglMb2FkRXJyb3ISLgoIbG9jYXRpb24YASABKAsyHC50YXNrY29vcmRpbmF0b3IudjEuTG9jYXRpb24SDwoHbWVzc2FnZRgCIAEoCRIOCgZkYWdfaWQYAyABKAkSDwoHdGFza19pZBgEIAEoCSKeAQoORXhlY3V0ZVJlcXVlc3QSKgoFc3RhcnQYASABKAsyGS50YXNrY29vcmRpbmF0b3IudjEuU3RhcnRIABIqCgVyZXBseRgCIAEoCzIZLnRhc2tjb29yZGluYXRvci52MS5SZXBseUgAEiwKBmNhbmNlbBgDIAEoCzIaLnRhc2tjb29yZGluYXRvci52MS5DYW5jZWxIAEIGCgRraW5kItABCgVTdGFydBIsCgdjb250ZXh0GAEgASgLMhsudGFza2Nvb3JkaW5hdG9yLnYxLkNvbnRleHQSOwoJYXJndW1lbnRzGAIgAygLMigudGFza2Nvb3JkaW5hdG9yLnYxLlN0YXJ0LkFyZ3VtZW50c0VudHJ5EhcKD21heF92YWx1ZV9ieXRlcxgDIAEoBBIRCglleHRlbnNpb24YDyABKAwaMAoOQXJndW1lbnRzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgMOgI4ASLeAQoHQ29udGV4dBIOCgZkYWdfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIOCgZydW5faWQYAyABKAkSEQoJbWFwX2luZGV4GAQgASgFEhIKCnRyeV9udW1iZXIYBSABKA0SDwoHcmV0cmllcxgGIAEoDRIUCgxsb2dpY2FsX2RhdGUYByABKAkSGwoTZGF0YV9pbnRlcnZhbF9zdGFydBgIIAEoCRIZChFkYXRhX2ludGVydmFsX2VuZBgJIAEoCRIOCgZwYXJhbXMYCiABKAwSDAoEY29uZhgLIAEoDCIYCgZDYW5jZWwSDgoGcmVhc29uGAEgASgJIogBCg9FeGVjdXRlUmVzcG9uc2USDQoDbG9nGAEgASgMSAASLgoHcmVxdWVzdBgCIAEoCzIbLnRhc2tjb29yZGluYXRvci52MS5SZXF1ZXN0SAASLgoHb3V0Y29tZRgDIAEoCzIbLnRhc2tjb29yZGluYXRvci52MS5PdXRjb21lSABCBgoEa2luZCLdAQoHUmVxdWVzdBIKCgJpZBgBIAEoBBIWCgxnZXRfdmFyaWFibGUYAiABKAlIABIYCg5nZXRfY29ubmVjdGlvbhgDIAEoCUgAEi8KCGdldF94Y29tGAQgASgLMhsudGFza2Nvb3JkaW5hdG9yLnYxLkdldFhDb21IABIvCghzZXRfeGNvbRgFIAEoCzIbLnRhc2tjb29yZGluYXRvci52MS5TZXRYQ29tSAASFQoLbWFza19zZWNyZXQYBiABKAlIABITCglleHRlbnNpb24YDyABKAxIAEIGCgRraW5kIk0KB0dldFhDb20SDwoHdGFza19pZBgBIAEoCRILCgNrZXkYAiABKAkSFgoJbWFwX2luZGV4GAMgASgFSACIAQFCDAoKX21hcF9pbmRleCIlCgdTZXRYQ29tEgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDCKHAQoFUmVwbHkSCgoCaWQYASABKAQSEgoIdmFyaWFibGUYAiABKAlIABI0Cgpjb25uZWN0aW9uGAMgASgLMh4udGFza2Nvb3JkaW5hdG9yLnYxLkNvbm5lY3Rpb25IABIPCgV2YWx1ZRgEIAEoDEgAEg8KBWVycm9yGAUgASgJSABCBgoEa2luZCLsAQoKQ29ubmVjdGlvbhIPCgdjb25uX2lkGAEgASgJEhYKCWNvbm5fdHlwZRgCIAEoCUgAiAEBEhEKBGhvc3QYAyABKAlIAYgBARITCgZzY2hlbWEYBCABKAlIAogBARISCgVsb2dpbhgFIAEoCUgDiAEBEhUKCHBhc3N3b3JkGAYgASgJSASIAQESEQoEcG9ydBgHIAEoDUgFiAEBEg0KBWV4dHJhGAggASgMQgwKCl9jb25uX3R5cGVCBwoFX2hvc3RCCQoHX3NjaGVtYUIICgZfbG9naW5CCwoJX3Bhc3N3b3JkQgcKBV9wb3J0IpsBCgdPdXRjb21lEi4KB3N1Y2Nlc3MYASABKAsyGy50YXNrY29vcmRpbmF0b3IudjEuU3VjY2Vzc0gAEigKBHNraXAYAiABKAsyGC50YXNrY29vcmRpbmF0b3IudjEuU2tpcEgAEi4KB2ZhaWx1cmUYAyABKAsyGy50YXNrY29vcmRpbmF0b3IudjEuRmFpbHVyZUgAQgYKBGtpbmQiGAoHU3VjY2VzcxINCgV2YWx1ZRgBIAEoDCIWCgRTa2lwEg4KBnJlYXNvbhgBIAEoCSJTCgdGYWlsdXJlEg8KB21lc3NhZ2UYASABKAkSEQoJdHJhY2ViYWNrGAIgASgJEhEKCXJldHJ5YWJsZRgDIAEoCBIRCglhcmd1bWVudHMYBCADKAkytQEKBEhvc3QSVQoIRGVzY3JpYmUSIy50YXNrY29vcmRpbmF0b3IudjEuRGVzY3JpYmVSZXF1ZXN0GiQudGFza2Nvb3JkaW5hdG9yLnYxLkRlc2NyaWJlUmVzcG9uc2USVgoHRXhlY3V0ZRIiLnRhc2tjb29yZGluYXRvci52MS5FeGVjdXRlUmVxdWVzdBojLnRhc2tjb29yZGluYXRvci52MS5FeGVjdXRlUmVzcG9uc2UoATABQiMKH2Rldi50YXNrY29vcmRpbmF0b3IucHJvdG9jb2wudjFQAWIGcHJvdG8z");
+  fileDesc("Cgpob3N0LnByb3RvEhJ0YXNrY29vcmRpbmF0b3IudjEiZgoPRGVzY3JpYmVSZXF1ZXN0Eg0KBWZpbGVzGAEgAygJEh4KFmltcG9ydF90aW1lb3V0X3NlY29uZHMYAiABKAESEQoJaXNvbGF0aW9uGAMgASgJEhEKCWV4dGVuc2lvbhgPIAEoDCLqAQoQRGVzY3JpYmVSZXNwb25zZRIYChBwcm90b2NvbF92ZXJzaW9uGAEgASgNEhAKCGxhbmd1YWdlGAIgASgJEgsKA3NkaxgDIAEoCRItCghoYW5kbGVycxgEIAMoCzIbLnRhc2tjb29yZGluYXRvci52MS5IYW5kbGVyEjIKC2xvYWRfZXJyb3JzGAUgAygLMh0udGFza2Nvb3JkaW5hdG9yLnYxLkxvYWRFcnJvchIWCg5pc29sYXRlc190cmllcxgGIAEoCBIPCgdub3RpY2VzGAcgAygJEhEKCWV4dGVuc2lvbhgPIAEoDCLsAQoHSGFuZGxlchIOCgZkYWdfaWQYASABKAkSDwoHdGFza19pZBgCIAEoCRIMCgRuYW1lGAMgASgJEi4KCGxvY2F0aW9uGAQgASgLMhwudGFza2Nvb3JkaW5hdG9yLnYxLkxvY2F0aW9uEjEKCnBhcmFtZXRlcnMYBSADKAsyHS50YXNrY29vcmRpbmF0b3IudjEuUGFyYW1ldGVyEg8KB3JldHVybnMYBiABKAwSFAoMaGFuZGxlcl9uYW1lGAcgASgJEhUKDWRvY3VtZW50YXRpb24YCCABKAkSEQoJbG9hZGVkX2J5GAkgASgJImkKCVBhcmFtZXRlchIMCgRuYW1lGAEgASgJEg4KBnNjaGVtYRgCIAEoDBIQCghyZXF1aXJlZBgDIAEoCBIaCg1kZWZhdWx0X3ZhbHVlGAQgASgMSACIAQFCEAoOX2RlZmF1bHRfdmFsdWUiJgoITG9jYXRpb24SDAoEZmlsZRgBIAEoCRIMCgRsaW5lGAIgASgNIpcBCglMb2FkRXJyb3ISLgoIbG9jYXRpb24YASABKAsyHC50YXNrY29vcmRpbmF0b3IudjEuTG9jYXRpb24SDwoHbWVzc2FnZRgCIAEoCRIOCgZkYWdfaWQYAyABKAkSDwoHdGFza19pZBgEIAEoCRIUCgxoYW5kbGVyX25hbWUYBSABKAkSEgoKaXNfd2FybmluZxgGIAEoCCKeAQoORXhlY3V0ZVJlcXVlc3QSKgoFc3RhcnQYASABKAsyGS50YXNrY29vcmRpbmF0b3IudjEuU3RhcnRIABIqCgVyZXBseRgCIAEoCzIZLnRhc2tjb29yZGluYXRvci52MS5SZXBseUgAEiwKBmNhbmNlbBgDIAEoCzIaLnRhc2tjb29yZGluYXRvci52MS5DYW5jZWxIAEIGCgRraW5kIvsBCgVTdGFydBIsCgdjb250ZXh0GAEgASgLMhsudGFza2Nvb3JkaW5hdG9yLnYxLkNvbnRleHQSOwoJYXJndW1lbnRzGAIgAygLMigudGFza2Nvb3JkaW5hdG9yLnYxLlN0YXJ0LkFyZ3VtZW50c0VudHJ5EhcKD21heF92YWx1ZV9ieXRlcxgDIAEoBBIUCgxoYW5kbGVyX25hbWUYBCABKAkSEwoLZmlsZV9mb2xkZXIYBSABKAkSEQoJZXh0ZW5zaW9uGA8gASgMGjAKDkFyZ3VtZW50c0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoDDoCOAEi8wEKB0NvbnRleHQSDgoGZGFnX2lkGAEgASgJEg8KB3Rhc2tfaWQYAiABKAkSDgoGcnVuX2lkGAMgASgJEhEKCW1hcF9pbmRleBgEIAEoBRISCgp0cnlfbnVtYmVyGAUgASgNEg8KB3JldHJpZXMYBiABKA0SFAoMbG9naWNhbF9kYXRlGAcgASgJEhsKE2RhdGFfaW50ZXJ2YWxfc3RhcnQYCCABKAkSGQoRZGF0YV9pbnRlcnZhbF9lbmQYCSABKAkSDgoGcGFyYW1zGAogASgMEgwKBGNvbmYYCyABKAwSEwoLdHJhY2VwYXJlbnQYDCABKAkiGAoGQ2FuY2VsEg4KBnJlYXNvbhgBIAEoCSKIAQoPRXhlY3V0ZVJlc3BvbnNlEg0KA2xvZxgBIAEoDEgAEi4KB3JlcXVlc3QYAiABKAsyGy50YXNrY29vcmRpbmF0b3IudjEuUmVxdWVzdEgAEi4KB291dGNvbWUYAyABKAsyGy50YXNrY29vcmRpbmF0b3IudjEuT3V0Y29tZUgAQgYKBGtpbmQi3QEKB1JlcXVlc3QSCgoCaWQYASABKAQSFgoMZ2V0X3ZhcmlhYmxlGAIgASgJSAASGAoOZ2V0X2Nvbm5lY3Rpb24YAyABKAlIABIvCghnZXRfeGNvbRgEIAEoCzIbLnRhc2tjb29yZGluYXRvci52MS5HZXRYQ29tSAASLwoIc2V0X3hjb20YBSABKAsyGy50YXNrY29vcmRpbmF0b3IudjEuU2V0WENvbUgAEhUKC21hc2tfc2VjcmV0GAYgASgJSAASEwoJZXh0ZW5zaW9uGA8gASgMSABCBgoEa2luZCJNCgdHZXRYQ29tEg8KB3Rhc2tfaWQYASABKAkSCwoDa2V5GAIgASgJEhYKCW1hcF9pbmRleBgDIAEoBUgAiAEBQgwKCl9tYXBfaW5kZXgiJQoHU2V0WENvbRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAwihwEKBVJlcGx5EgoKAmlkGAEgASgEEhIKCHZhcmlhYmxlGAIgASgJSAASNAoKY29ubmVjdGlvbhgDIAEoCzIeLnRhc2tjb29yZGluYXRvci52MS5Db25uZWN0aW9uSAASDwoFdmFsdWUYBCABKAxIABIPCgVlcnJvchgFIAEoCUgAQgYKBGtpbmQi7AEKCkNvbm5lY3Rpb24SDwoHY29ubl9pZBgBIAEoCRIWCgljb25uX3R5cGUYAiABKAlIAIgBARIRCgRob3N0GAMgASgJSAGIAQESEwoGc2NoZW1hGAQgASgJSAKIAQESEgoFbG9naW4YBSABKAlIA4gBARIVCghwYXNzd29yZBgGIAEoCUgEiAEBEhEKBHBvcnQYByABKA1IBYgBARINCgVleHRyYRgIIAEoDEIMCgpfY29ubl90eXBlQgcKBV9ob3N0QgkKB19zY2hlbWFCCAoGX2xvZ2luQgsKCV9wYXNzd29yZEIHCgVfcG9ydCKbAQoHT3V0Y29tZRIuCgdzdWNjZXNzGAEgASgLMhsudGFza2Nvb3JkaW5hdG9yLnYxLlN1Y2Nlc3NIABIoCgRza2lwGAIgASgLMhgudGFza2Nvb3JkaW5hdG9yLnYxLlNraXBIABIuCgdmYWlsdXJlGAMgASgLMhsudGFza2Nvb3JkaW5hdG9yLnYxLkZhaWx1cmVIAEIGCgRraW5kIhgKB1N1Y2Nlc3MSDQoFdmFsdWUYASABKAwiFgoEU2tpcBIOCgZyZWFzb24YASABKAkiUwoHRmFpbHVyZRIPCgdtZXNzYWdlGAEgASgJEhEKCXRyYWNlYmFjaxgCIAEoCRIRCglyZXRyeWFibGUYAyABKAgSEQoJYXJndW1lbnRzGAQgAygJMrUBCgRIb3N0ElUKCERlc2NyaWJlEiMudGFza2Nvb3JkaW5hdG9yLnYxLkRlc2NyaWJlUmVxdWVzdBokLnRhc2tjb29yZGluYXRvci52MS5EZXNjcmliZVJlc3BvbnNlElYKB0V4ZWN1dGUSIi50YXNrY29vcmRpbmF0b3IudjEuRXhlY3V0ZVJlcXVlc3QaIy50YXNrY29vcmRpbmF0b3IudjEuRXhlY3V0ZVJlc3BvbnNlKAEwAUIjCh9kZXYudGFza2Nvb3JkaW5hdG9yLnByb3RvY29sLnYxUAFiBnByb3RvMw");
 
 /**
  * A host whose handlers are compiled in needs none of these fields.
@@ -43,6 +43,13 @@ export type DescribeRequest = Message<"taskcoordinator.v1.DescribeRequest"> & {
    * @generated from field: string isolation = 3;
    */
   isolation: string;
+
+  /**
+   * Private to the coordinator's own Python host. SDKs ignore it.
+   *
+   * @generated from field: bytes extension = 15;
+   */
+  extension: Uint8Array;
 };
 
 /**
@@ -126,7 +133,7 @@ export const DescribeResponseSchema: GenMessage<DescribeResponse> = /*@__PURE__*
  */
 export type Handler = Message<"taskcoordinator.v1.Handler"> & {
   /**
-   * The Dag and the task that this handler implements.
+   * The Dag and the task that this handler implements. Both are empty for a named handler.
    *
    * @generated from field: string dag_id = 1;
    */
@@ -164,6 +171,27 @@ export type Handler = Message<"taskcoordinator.v1.Handler"> & {
    * @generated from field: bytes returns = 6;
    */
   returns: Uint8Array;
+
+  /**
+   * Set for a named handler, which serves every stub of this name, in any Dag.
+   *
+   * @generated from field: string handler_name = 7;
+   */
+  handlerName: string;
+
+  /**
+   * What its author wrote about it, for an editor to show. It may be empty.
+   *
+   * @generated from field: string documentation = 8;
+   */
+  documentation: string;
+
+  /**
+   * Which of `DescribeRequest.files` must be loaded for this handler to exist.
+   *
+   * @generated from field: string loaded_by = 9;
+   */
+  loadedBy: string;
 };
 
 /**
@@ -258,7 +286,7 @@ export type LoadError = Message<"taskcoordinator.v1.LoadError"> & {
   message: string;
 
   /**
-   * Set when one handler was refused, and empty when a whole file failed.
+   * These say which handler is meant, as in `Handler`. All are empty when a whole file failed.
    *
    * @generated from field: string dag_id = 3;
    */
@@ -268,6 +296,18 @@ export type LoadError = Message<"taskcoordinator.v1.LoadError"> & {
    * @generated from field: string task_id = 4;
    */
   taskId: string;
+
+  /**
+   * @generated from field: string handler_name = 5;
+   */
+  handlerName: string;
+
+  /**
+   * True if the handler is served all the same, but part of its signature cannot be checked.
+   *
+   * @generated from field: bool is_warning = 6;
+   */
+  isWarning: boolean;
 };
 
 /**
@@ -344,6 +384,21 @@ export type Start = Message<"taskcoordinator.v1.Start"> & {
   maxValueBytes: bigint;
 
   /**
+   * Selects a named handler. If it is empty, the context's Dag id and task id select the handler.
+   *
+   * @generated from field: string handler_name = 4;
+   */
+  handlerName: string;
+
+  /**
+   * An absolute path that belongs to this try. Each file in a result or an XCom must lie under it.
+   * The folder does not exist until the host makes it. Empty if files cannot be passed on.
+   *
+   * @generated from field: string file_folder = 5;
+   */
+  fileFolder: string;
+
+  /**
    * Private to the coordinator's own Python host. SDKs ignore it.
    *
    * @generated from field: bytes extension = 15;
@@ -363,7 +418,7 @@ export const StartSchema: GenMessage<Start> = /*@__PURE__*/
  */
 export type Context = Message<"taskcoordinator.v1.Context"> & {
   /**
-   * The first two select the handler.
+   * The task, which also selects the handler unless `Start.handler_name` is set.
    *
    * @generated from field: string dag_id = 1;
    */
@@ -432,6 +487,13 @@ export type Context = Message<"taskcoordinator.v1.Context"> & {
    * @generated from field: bytes conf = 11;
    */
   conf: Uint8Array;
+
+  /**
+   * The W3C trace context of the task's span, or empty if it is not traced.
+   *
+   * @generated from field: string traceparent = 12;
+   */
+  traceparent: string;
 };
 
 /**
