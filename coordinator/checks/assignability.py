@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
 
-from coordinator.model.schema import ANY, SchemaView, Variant
+from coordinator.model.schema import ANY, SchemaView, Variant, covers_media_type
 from coordinator.model.wording import near_miss
 
 _UNDERSTOOD = frozenset(
     {"type", "enum", "const", "items", "prefixItems", "properties", "required", "additionalProperties"}
     | {"title", "description", "default", "examples", "deprecated", "$defs", "definitions", "$schema", "$id"}
 )
+_DISTINCT_FORMATS = frozenset({"date", "date-time", "time", "duration", "uuid"})
 
 
 class Level(IntEnum):
@@ -92,7 +93,11 @@ class TypeComparer:
             return UNKNOWN
         if (produced.type, wanted.type) == ("number", "integer"):
             return Fit(Level.SOMETIMES, "float is not always int")
-        if produced.type == "array":
+        if produced.is_file or wanted.is_file:
+            return _files(produced, wanted)
+        if produced.type == "string":
+            fits.append(_formats(produced, wanted))
+        elif produced.type == "array":
             fits += self._arrays(produced, wanted)
         elif produced.type == "object":
             fits += self._objects(produced, wanted)
@@ -112,12 +117,18 @@ class TypeComparer:
     def _objects(self, produced: Variant, wanted: Variant) -> Iterator[Fit]:
         has, wants, required = produced.fields, wanted.fields, set(wanted.required)
         always, rest = set(produced.required), produced.part("additionalProperties")
-        for name, field in has.items():
-            yield self._shapes(field, wants.get(name) or wanted.part("additionalProperties")).under(f".{name}")
-            if name in required and name not in always:
+        read = {name: key for name in wants for key in reversed(wanted.keys_of(name)) if key in has}
+        names = {key: name for name, key in read.items()}
+        for key, field in has.items():
+            name = names.get(key, key)
+            if name not in wants and wanted.is_closed:
+                level = Level.NEVER if key in always else Level.SOMETIMES
+                yield Fit(level, f"{wanted.name()} refuses the extra field `{key}`")
+            yield self._shapes(field, wants.get(name) or wanted.part("additionalProperties")).under(f".{key}")
+            if name in required and always.isdisjoint(wanted.keys_of(name)):
                 yield Fit(Level.SOMETIMES, f"the required field `{name}` may be absent from {produced.name()}")
         for name in dict.fromkeys([*wanted.required, *wants]):
-            if name in has:
+            if name in has or name in read:
                 continue
             if name in required and has:
                 yield _missing(name, produced, wants)
@@ -129,6 +140,35 @@ class TypeComparer:
             yield self._shapes(rest, wanted.part("additionalProperties")).under("[]")
         elif rest.schema is not False and wanted.schema.get("additionalProperties", True) is not True:
             yield UNKNOWN
+
+
+def _files(produced: Variant, wanted: Variant) -> Fit:
+    if produced.is_file and wanted.is_file:
+        if covers_media_type(wanted.media_type, produced.media_type):
+            return FITS
+        if covers_media_type(produced.media_type, wanted.media_type):
+            return UNKNOWN
+    else:
+        # A file is an object on the wire, so an untyped one may be a file or take one.
+        other = wanted if produced.is_file else produced
+        if not other.fields and other.part("additionalProperties").name() == "Any":
+            return UNKNOWN
+    return Fit(Level.NEVER, f"{produced.name()} is not {wanted.name()}")
+
+
+def _formats(produced: Variant, wanted: Variant) -> Fit:
+    has, wants = _format(produced), _format(wanted)
+    # `10:00:00` is also a way to write a duration.
+    if has != wants and {has, wants} <= _DISTINCT_FORMATS and (has, wants) != ("time", "duration"):
+        return Fit(Level.NEVER, f"{produced.name()} is not {wanted.name()}")
+    if {has, wants} in ({"binary", "base64"}, {"binary", "base64url"}):
+        hint = "in Python, declare them as `pydantic.Base64Bytes`"
+        return Fit(Level.NEVER, "one side has bytes as base64, and the other as UTF-8 text", hint=hint)
+    return FITS
+
+
+def _format(text: Variant) -> str:
+    return str(text.schema.get("contentEncoding") or text.schema.get("format"))
 
 
 def _missing(name: str, produced: Variant, wants: dict[str, SchemaView]) -> Fit:

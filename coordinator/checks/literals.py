@@ -2,17 +2,15 @@
 
 import functools
 import json
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from coordinator.model.contract import Schema
 from coordinator.model.diagnostics import Location
 from coordinator.model.masking import MASK, is_sensitive, redact
-from coordinator.model.schema import SchemaView, json_type
+from coordinator.model.schema import ANY, SchemaView, Variant, json_type
 from coordinator.model.wording import Suggestion, clipped, did_you_mean, near_miss
 from coordinator.model.yaml_nodes import Mapping, Node, Scalar, Sequence
 
@@ -22,6 +20,8 @@ if TYPE_CHECKING:
 _LARGEST_CHECKED = 200_000
 """In characters of JSON. jsonschema is slow, and the SDK checks a larger value when the task runs."""
 _MOST_VIOLATIONS = 10
+_CHECKED_FORMATS = {"date": "date", "date-time": "datetime", "time": "time", "duration": "timedelta", "uuid": "uuid"}
+"""With pydantic's name for each."""
 
 Path = tuple[str | int, ...]
 
@@ -41,14 +41,17 @@ class Violation:
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
 
 
-def violations(name: str, value: Any, schema: Schema) -> list[Violation]:
-    """`name` is the argument's or the param's, which says whether the value may be shown."""
+def violations(name: str, value: Any, schema: Schema, *, is_param: bool = False) -> list[Violation]:
+    """`name` is the argument's or the param's, which says whether the value may be shown.
+
+    An argument is judged as the SDKs judge it, and a param as Airflow does.
+    """
     if schema is True or _plainly_fits(value, schema):
         return []
     try:
         if len(json.dumps(value)) > _LARGEST_CHECKED:
             return []
-        errors = list(islice(_validator(json.dumps(schema)).iter_errors(value), _MOST_VIOLATIONS))
+        errors = list(islice(_validator(json.dumps(schema), is_param).iter_errors(value), _MOST_VIOLATIONS))
     except Exception:  # The schema is at fault: a foreign pattern, a remote `$ref`, or one that loops.
         return []
     found = [_violation(name, _most_telling(error), schema) for error in errors]
@@ -84,11 +87,12 @@ def _plainly_fits(value: Any, schema: Schema) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _validator(schema: str) -> Any:
+def _validator(schema: str, is_param: bool) -> Any:
+    import jsonschema
     import referencing
 
+    kind, formats = (jsonschema.Draft202012Validator, jsonschema.FormatChecker()) if is_param else _dialect()
     # An empty registry, because the default one fetches a remote `$ref`.
-    kind, formats = _dialect()
     return kind(json.loads(schema), format_checker=formats, registry=referencing.Registry())
 
 
@@ -100,10 +104,33 @@ def _dialect() -> tuple[Any, Any]:
     base = jsonschema.Draft202012Validator
     types = base.TYPE_CHECKER.redefine("integer", lambda _, value: type(value) is int)
     formats = jsonschema.FormatChecker(())
-    for name, parse in {"date": date.fromisoformat, "date-time": datetime.fromisoformat, "uuid": uuid.UUID}.items():
-        formats.checks(name, ValueError)(lambda value, parse=parse: not isinstance(value, str) or bool(parse(value)))
+    for name in _CHECKED_FORMATS:
+        formats.checks(name, ValueError)(functools.partial(_has_format, name))
+    formats.checks("file")(lambda value: not isinstance(value, dict) or "$file" in value)
     keywords = {"uniqueItems": lambda *_: (), "oneOf": base.VALIDATORS["anyOf"]}
+    for keyword in ("properties", "required", "additionalProperties"):
+        keywords[keyword] = functools.partial(_with_aliases, base.VALIDATORS[keyword])
     return jsonschema.validators.extend(base, keywords, type_checker=types), formats  # type: ignore[no-untyped-call]
+
+
+def _has_format(name: str, value: Any) -> bool:
+    """Raises `ValueError` if it does not. The parser is the Python SDK's, the most lenient of them."""
+    from pydantic_core import SchemaValidator
+
+    if isinstance(value, str):
+        kind: Any = {"type": _CHECKED_FORMATS[name]}
+        SchemaValidator(kind).validate_json(json.dumps(value), strict=True)
+    return True
+
+
+def _with_aliases(check: Any, validator: Any, setting: Any, value: Any, schema: dict[str, Any]) -> Any:
+    """Applies a keyword to a record as if each field were written under its first name."""
+    if isinstance(value, dict) and "x-aliases" in schema:
+        record, value = Variant("object", schema, True), dict(value)
+        for field in record.fields:
+            if key := next((key for key in record.keys_of(field) if key in value), None):
+                value[field] = value.pop(key)
+    return check(validator, setting, value, schema)
 
 
 def _most_telling(error: "ValidationError") -> "ValidationError":
@@ -121,13 +148,15 @@ def _violation(owner: str, error: "ValidationError", root: Schema) -> Violation:
     path, value, shape = tuple(error.absolute_path), error.instance, SchemaView(error.schema, root)
     is_secret = any(is_sensitive(str(step)) for step in (owner, *path))
     shown = MASK if is_secret else clipped(json.dumps(redact(value), ensure_ascii=False), 60)
-    fields = [name for branch in shape.branches() for name in branch.fields]
+    fields = [key for branch in shape.branches() for key in branch.field_names]
     if error.validator == "required" and isinstance(value, dict):
-        missing = next(name for name in error.validator_value if name not in value and repr(name) in error.message)  # type: ignore[union-attr]
+        missing = next(name for name in error.validator_value if error.message.startswith(repr(name)))  # type: ignore[union-attr]
         similar = near_miss(missing, value.keys() - set(fields))
         return Violation(path, f"lacks the required field `{missing}`", similar and f"`{similar}` may be a misspelling")
     if error.validator == "additionalProperties" and isinstance(value, dict):
-        extra = next(name for name in value if name not in fields)
+        extra = next((name for name in value if name not in fields), None)
+        if extra is None:
+            return Violation(path, "gives one field under two of its names")
         return Violation((*path, extra), f"is not a field of {shape.name()}", did_you_mean(extra, fields))
     if error.validator in ("type", "enum", "const", "anyOf", "oneOf", "format"):
         choices = [v for branch in shape.branches() for v in branch.values or () if isinstance(v, str)]
@@ -139,16 +168,17 @@ def _violation(owner: str, error: "ValidationError", root: Schema) -> Violation:
 
 def _ignored_keys(value: Any, shape: SchemaView, path: Path) -> Iterator[Violation]:
     """A misspelt optional field is valid, and is dropped in silence."""
-    branches = [branch for branch in shape.branches() if branch.type == json_type(value)]
-    if len(branches) != 1:
+    branches = [branch for branch in shape.branches() if branch.type in (json_type(value), ANY)]
+    if len(branches) != 1 or branches[0].type == ANY:
         return
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _ignored_keys(item, branches[0].part("items"), (*path, index))
     elif isinstance(value, dict):
-        fields = branches[0].fields
+        fields, names = branches[0].fields, branches[0].field_names
+        absent = [key for key, name in names.items() if value.keys().isdisjoint(branches[0].keys_of(name))]
         for key, item in value.items():
-            if key in fields:
-                yield from _ignored_keys(item, fields[key], (*path, key))
-            elif hint := did_you_mean(str(key), fields.keys() - value.keys()):
+            if key in names:
+                yield from _ignored_keys(item, fields[names[key]], (*path, key))
+            elif hint := did_you_mean(str(key), absent):
                 yield Violation((*path, key), f"is not a field of {shape.name()}, and will be ignored", hint, False)

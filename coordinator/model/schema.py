@@ -1,4 +1,12 @@
-"""Takes a JSON Schema apart into the branches that a value could follow, and names it as a Python type."""
+"""Takes a JSON Schema apart into the branches that a value could follow, and names it as a Python type.
+
+Besides the standard keywords, a schema may have these:
+
+- `x-aliases`, on a record: for each property, the other keys under which it is read.
+- `x-validator`, on a branch of a union: the handler's own code may accept values that the other branches do not.
+- `x-secret`: the value is a secret, and only asterisks are sent.
+- `x-unsendable`: the name of a type that has no JSON form.
+"""
 
 import json
 from dataclasses import dataclass
@@ -8,6 +16,8 @@ from urllib.parse import unquote
 from coordinator.model.contract import Schema, Signature
 
 ANY = "any"
+TABLE = "application/vnd.apache.arrow.file"
+"""The media type of a table."""
 _TYPES = {
     type(None): "null",
     bool: "boolean",
@@ -46,7 +56,7 @@ class SchemaView:
             if not isinstance(schema, dict):
                 found.append(Variant(ANY, {}, self.root))
             elif isinstance(reference := schema.get("$ref"), str):
-                pending.append((self._follow(reference), unquote(reference.rpartition("/")[2]).strip("#") or None))
+                pending.append((self.follow(reference), unquote(reference.rpartition("/")[2]).strip("#") or None))
             elif "type" not in schema and isinstance(options := schema.get("anyOf", schema.get("oneOf")), list):
                 pending += ((option, None) for option in reversed(options))
             elif isinstance(parts := schema.get("allOf"), list) and len(parts) == 1 and "type" not in schema:
@@ -55,7 +65,12 @@ class SchemaView:
                 found += _plain_branches(schema, self.root, name)
         return found
 
-    def _follow(self, reference: str) -> Any:
+    def declared_branches(self) -> list["Variant"]:
+        """The branches that the author wrote, without the one that stands for a validator."""
+        return [branch for branch in self.branches() if not branch.is_validator]
+
+    def follow(self, reference: str) -> Any:
+        """The schema that a `$ref` points to, or True if it points outside."""
         target: Any = self.root
         if reference != "#" and not reference.startswith("#/"):
             return True
@@ -67,7 +82,7 @@ class SchemaView:
         return target
 
     def name(self, depth: int = 0) -> str:
-        return " | ".join(dict.fromkeys(branch.name(depth) for branch in self.branches())) or "Never"
+        return " | ".join(dict.fromkeys(branch.name(depth) for branch in self.declared_branches())) or "Never"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +113,35 @@ class Variant:
         names = self.schema.get("required")
         return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
 
+    def keys_of(self, field: str) -> list[str]:
+        """Each key under which a field is read, starting with its own."""
+        aliases = self.schema.get("x-aliases")
+        others = aliases.get(field) if isinstance(aliases, dict) else None
+        return [field, *map(str, others)] if isinstance(others, list) else [field]
+
+    @property
+    def field_names(self) -> dict[str, str]:
+        """The field that each key is read into."""
+        return {key: field for field in self.fields for key in self.keys_of(field)}
+
+    @property
+    def is_closed(self) -> bool:
+        return self.schema.get("additionalProperties") is False
+
+    @property
+    def is_validator(self) -> bool:
+        return self.schema.get("x-validator") is True
+
+    @property
+    def is_file(self) -> bool:
+        return self.type == "object" and self.schema.get("format") == "file"
+
+    @property
+    def media_type(self) -> str | None:
+        """A file's, if it is declared."""
+        declared = self.schema.get("contentMediaType")
+        return declared if isinstance(declared, str) else None
+
     @property
     def positions(self) -> list[SchemaView]:
         """The items of a tuple."""
@@ -112,6 +156,10 @@ class Variant:
     def name(self, depth: int = 0) -> str:
         if self.values is not None and self.type != "null":
             return f"Literal[{', '.join(map(_literal, self.values[:6]))}{', ...' * (len(self.values) > 6)}]"
+        if self.is_file:
+            return {None: "File", TABLE: "Table"}.get(self.media_type, f"File[{self.media_type}]")
+        if "x-unsendable" in self.schema:
+            return str(self.schema["x-unsendable"])
         if self.type not in ("array", "object"):
             return _FORMAT_NAMES.get(str(self.schema.get("format"))) or _NAMES[self.type]
         if self.fields:
@@ -128,6 +176,12 @@ class Variant:
 
 def json_type(value: Any) -> str:
     return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), ANY)
+
+
+def covers_media_type(wide: str | None, narrow: str | None) -> bool:
+    """Whether each file of type `narrow` is of type `wide`, which may be like `image/*`. None stands for any type."""
+    wide_parts, narrow_parts = ((text or "*/*").partition(";")[0].strip().lower().split("/") for text in (wide, narrow))
+    return all(part in ("*", other) for part, other in zip(wide_parts, narrow_parts, strict=False))
 
 
 def show_signature(signature: Signature, *, with_result: bool = True) -> str:
