@@ -7,6 +7,7 @@ from dataclasses import replace
 from coordinator.checks.assignability import Fit, Level, TypeComparer
 from coordinator.checks.dataflow import ArgumentValue, Dataflow, Produced
 from coordinator.checks.literals import Violation, locate, violations
+from coordinator.checks.sendability import secrets_on_edge, unsendable_types
 from coordinator.model.ambiguous_yaml import ambiguous_scalars
 from coordinator.model.contract import Handler, Parameter, Schema
 from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, Unsendable
@@ -63,6 +64,7 @@ class _Checker:
             yield from self._names(task, handler, list(given))
             yield from self._annotations(task, handler, given.keys() - faulty)
             yield from self._defaults(task, handler, set(given))
+            yield from unsendable_types(handler, given)
 
     def _argument(
         self, task: Task, name: str, argument_value: ArgumentValue, parameter: Parameter | None
@@ -105,6 +107,7 @@ class _Checker:
             source = producer or self._dag.tasks[produced.task_id]
             related = (Related("producer", source.location, produced.task_id),)
             yield replace(diagnostic, notes=(_note("producer", producer),) if producer else (), related=related)
+        yield from secrets_on_edge(produced.shape, SchemaView.of(schema), produced.origin, name, at)
 
     def _plain_task(self, task: Task) -> Iterator[Diagnostic]:
         """Only edges from stubs: Airflow holds nobody to the annotations between two plain tasks."""

@@ -193,12 +193,23 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
+class TaskGroup:
+    group_id: str
+    label: str
+    parent: str | None
+    task_ids: tuple[str, ...]
+    """Its own tasks, without those of the groups inside it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Dag:
     dag_id: str
     location: Location
     tasks: dict[str, Task]
     groups: dict[str, tuple[MappedOver, ...]] = field(default_factory=dict)
     """The mapped task groups."""
+    task_groups: tuple[TaskGroup, ...] = ()
+    """Every task group, mapped or not."""
     params: dict[str, Any] = field(default_factory=dict)
     param_schemas: dict[str, Schema] = field(default_factory=dict)
     max_active_tasks: int | None = None

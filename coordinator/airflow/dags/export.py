@@ -13,7 +13,7 @@ from coordinator.airflow.compat import sdk
 from coordinator.airflow.dags.call_sites import site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
 from coordinator.model.contract import Parameter, Signature
-from coordinator.model.dag import Argument, Dag, Kind, Output, Task, Unsendable, Value, scheduling
+from coordinator.model.dag import Argument, Dag, Kind, Output, Task, TaskGroup, Unsendable, Value, scheduling
 from coordinator.model.diagnostics import Location
 from handler_sdk._extension import TypedFunction
 
@@ -49,6 +49,7 @@ def export_dag(dag: DAG) -> Dag:
         location,
         tasks,
         groups,
+        tuple(_task_groups(dag)),
         params=_values(dag.params),
         param_schemas={name: p.schema for name, p in params.items() if p.schema or p.value is sdk.NOTSET},
         max_active_tasks=dag.max_active_tasks,
@@ -57,6 +58,13 @@ def export_dag(dag: DAG) -> Dag:
         callbacks=_callbacks(dag),
         has_intervals=not is_instant,
     )
+
+
+def _task_groups(dag: DAG) -> Iterator[TaskGroup]:
+    for group in dag.task_group.get_task_group_dict().values():
+        if group.group_id and group.parent_group:
+            task_ids = tuple(child for child in group.children if child in dag.task_dict)
+            yield TaskGroup(group.group_id, str(group.label), group.parent_group.group_id, task_ids)
 
 
 def _export_task(task: Any, location: Location) -> Task:
