@@ -46,17 +46,18 @@ class _Checker:
         self._violations: dict[tuple[str, int, int], tuple[list[Violation], Constant]] = {}
 
     def check(self, task: Task, handler: Handler | None) -> Iterator[Diagnostic]:
-        yield from self._keyed_reads(task)
         if task.kind is not Kind.STUB:
             yield from self._plain_task(task)
             return
         argument_values = list(self._flow.argument_values(task))
-        parameters = handler.signature.parameters if handler else {}
+        # With no handler to go by, the stub's own annotations say what it takes.
+        signature = handler.signature if handler else task.declared
+        parameters = signature.parameters if signature else {}
         faulty = set()
         for name, value in argument_values:
             for diagnostic in self._argument(task, name, value, parameters.get(name)):
                 faulty.add(name)
-                yield diagnostic
+                yield diagnostic if handler else _as_warning(diagnostic)
         if handler:
             given = dict.fromkeys(
                 [*(name for name, _ in argument_values), *(axis.name for axis in task.axes if axis.name)]
@@ -110,7 +111,7 @@ class _Checker:
         yield from secrets_on_edge(produced.shape, SchemaView.of(schema), produced.origin, name, at)
 
     def _plain_task(self, task: Task) -> Iterator[Diagnostic]:
-        """Only edges from stubs: Airflow holds nobody to the annotations between two plain tasks."""
+        """Only edges from stubs. The rest can only be warnings, and are for `plain_tasks`."""
         parameters = task.declared.parameters if task.declared else {}
         for name, argument_value in self._flow.argument_values(task) if parameters else ():
             producer = self._dag.tasks.get(argument_value.task_id) if isinstance(argument_value, Produced) else None
@@ -161,18 +162,11 @@ class _Checker:
                     Code.DIFFERENT_DEFAULT, message, task.location, "make them equal, or pass the argument"
                 )
 
-    def _keyed_reads(self, task: Task) -> Iterator[Diagnostic]:
-        for output, location in task.keyed_reads:
-            branches = [b for b in self._flow.result_of(output.task_id).branches() if b.type != "null"]
-            fields = [name for branch in branches for name in branch.fields]
-            if not branches or not all(branch.fields for branch in branches) or output.key in fields:
-                continue
-            message = f"the result of `{output.task_id}` has no key `{output.key}`"
-            if hint := did_you_mean(output.key, fields):
-                yield Diagnostic(Code.MISSPELT_XCOM_KEY, message, location, hint)
-            else:
-                hint = f"it has {listed(fields)}; any other key must be pushed by hand"
-                yield Diagnostic(Code.UNKNOWN_XCOM_KEY, message, location, hint)
+
+def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
+    """A stub's annotation binds nobody: its handler, once there is one, may well take the value."""
+    is_of_a_type = diagnostic.code in (Code.INVALID_ARGUMENT, Code.TYPE_MISMATCH)
+    return replace(diagnostic, code=Code.ANNOTATION_MISMATCH) if is_of_a_type else diagnostic
 
 
 def _refusal(argument_value: ArgumentValue) -> str:

@@ -63,6 +63,13 @@ class Dataflow:
             for axis in task.axes
         )
 
+    def expanded_fields(self, task: Task) -> list[str]:
+        """The names that `.expand_kwargs()` supplies, if it is over a task's list of one kind of record."""
+        wholes = (whole for axis in task.axes if axis.name is None for whole in self._whole(axis.source, task))
+        items = [item for whole in wholes for item in self._items(whole, task)]
+        records = items[0].shape.branches() if len(items) == 1 and isinstance(items[0], Produced) else []
+        return list(records[0].fields) if len(records) == 1 else []
+
     def _whole(self, source: Value, consumer: Task) -> Iterator[ArgumentValue]:
         if isinstance(source, GroupItem):
             for axis in self._dag.groups[source.group_id]:

@@ -1,5 +1,6 @@
-"""The kinds of diagnostic."""
+"""The kinds of diagnostic, and what a project makes of them."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
@@ -71,6 +72,34 @@ class Code(StrEnum):
     CONTRACT_MISMATCH = "contract-mismatch", "error"
     OUTDATED_CONTRACT = "outdated-contract", "warning"
 
+    ANNOTATION_MISMATCH = "annotation-mismatch", "warning"
+    UNCONVERTED_RESULT = "unconverted-result", "warning"
+    NEEDS_MULTIPLE_OUTPUTS = "needs-multiple-outputs", "warning"
+    UNMAPPABLE_RESULT = "unmappable-result", "warning"
+    CALL_MISMATCH = "call-mismatch", "warning"
+
+    TEMPLATE_SYNTAX = "template-syntax", "warning"
+    UNKNOWN_TEMPLATE_NAME = "unknown-template-name", "warning"
+    MISSING_TEMPLATE_FILE = "missing-template-file", "warning"
+    UNRENDERED_TEMPLATE = "unrendered-template", "warning"
+
+    UNKNOWN_CONTEXT_KEY = "unknown-context-key", "warning"
+    REMOVED_CONTEXT_KEY = "removed-context-key", "warning"
+    UNDECLARED_PARAM = "undeclared-param", "warning"
+    PULL_UNKNOWN_TASK = "pull-unknown-task", "warning"
+    PULL_NOT_UPSTREAM = "pull-not-upstream", "warning"
+
+    INVALID_BRANCH = "invalid-branch", "warning"
+    SKIPPED_JOIN = "skipped-join", "warning"
+    UNCALLED_DAG = "uncalled-dag", "warning"
+    MISSPELT_DEFAULT_ARG = "misspelt-default-arg", "warning"
+    UNSERIALIZABLE_DAG = "unserializable-dag", "warning"
+
+    MISSPELT_DAG_ID = "misspelt-dag-id", "warning"
+    UNKNOWN_EXTERNAL_TASK = "unknown-external-task", "warning"
+    MISSPELT_ASSET = "misspelt-asset", "warning"
+    CONF_MISMATCH = "conf-mismatch", "warning"
+
     UNKNOWN_DAG = "unknown-dag", "error"
     INVALID_PARAM = "invalid-param", "error"
     MISSING_XCOM = "missing-xcom", "warning"
@@ -91,3 +120,11 @@ class Code(StrEnum):
     @property
     def slug(self) -> str:
         return self.value
+
+
+@dataclass(frozen=True, slots=True)
+class CodePolicy:
+    """The warnings that a project does not want to see, and those that it makes errors of."""
+
+    ignored: frozenset[Code] = frozenset()
+    raised: frozenset[Code] = frozenset()

@@ -10,6 +10,7 @@ import msgspec
 
 from coordinator.model.contract import Schema, Signature
 from coordinator.model.diagnostics import Location
+from coordinator.model.facts import DagFacts
 
 RETURN_VALUE = "return_value"
 HANDLER_PARAM = "task_handler"
@@ -222,6 +223,8 @@ class Dag:
     timetable: ClassCall | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """A YAML Dag's arguments, as Airflow takes them."""
+    facts: DagFacts = field(default_factory=DagFacts)
+    """Empty unless a host has held it as Airflow objects."""
 
     def handler_name(self, stub: Task) -> str:
         """The name by which a stub finds a named handler."""

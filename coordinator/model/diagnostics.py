@@ -84,7 +84,9 @@ class Diagnostic:
         if isinstance(hint := self.hint, Suggestion):
             object.__setattr__(self, "hint", str(hint))
             if self.location and not self.fix:
-                object.__setattr__(self, "fix", Fix(self.location, hint.old, hint.new))
+                # A wider location, such as a whole call, may hold the word in another role.
+                is_exact = self.location.width in (len(hint.old), len(hint.old) + len('""'))
+                object.__setattr__(self, "fix", Fix(self.location, hint.old, hint.new, hint.is_certain and is_exact))
 
     def __str__(self) -> str:
         place = f"{self.location}: " if self.location else ""

@@ -13,7 +13,8 @@ from typing import Any
 import airflow
 from airflow.sdk import DAG
 
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
 
 _LIBRARIES = (
@@ -29,6 +30,8 @@ class Created:
     dag: DAG
     modules: list[str]
     """The files that were being imported, innermost first."""
+    function: Callable[..., Any] | None
+    """The `@dag` function whose call made it."""
     was_entered: bool = False
     """Airflow loads a Dag that was used in a `with` even if no variable holds it."""
 
@@ -46,19 +49,27 @@ def record_call_sites() -> None:
     _after(sdk.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
 
 
+def is_library(file: str) -> bool:
+    return file.startswith(_LIBRARIES)
+
+
 def site_of(thing: object) -> Location | None:
+    region = region_of(thing)
+    return region.location if region else None
+
+
+def region_of(thing: object) -> Region | None:
     if id(thing) not in _sites:
         return None
     _, code, instruction = _sites[id(thing)]
     line, last_line, start, end = _positions(code)[instruction // 2]
     if line is None or start is None:
-        return Location(code.co_filename, line)
+        return Region(Location(code.co_filename, line), line or 0)
     # Python counts columns in bytes.
     text = linecache.getline(code.co_filename, line).rstrip().encode()
     before, within = text[:start], text[start : end if last_line == line else None]
-    return Location(
-        code.co_filename, line, len(before.decode(errors="ignore")) + 1, len(within.decode(errors="ignore"))
-    )
+    column, width = len(before.decode(errors="ignore")) + 1, len(within.decode(errors="ignore"))
+    return Region(Location(code.co_filename, line, column, width), last_line or line)
 
 
 def _after(owner: type, name: str, note: Callable[..., None]) -> None:
@@ -84,7 +95,8 @@ def _note(thing: object) -> None:
 def _note_dag(dag: DAG) -> None:
     _note(dag)
     modules = [frame.f_code.co_filename for frame in _frames() if frame.f_code.co_name == "<module>"]
-    created[id(dag)] = Created(dag, modules)
+    function = next(filter(None, map(inspection.dag_function_called, _frames())), None)
+    created[id(dag)] = Created(dag, modules, function)
 
 
 def _note_entered(dag: DAG) -> None:
@@ -100,7 +112,7 @@ def _frames() -> Iterator[FrameType]:
 
 
 def _user_frames() -> Iterator[FrameType]:
-    return (frame for frame in _frames() if not frame.f_code.co_filename.startswith(_LIBRARIES))
+    return (frame for frame in _frames() if not is_library(frame.f_code.co_filename))
 
 
 @functools.lru_cache(maxsize=16)

@@ -9,26 +9,16 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from coordinator.airflow.compat import sdk
-from coordinator.airflow.dags.call_sites import site_of
+from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.dags.call_sites import region_of, site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
+from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT
 from coordinator.model.contract import Parameter, Signature
 from coordinator.model.dag import Argument, Dag, Kind, Output, Task, TaskGroup, Unsendable, Value, scheduling
 from coordinator.model.diagnostics import Location
 from handler_sdk._extension import TypedFunction
 
 _EVENTS = ("execute", "success", "failure", "retry", "skipped")
-_RETURN_THE_FUNCTIONS_RESULT = {
-    "@task",
-    "@task.docker",
-    "@task.external_python",
-    "@task.stub",
-    "@task.virtualenv",
-    "ExternalPythonOperator",
-    "PythonOperator",
-    "PythonVirtualenvOperator",
-}
-"""Others make something else of it: `@task.bash` runs it as a command."""
 _WITHOUT_INTERVALS = {"NullTimetable", "OnceTimetable", "AssetTriggeredTimetable", "CronTriggerTimetable"}
 
 
@@ -76,7 +66,7 @@ def _export_task(task: Any, location: Location) -> Task:
 
     function = option("python_callable")
     declared = _signature(function) if inspect.isfunction(function) else None
-    if declared and task.operator_name not in _RETURN_THE_FUNCTIONS_RESULT:
+    if declared and task.operator_name not in RETURN_THE_FUNCTIONS_RESULT:
         declared = replace(declared, returns=True)
     arguments = _arguments(task, function, option("op_args"), option("op_kwargs")) if declared else ()
     group = task.get_closest_mapped_task_group()
@@ -90,7 +80,7 @@ def _export_task(task: Any, location: Location) -> Task:
         upstream=tuple(sorted(task.upstream_task_ids)),
         arguments={name: Argument(source, location, location) for name, source in arguments},
         declared=declared,
-        keyed_reads=tuple((Output(read.operator.task_id, read.key), site_of(read) or location) for read in keyed),
+        keyed_reads=tuple((Output(read.operator.task_id, read.key), _key_site(read) or location) for read in keyed),
         axes=axes_of(task, task) if is_mapped else (),
         mapped_group=group.group_id if group else None,
         callbacks=_callbacks(task),
@@ -101,6 +91,11 @@ def _export_task(task: Any, location: Location) -> Task:
         operator=task.operator_name,
         **scheduling(option),
     )
+
+
+def _key_site(read: Any) -> Location | None:
+    region = region_of(read)
+    return region.quoted(read.key).location if region else None
 
 
 def _kind(task: Any, operator: Any) -> Kind:
@@ -157,6 +152,5 @@ def _callbacks(owner: Any) -> frozenset[str]:
 
 def _values(params: Any) -> dict[str, Any]:
     """The defaults, as plain data, since a class of the user's cannot be loaded outside this host."""
-    found = {name: params.get_param(name) if hasattr(params, "get_param") else params[name] for name in params or ()}
-    values = {name: getattr(param, "value", param) for name, param in found.items()}
+    values = inspection.plain_params(params)
     return dict(json.loads(json.dumps({n: v for n, v in values.items() if v is not sdk.NOTSET}, default=str)))

@@ -1,0 +1,147 @@
+"""Gathers the facts about one Dag. Call it before Airflow replaces the names of template files with their text."""
+
+import inspect
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from airflow.sdk import DAG
+
+from coordinator.airflow.compat import inspection
+from coordinator.airflow.dags import call_sites
+from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
+from coordinator.airflow.dags.functions import calls_of, function_of
+from coordinator.airflow.dags.links import assets_among, link_of
+from coordinator.airflow.dags.regions import Region
+from coordinator.airflow.dags.task_view import TaskView
+from coordinator.airflow.dags.templates import TemplateReader, Text
+from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import Location
+from coordinator.model.facts import DagFacts, Function, Mention, Returned, TaskFacts, TemplateFacts
+from coordinator.model.schema import ANY
+from coordinator.model.wording import clipped
+
+log = logging.getLogger(__name__)
+
+
+def gather_facts(dag: DAG) -> DagFacts:
+    """For a Python Dag that was made while `call_sites` was recording."""
+    region = _region_of_arguments(dag)
+    views = (TaskView(task, call_sites.region_of(task) or region) for task in dag.tasks)
+    return _gather(dag, region, views, {})
+
+
+def gather_yaml_facts(dag: DAG, neutral: Dag, included: Iterable[Path]) -> DagFacts:
+    """For a Dag that `build_dag` made of `neutral`. `included` are the files that its `$f` markers name."""
+    location = neutral.timetable.location if neutral.timetable else neutral.location
+    tasks = (task for task in neutral.tasks.values() if task.call)
+    views = (TaskView(dag.task_dict[t.task_id], Region.of_yaml(t.location), t.call) for t in tasks)
+    files = {path.read_bytes().decode(errors="replace"): str(path) for path in included if path.is_file()}
+    return _gather(dag, Region.of_yaml(location), views, files)
+
+
+def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mapping[str, str]) -> DagFacts:
+    """The user's own classes and settings run here. If they raise, there is less to check, and the Dag still runs."""
+    try:
+        reader = TemplateReader(dag)
+        tasks = {view.task.task_id: _task_facts(view, reader, included) for view in views}
+        templates = [facts.templates for facts in tasks.values() if facts.templates]
+        unused, usable = _default_args(dag)
+        return DagFacts(
+            {task_id: facts for task_id, facts in tasks.items() if facts != TaskFacts()},
+            reader.vocabulary(owner for found in templates for owner, _ in found.reads.members),
+            {str(i): tuple(root.task_id for root in group.roots) for i, group in dag.task_group_dict.items()},
+            tuple(map(region.quoted, unused)),
+            usable,
+            tuple(assets_among(inspection.awaited_assets(dag), region)),
+            _serialization_error(dag, region),
+        )
+    except Exception:
+        log.warning("Dag %s was checked only in part", dag.dag_id, exc_info=True)
+        return DagFacts()
+
+
+def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, str]) -> TaskFacts:
+    if getattr(view.operator, "is_stub", False) or getattr(view.task, "is_stub", False):
+        return TaskFacts(outlets=tuple(assets_among(view.task.outlets, view.region)))
+    function = function_of(view)
+    renders_objects = view.option("render_template_as_native_obj")
+    return TaskFacts(
+        _templates(view, function, reader, included),
+        function,
+        tuple(calls_of(view)),
+        _choices(view, function),
+        link_of(view),
+        tuple(assets_among(view.task.outlets, view.region)),
+        inspection.is_sensor(view.task),
+        bool(view.task.dag.render_template_as_native_obj if renders_objects is None else renders_objects),
+    )
+
+
+def _templates(
+    view: TaskView, function: Function | None, reader: TemplateReader, included: Mapping[str, str]
+) -> TemplateFacts | None:
+    if inspection.overrides_rendering(view.operator):
+        return None
+    texts = list(rendered_texts(view, included))
+    if function and view.task.operator_name == "@task.bash" and not function.is_wrapped:
+        commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
+        texts += (Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands)
+    facts = reader.read(texts, tuple(view.task.template_ext), unrendered_fields(view, texts))
+    return None if facts == TemplateFacts() else facts
+
+
+def _choices(view: TaskView, function: Function | None) -> tuple[Returned, ...] | None:
+    if view.is_mapped:
+        return None
+    if view.is_a("BranchDayOfWeekOperator", "BranchDateTimeOperator", "BranchSQLOperator"):
+        if view.operator.__module__.startswith("airflow."):
+            return tuple(_choice(view, f"follow_task_ids_if_{side}") for side in ("true", "false"))
+    elif view.is_a("BranchMixIn") and view.is_standard and function and not function.is_wrapped:
+        is_text = view.option("python_callable").__annotations__.get("return") in (str, "str")
+        return tuple(Returned("string") if is_text and r.type == ANY else r for r in function.body.returns)
+    return None
+
+
+def _choice(view: TaskView, name: str) -> Returned:
+    value = view.option(name)
+    ids = [value] if isinstance(value, str) else value
+    if isinstance(ids, list | tuple | set) and all(isinstance(id_, str) for id_ in ids):
+        return Returned("array", tuple(map(view.region_of(name).quoted, ids)))
+    return Returned(ANY)
+
+
+def _default_args(dag: DAG) -> tuple[list[str], tuple[str, ...]]:
+    """The keys that no task takes, and the names that some task takes and no key sets."""
+    keys = dict.fromkeys(map(str, dag.default_args))
+    for group in dag.task_group_dict.values():
+        keys |= dict.fromkeys(map(str, group.default_args or ()))
+    taken: dict[str, None] = {}
+    for task in dag.tasks if keys else ():
+        taken |= dict.fromkeys(inspection.parameters_of(inspection.operator_class(task)))
+        if inspect.isfunction(function := getattr(task, "python_callable", None)):
+            taken |= dict.fromkeys(inspect.signature(function).parameters)
+    unused = [key for key in keys if key not in taken]
+    return unused, tuple(name for name in taken if unused and name not in keys)
+
+
+def _serialization_error(dag: DAG, region: Region) -> Mention | None:
+    try:
+        inspection.serialize(dag)
+    except Exception as error:
+        cause = str(getattr(error, "message", error)).removeprefix(f"Failed to serialize DAG {dag.dag_id!r}: ")
+        is_about_schedule = "timetable" in cause.lower()
+        schedule = region.inside(r"\bschedule\b", len("schedule")) if is_about_schedule else None
+        return Mention(clipped(re.sub(r"\s+", " ", cause), 400), schedule or region.location)
+    return None
+
+
+def _region_of_arguments(dag: DAG) -> Region:
+    """The call of `DAG`, or else the `@dag` decorator, which is not where the Dag was made."""
+    created = call_sites.created.get(id(dag))
+    code: Any = getattr(created and created.function, "__code__", None)
+    if code and not call_sites.is_library(code.co_filename):
+        return Region.of_decorators(code.co_filename, code.co_firstlineno)
+    return call_sites.region_of(dag) or Region(Location(dag.fileloc), 0)

@@ -1,0 +1,54 @@
+"""Gathers what ties a Dag to others: triggers, sensors and assets."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from airflow.sdk import Asset
+
+from coordinator.airflow.compat import inspection
+from coordinator.airflow.dags.regions import Region
+from coordinator.airflow.dags.task_view import TaskView
+from coordinator.model.facts import AssetMention, DagLink, Mention
+
+
+def link_of(view: TaskView) -> DagLink | None:
+    if view.is_a("TriggerDagRunOperator"):
+        return next((DagLink(dag_id, conf=_conf(view)) for dag_id in _ids(view, "trigger_dag_id")), None)
+    if view.is_a("ExternalTaskSensor", "ExternalTaskMarker"):
+        task_ids = _ids(view, "external_task_id") or _ids(view, "external_task_ids")
+        group_ids = _ids(view, "external_task_group_id")
+        return next((DagLink(dag_id, task_ids, group_ids) for dag_id in _ids(view, "external_dag_id")), None)
+    return None
+
+
+def assets_among(values: Iterable[Any], region: Region) -> Iterator[AssetMention]:
+    for value in values:
+        if isinstance(value, Asset | inspection.AssetRef):
+            identifiers = tuple(filter(None, (getattr(value, "name", None), getattr(value, "uri", None))))
+            yield AssetMention(region.quoted(identifiers[0]), identifiers)
+
+
+def _ids(view: TaskView, name: str) -> tuple[Mention, ...]:
+    value = view.option(name)
+    values = value if isinstance(value, list | tuple | set) else [value]
+    return tuple(view.region_of(name).quoted(id_) for id_ in values if isinstance(id_, str) and _is_fixed(id_))
+
+
+def _conf(view: TaskView) -> tuple[tuple[Mention, Any], ...] | None:
+    conf = view.option("conf") or {}
+    if not isinstance(conf, Mapping) or any(row is None or "conf" in row for row in view.expansions()):
+        return None
+    return tuple((view.region_of("conf").quoted(str(key)), _known_value(value)) for key, value in conf.items())
+
+
+def _known_value(value: Any) -> Any:
+    try:
+        text = json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return None
+    return json.loads(text) if _is_fixed(text) else None
+
+
+def _is_fixed(text: str) -> bool:
+    return "{{" not in text and "{%" not in text

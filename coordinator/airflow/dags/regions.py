@@ -1,0 +1,89 @@
+"""Finds where a value was written. Airflow keeps only the value, so its text is looked for in the file."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordinator.model.diagnostics import Location
+from coordinator.model.facts import Mention
+
+
+@dataclass(frozen=True)
+class Region:
+    """The part of a file that declares something: a call in Python, or a key with its value in YAML."""
+
+    location: Location
+    last_line: int
+
+    @classmethod
+    def of_yaml(cls, key: Location) -> "Region":
+        """A key, and the lines that are indented beneath it."""
+        last_line = key.line or 1
+        for line in _lines(key.file)[last_line:]:
+            if line.strip() and len(line) - len(line.lstrip()) < (key.column or 1):
+                break
+            last_line += 1
+        return cls(key, last_line)
+
+    @classmethod
+    def of_decorators(cls, file: str, first_line: int) -> "Region":
+        """The lines above a `def`."""
+        below = enumerate(_lines(file)[first_line:], first_line)
+        last_line = next((number for number, line in below if line.lstrip().startswith("def ")), first_line)
+        return cls(Location(file, first_line), last_line)
+
+    @property
+    def text(self) -> str:
+        lines = _lines(self.location.file)[(self.location.line or 1) - 1 : self.last_line]
+        return "\n".join(lines)[(self.location.column or 1) - 1 :]
+
+    def quoted(self, name: str) -> Mention:
+        """Text that is a whole literal, or the name of a keyword argument or a YAML key."""
+        word = re.escape(name)
+        literal = rf"""(?<=["']){word}(?=["'])"""
+        bare = rf"(?<![\w./-]){word}(?![\w./-])" if self._is_yaml else rf"(?<![\w.]){word}(?=\s*=[^=])"
+        found = self.inside(literal, len(name)) or self.inside(bare, len(name)) or self.anywhere(literal, len(name))
+        return Mention(name, found or self.location)
+
+    def inside(self, pattern: str, width: int, skip: int = 0) -> Location | None:
+        """The first match within the region. `skip` and `width` pick a part of it."""
+        text = self.text
+        match = re.search(pattern, text)
+        return place_in(text, match.start() + skip, width, self.location) if match else None
+
+    def anywhere(self, pattern: str, width: int, skip: int = 0) -> Location | None:
+        """The only match in the region's file, as for a value that a constant holds."""
+        text = file_text(self.location.file)
+        starts = _starts(self.location.file, pattern)
+        return place_in(text, starts[0] + skip, width, Location(self.location.file)) if len(starts) == 1 else None
+
+    @property
+    def _is_yaml(self) -> bool:
+        return not self.location.file.endswith(".py")
+
+
+def place_in(text: str, offset: int, width: int, start: Location) -> Location:
+    """The place of an offset in `text`, which begins at `start`."""
+    line_start = text.rfind("\n", 0, offset) + 1
+    first_column = 1 if line_start else start.column or 1
+    line = (start.line or 1) + text.count("\n", 0, offset)
+    return Location(start.file, line, first_column + offset - line_start, width)
+
+
+@functools.lru_cache(maxsize=16)
+def file_text(file: str) -> str:
+    try:
+        return Path(file).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=16)
+def _lines(file: str) -> list[str]:
+    return file_text(file).split("\n")
+
+
+@functools.lru_cache(maxsize=1024)
+def _starts(file: str, pattern: str) -> list[int]:
+    return [match.start() for match in re.finditer(pattern, file_text(file))]

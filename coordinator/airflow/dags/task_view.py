@@ -1,0 +1,72 @@
+"""One view of a task, whether it is mapped or not, and whether it was declared in Python or in YAML."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.dags.regions import Region
+from coordinator.model.dag import ClassCall
+
+RETURN_THE_FUNCTIONS_RESULT = {
+    "@task",
+    "@task.docker",
+    "@task.external_python",
+    "@task.stub",
+    "@task.virtualenv",
+    "ExternalPythonOperator",
+    "PythonOperator",
+    "PythonVirtualenvOperator",
+}
+"""Others make something else of it: `@task.bash` runs it as a command."""
+
+
+@dataclass(frozen=True)
+class TaskView:
+    task: Any
+    region: Region
+    call: ClassCall | None = None
+    """Its `uses` and `with`, in a YAML Dag."""
+
+    @property
+    def operator(self) -> type:
+        return inspection.operator_class(self.task)
+
+    @property
+    def is_mapped(self) -> bool:
+        return isinstance(self.task, sdk.MappedOperator)
+
+    @property
+    def is_decorated(self) -> bool:
+        return issubclass(self.operator, inspection.DecoratedOperator)
+
+    @property
+    def is_standard(self) -> bool:
+        """True if its class is in Airflow's standard provider, whose ways the checks know."""
+        return self.operator.__module__.startswith("airflow.providers.standard.")
+
+    def is_a(self, *class_names: str) -> bool:
+        """By name, so that no operator has to be imported to ask."""
+        return any(b.__name__ in class_names and b.__module__.startswith("airflow.") for b in self.operator.__mro__)
+
+    def option(self, name: str) -> Any:
+        if self.is_mapped and name in self.task.partial_kwargs:
+            return self.task.partial_kwargs[name]
+        return getattr(self.task, name, None)
+
+    def region_of(self, name: str) -> Region:
+        """Where an argument was written."""
+        if self.call and name in self.call.argument_locations:
+            return Region.of_yaml(self.call.argument_locations[name])
+        return self.region
+
+    def expansions(self) -> Iterator[Mapping[str, Any] | None]:
+        """What `.expand()` adds to the arguments: each item of each list, or each row. None if it cannot be seen."""
+        expansion = sdk.expansion_of(self.task) if self.is_mapped else []
+        if isinstance(expansion, Mapping):
+            for name, items in expansion.items():
+                yield from ({name: item} for item in items) if isinstance(items, list | tuple) else [{name: items}]
+        elif isinstance(expansion, list | tuple):
+            yield from (row if isinstance(row, Mapping) else None for row in expansion)
+        else:
+            yield None

@@ -1,0 +1,214 @@
+"""Gathers the facts about a task's templates: those in its fields, and the files that they name."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import jinja2
+from airflow.sdk import DAG
+
+from coordinator.airflow.compat import inspection
+from coordinator.airflow.dags.jinja_trees import Path as NamePath
+from coordinator.airflow.dags.jinja_trees import References, Word, read_references
+from coordinator.airflow.dags.regions import Region, place_in
+from coordinator.model.diagnostics import Location
+from coordinator.model.facts import Mention, Pull, Reads, TemplateFacts, Vocabulary
+
+_MOST_NEIGHBOURS = 200
+
+
+@dataclass(frozen=True)
+class Text:
+    """A string that Airflow will render."""
+
+    value: str
+    region: Region
+    """Where to look for it."""
+    is_whole_file: bool = False
+
+    @classmethod
+    def of_file(cls, value: str, file: str) -> "Text":
+        value = value.removeprefix("\ufeff")
+        return cls(value, Region(Location(file), value.count("\n") + 1), is_whole_file=True)
+
+    def place(self, start: int, end: int, tag: tuple[int, int]) -> Location:
+        """Where a part of the text was written, which is within the span `tag`."""
+        if self.is_whole_file:
+            return place_in(self.value, start, end - start, self.region.location)
+        line_start = self.value.rfind("\n", 0, start) + 1
+        line = self.value[line_start:].partition("\n")[0]
+        tag_start = max(tag[0], line_start)
+        in_line = re.escape(self.value[tag_start : tag[1]].partition("\n")[0])
+        indent = len(line) - len(line.lstrip())
+        return (
+            self.region.inside(in_line, end - start, start - tag_start)
+            or self.region.anywhere(re.escape(line.strip()), end - start, start - line_start - indent)
+            or self.region.anywhere(in_line, end - start, start - tag_start)
+            or self.region.location
+        )
+
+
+@dataclass
+class _Found:
+    """`TemplateFacts`, while they are being gathered."""
+
+    names: list[Mention] = field(default_factory=list)
+    members: list[tuple[str, Mention]] = field(default_factory=list)
+    params: list[Mention] = field(default_factory=list)
+    pulls: list[Pull] = field(default_factory=list)
+    filters: list[Mention] = field(default_factory=list)
+    tests: list[Mention] = field(default_factory=list)
+    syntax_errors: list[Mention] = field(default_factory=list)
+    missing_files: list[tuple[Mention, tuple[str, ...]]] = field(default_factory=list)
+    files: set[str] = field(default_factory=set)
+
+
+class TemplateReader:
+    """Reads templates with the syntax and the search path of one Dag."""
+
+    def __init__(self, dag: DAG) -> None:
+        self._env = env = dag.get_template_env(force_sandboxed=False)
+        self._openers = env.variable_start_string, env.block_start_string, env.comment_start_string
+        pairs = (env.variable_start_string, env.variable_end_string), (env.block_start_string, env.block_end_string)
+        self._tag = re.compile("|".join(f"{re.escape(start)}.*?{re.escape(end)}" for start, end in pairs), re.DOTALL)
+        self._folder = Path(dag.folder)
+        self._parsed: dict[str, References | jinja2.TemplateSyntaxError] = {}
+
+    def vocabulary(self, owners: Iterable[str]) -> Vocabulary:
+        """With the members of `owners` only, since finding the macros loads Airflow's plug-ins."""
+        members = inspection.context_members() if (wanted := set(owners)) else {}
+        return Vocabulary(
+            tuple(sorted(inspection.KNOWN_CONTEXT_KEYS)),
+            tuple(map(str, self._env.globals)),
+            {owner: names for owner, names in members.items() if owner in wanted},
+            tuple(map(str, self._env.filters)),
+            tuple(map(str, self._env.tests)),
+            issubclass(self._env.undefined, jinja2.StrictUndefined),
+        )
+
+    def read(self, texts: Iterable[Text], extensions: tuple[str, ...], unrendered: Iterable[Mention]) -> TemplateFacts:
+        """A text that ends with one of the `extensions` names a file."""
+        found = _Found()
+        for text in texts:
+            if not text.is_whole_file and text.value.endswith(extensions):
+                self._read_file(text.region.quoted(text.value), set(), found)
+            else:
+                self._read_text(text, set(), found)
+        return TemplateFacts(
+            Reads(tuple(found.names), tuple(found.members), tuple(found.params), tuple(found.pulls)),
+            tuple(found.filters),
+            tuple(found.tests),
+            tuple(found.syntax_errors),
+            tuple(found.missing_files),
+            tuple(unrendered),
+        )
+
+    def _read_file(self, name: Mention, settled: set[NamePath], found: _Found) -> None:
+        if name.name in found.files or not self._env.loader:
+            return
+        found.files.add(name.name)
+        try:
+            source, file, _ = self._env.loader.get_source(self._env, name.name)
+        except jinja2.TemplateNotFound:
+            if folders := self._searched_folders():
+                found.missing_files.append((name, tuple(islice(_neighbours(name.name, folders), _MOST_NEIGHBOURS))))
+        except (OSError, UnicodeError) as error:
+            found.syntax_errors.append(Mention(f"`{name.name}` cannot be read: {error}", name.location))
+        else:
+            if file:
+                self._read_text(Text.of_file(source, os.path.abspath(file)), settled, found)  # noqa: PTH100
+
+    def _searched_folders(self) -> list[Path]:
+        """Empty if one is not the project's: a deployment or an earlier task may put the file there."""
+        loader = self._env.loader
+        if not isinstance(loader, jinja2.FileSystemLoader):
+            return []
+        folders = [Path(folder).resolve() for folder in loader.searchpath]
+        roots = self._folder.resolve(), Path.cwd()
+        is_known = all(folder.is_dir() and any(map(folder.is_relative_to, roots)) for folder in folders)
+        return folders if is_known else []
+
+    def _read_text(self, text: Text, settled: set[NamePath], found: _Found) -> None:
+        if not any(opener in text.value for opener in self._openers):
+            return
+        references = self._parse(text.value)
+        if isinstance(references, jinja2.TemplateSyntaxError):
+            found.syntax_errors.append(Mention(str(references.message), self._place_of_line(text, references.lineno)))
+            return
+
+        def mention(word: Word) -> Mention:
+            return Mention(word.text, self._place_of_word(text, word), word.is_conditional)
+
+        settled = settled | references.settled
+        found.names += (mention(word) for word in references.names if (word.text,) not in settled)
+        for owner, word in references.members:
+            if (owner,) in settled or (owner, word.text) in settled:
+                continue
+            if owner == "params" and not hasattr(dict, word.text):
+                found.params.append(mention(word))
+            elif owner in inspection.OWNERS_OF_MEMBERS:
+                found.members.append((owner, mention(word)))
+        found.pulls += (Pull(mention(task_id), mention(key) if key else None) for task_id, key in references.pulls)
+        found.filters += map(mention, references.filters)
+        found.tests += map(mention, references.tests)
+        for word in references.files:
+            self._read_file(mention(word), settled, found)
+
+    def _parse(self, source: str) -> References | jinja2.TemplateSyntaxError:
+        if source not in self._parsed:
+            try:
+                self._parsed[source] = read_references(self._env.parse(source))
+            except jinja2.TemplateSyntaxError as error:
+                self._parsed[source] = error
+        return self._parsed[source]
+
+    def _place_of_word(self, text: Text, word: Word) -> Location:
+        written = re.compile(rf"{word.spelling.value}({re.escape(word.text)})(?!\w|=[^=])")
+        line_start = _start_of_line(text.value, word.line)
+        for tag in self._tag.finditer(text.value):
+            if tag.end() > line_start and (
+                match := written.search(text.value, max(tag.start(), line_start), tag.end())
+            ):
+                return text.place(*match.span(1), tag.span())
+        return text.region.location
+
+    def _place_of_line(self, text: Text, number: int) -> Location:
+        """From the line's first tag, if it has one. Jinja gives no column."""
+        start = _start_of_line(text.value, number)
+        line = text.value[start:].partition("\n")[0].rstrip()
+        openings = [line.index(opener) for opener in self._openers if opener in line]
+        span = start + min(openings, default=len(line) - len(line.lstrip())), start + len(line)
+        return text.place(*span, span) if line or text.is_whole_file else text.region.location
+
+
+def strings_in(value: object, *, enters_objects: bool = True) -> Iterator[str]:
+    """The strings that Airflow renders when a templated field holds `value`."""
+    pending, seen = [value], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, str):
+            yield part
+        elif id(part) not in seen:
+            seen.add(id(part))
+            if isinstance(part, dict | list | tuple | set):
+                pending += reversed(list(part.values() if isinstance(part, Mapping) else part))
+            elif enters_objects:
+                pending += inspection.nested_templates(part)
+
+
+def _start_of_line(text: str, number: int) -> int:
+    return sum(len(line) + 1 for line in text.split("\n", number)[: number - 1])
+
+
+def _neighbours(name: str, folders: list[Path]) -> Iterator[str]:
+    """The files that `name` may have been meant for: those of its kind in its folder, or of its name one level down."""
+    wanted = Path(name)
+    for folder in folders if not wanted.is_absolute() else ():
+        with contextlib.suppress(OSError, ValueError):
+            beside = (path for path in (folder / wanted.parent).glob("*") if path.suffix == wanted.suffix)
+            below = (child / wanted.name for child in (folder, *folder.iterdir()) if (child / wanted.name).is_file())
+            yield from (str(path.relative_to(folder)) for path in (*beside, *below))

@@ -1,0 +1,176 @@
+"""What a Dag's templates and functions refer to, and what Airflow makes of it.
+
+Facts are gathered where Airflow and the source are at hand, and say nothing about right or wrong. `checks` judges them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from coordinator.model.diagnostics import Location
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A name that a user wrote. The location is the name's own if it was found there, or else its task's."""
+
+    name: str
+    location: Location
+    is_conditional: bool = False
+    """True if only some runs may reach it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pull:
+    """An `xcom_pull` within the same run, from a task whose id is a literal."""
+
+    task_id: Mention
+    key: Mention | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reads:
+    """What a template or a function takes from the context. A read that allows for absence is left out."""
+
+    names: tuple[Mention, ...] = ()
+    members: tuple[tuple[str, Mention], ...] = ()
+    """Such as `ds_add` of `macros`."""
+    params: tuple[Mention, ...] = ()
+    pulls: tuple[Pull, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """One value that a function may return."""
+
+    type: str
+    """A type of JSON Schema, or "any"."""
+    words: tuple[Mention, ...] | None = None
+    """The text itself, a list's items or a dict's keys, if they are all literal text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """What can be read from the source of a plain task's function or a Python handler."""
+
+    reads: Reads = Reads()
+    returns: tuple[Returned, ...] = ()
+    pushes: tuple[str, ...] = ()
+    """The literal keys of its calls of `xcom_push`."""
+    may_push_more: bool = False
+    attributes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The attributes that it always reads from each parameter."""
+    optional_parameters: tuple[Mention, ...] = ()
+    """Those that default to None, as one that Airflow fills from the context does."""
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """The function of a plain task."""
+
+    body: Body
+    given: tuple[str, ...]
+    """The names that the Dag passes to it."""
+    may_be_given_more: bool
+    """True if something may add to its arguments or its context while the task runs."""
+    is_wrapped: bool
+    """True if another decorator stands between it and Airflow, and may change its arguments and its result."""
+    gives_the_result: bool
+    """True if what it returns is the task's result as it stands."""
+    classes: dict[str, str] = field(default_factory=dict)
+    """For each parameter whose annotation needs a class that JSON lacks, the name of that class."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call of a function or of an operator's class that Airflow makes only when the task runs."""
+
+    callee: str
+    parameters: tuple[str, ...]
+    """Those that can be given by name, and are not given by position."""
+    required: tuple[str, ...]
+    """Those of them that have no default, and that Airflow does not fill."""
+    keywords: tuple[Mention, ...]
+    has_all_keywords: bool
+    takes_any_keyword: bool
+    drops_unknown_keywords: bool
+    surplus_positionals: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateFacts:
+    """What the templates of one task hold."""
+
+    reads: Reads = Reads()
+    filters: tuple[Mention, ...] = ()
+    tests: tuple[Mention, ...] = ()
+    syntax_errors: tuple[Mention, ...] = ()
+    """Each with Jinja's message as its name."""
+    missing_files: tuple[tuple[Mention, tuple[str, ...]], ...] = ()
+    """Each with the files that are near where it was looked for."""
+    unrendered: tuple[Mention, ...] = ()
+    """The names of fields that hold a template and are not rendered."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vocabulary:
+    """What the installed Airflow, its plug-ins and the Dag's own settings offer to a template."""
+
+    context_keys: tuple[str, ...] = ()
+    globals: tuple[str, ...] = ()
+    members: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    filters: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+    is_strict: bool = True
+    """False if the Dag lets an undefined name render as nothing."""
+
+
+@dataclass(frozen=True, slots=True)
+class DagLink:
+    """Another Dag that a task triggers or waits for."""
+
+    dag_id: Mention
+    task_ids: tuple[Mention, ...] = ()
+    group_ids: tuple[Mention, ...] = ()
+    conf: tuple[tuple[Mention, Any], ...] | None = None
+    """What a trigger passes, if its keys are known. A value that is not known before the run is None."""
+
+
+@dataclass(frozen=True, slots=True)
+class AssetMention:
+    written: Mention
+    identifiers: tuple[str, ...]
+    """Its name and its URI. Either finds it."""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskFacts:
+    templates: TemplateFacts | None = None
+    function: Function | None = None
+    calls: tuple[Call, ...] = ()
+    choices: tuple[Returned, ...] | None = None
+    """What it may choose, if it is a branch."""
+    link: DagLink | None = None
+    outlets: tuple[AssetMention, ...] = ()
+    is_sensor: bool = False
+    renders_objects: bool = False
+    """True if a template may give any value, and not only text."""
+
+
+@dataclass(frozen=True, slots=True)
+class DagFacts:
+    tasks: dict[str, TaskFacts] = field(default_factory=dict)
+    vocabulary: Vocabulary = Vocabulary()
+    group_roots: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The first tasks of each task group."""
+    unused_default_args: tuple[Mention, ...] = ()
+    usable_default_args: tuple[str, ...] = ()
+    """What its tasks take and `default_args` does not set. Empty unless some key is unused."""
+    awaited_assets: tuple[AssetMention, ...] = ()
+    serialization_error: Mention | None = None
+    """With Airflow's message as its name."""
+
+    def of(self, task_id: str) -> TaskFacts:
+        return self.tasks.get(task_id, _NO_FACTS)
+
+
+_NO_FACTS = TaskFacts()

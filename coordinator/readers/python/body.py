@@ -1,0 +1,145 @@
+"""Reads what a function takes from its context, and what it pushes."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from coordinator.model.facts import Body, Mention, Pull, Reads
+from coordinator.readers.python.returns import read_returns
+from coordinator.readers.python.scope import FunctionNode, Role, Scope
+
+_PULL_PARAMETERS = ("task_ids", "dag_id", "key", "include_prior_dates")
+_PULL_WITHIN_THE_RUN = {"task_ids", "key", "map_indexes", "default"}
+_ABOUT_A_RELEASE = re.compile("version|airflow_?v?_?[23]", re.IGNORECASE)
+
+
+def read_body(scope: Scope) -> Body:
+    pushes = list(_pushed_keys(scope))
+    return Body(
+        Reads(_keys_read(scope, Role.CONTEXT), (), _keys_read(scope, Role.PARAMS), tuple(_pulls(scope))),
+        read_returns(scope),
+        pushes=tuple(key for key in pushes if key is not None),
+        may_push_more=None in pushes or _hands_on_the_instance(scope),
+        attributes=_attributes(scope),
+        optional_parameters=tuple(_optional_parameters(scope)),
+    )
+
+
+def _keys_read(scope: Scope, role: Role) -> tuple[Mention, ...]:
+    """Each `mapping["key"]`, unless the function sets that key, or allows for its absence."""
+    reads, allowed_for = [], set()
+    for node in scope.nodes:
+        match node:
+            case ast.Subscript(owner, ast.Constant(str(key)), ast.Load()) if scope.role_of(owner) is role:
+                if not _is_guarded(scope, node):
+                    reads.append(scope.mention(key, node.slice, is_conditional=_is_conditional(scope, node)))
+            case (
+                ast.Subscript(owner, ast.Constant(str(key)))
+                | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [owner])
+                | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [ast.Call(ast.Attribute(owner))])
+                | ast.Call(ast.Attribute(owner, "get" | "setdefault"), [ast.Constant(str(key)), *_])
+            ) if scope.role_of(owner) is role:
+                allowed_for.add(key)
+            case ast.Call(ast.Attribute(owner, "update")) | ast.Subscript(owner, _, ast.Store()) if (
+                scope.role_of(owner) is role
+            ):
+                return ()
+    return tuple(read for read in reads if read.name not in allowed_for)
+
+
+def _pulls(scope: Scope) -> Iterator[Pull]:
+    for call in _calls_of(scope, "xcom_pull"):
+        assert isinstance(call.func, ast.Attribute)
+        given = dict(zip(_PULL_PARAMETERS, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
+        if scope.role_of(call.func.value) is not Role.INSTANCE or given.keys() - _PULL_WITHIN_THE_RUN:
+            continue
+        ids = given.get("task_ids")
+        is_conditional = "default" in given or _is_conditional(scope, call)
+        key = _literal(scope, given.get("key"), is_conditional)
+        for node in ids.elts if isinstance(ids, ast.List | ast.Tuple | ast.Set) else [ids]:
+            if task_id := _literal(scope, node, is_conditional):
+                yield Pull(task_id, None if isinstance(ids, ast.List | ast.Tuple | ast.Set) else key)
+
+
+def _pushed_keys(scope: Scope) -> Iterator[str | None]:
+    """None for a key that is computed."""
+    for call in _calls_of(scope, "xcom_push"):
+        keys = [*(keyword.value for keyword in call.keywords if keyword.arg == "key"), *call.args, None]
+        key = _literal(scope, keys[0], False)
+        yield key.name if key else None
+
+
+def _hands_on_the_instance(scope: Scope) -> bool:
+    """True if other code gets the context or the task instance, with which it could push."""
+    for node in scope.nodes:
+        if scope.role_of(node) in (Role.CONTEXT, Role.INSTANCE):
+            match scope.parents.get(node):
+                case ast.Attribute() | ast.Subscript() | ast.Compare():
+                    pass
+                case ast.Assign([target]) | ast.AnnAssign(target) if scope.role_of(target):
+                    pass
+                case _:
+                    return True
+    return False
+
+
+def _attributes(scope: Scope) -> dict[str, tuple[str, ...]]:
+    found = defaultdict(list)
+    for name in filter(scope.is_unchanged, sorted(scope.parameters)):
+        for use in scope.uses[name]:
+            parent = scope.parents.get(use)
+            if isinstance(parent, ast.Attribute) and not (_is_conditional(scope, use) or _is_guarded(scope, use)):
+                found[name].append(parent.attr)
+    return {name: tuple(attributes) for name, attributes in found.items()}
+
+
+def _optional_parameters(scope: Scope) -> Iterator[Mention]:
+    arguments = scope.function.args
+    positional = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
+    for parameter, default in (*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
+        if isinstance(default, ast.Constant) and default.value is None and scope.uses[parameter.arg]:
+            yield scope.mention(parameter.arg, parameter)
+
+
+def _calls_of(scope: Scope, method: str) -> Iterator[ast.Call]:
+    """Those of its asynchronous twin too."""
+    for node in scope.nodes:
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", None) in (method, f"a{method}"):
+            yield node
+
+
+def _literal(scope: Scope, node: ast.expr | None, is_conditional: bool) -> Mention | None:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return scope.mention(node.value, node, is_conditional=is_conditional)
+    return None
+
+
+def _ancestry(scope: Scope, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """Each node that encloses `node`, with its child on the way down."""
+    while parent := scope.parents.get(node):
+        yield parent, node
+        node = parent
+
+
+def _is_conditional(scope: Scope, node: ast.AST) -> bool:
+    for parent, child in _ancestry(scope, node):
+        if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
+            return True
+        if isinstance(parent, ast.BoolOp | ast.match_case | ast.ExceptHandler | FunctionNode):
+            return True
+    return False
+
+
+def _is_guarded(scope: Scope, node: ast.AST) -> bool:
+    """True if an error there is caught for good, or if the code there is meant for another release of Airflow."""
+    for parent, child in _ancestry(scope, node):
+        match parent:
+            case ast.Try(body, handlers) if child in body:
+                if not all(isinstance(handler.body[-1], ast.Raise) for handler in handlers):
+                    return True
+            case ast.With(items) if any("suppress" in ast.unparse(item) for item in items):
+                return True
+            case ast.If(test) | ast.IfExp(test) if _ABOUT_A_RELEASE.search(ast.unparse(test)):
+                return True
+    return False

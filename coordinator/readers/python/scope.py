@@ -1,0 +1,97 @@
+"""The local names of one function, and which of them hold the context or a part of it."""
+
+import ast
+from collections import defaultdict
+from enum import Enum, auto
+
+from coordinator.model.diagnostics import Location
+from coordinator.model.facts import Mention
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Role(Enum):
+    CONTEXT = auto()
+    PARAMS = auto()
+    INSTANCE = auto()
+
+
+_ROLES = {"params": Role.PARAMS, "ti": Role.INSTANCE, "task_instance": Role.INSTANCE}
+"""By the key of the context, which is also the name of a parameter that Airflow fills."""
+
+
+class Scope:
+    def __init__(self, function: FunctionNode, file: str, lines: list[str]) -> None:
+        self.function = function
+        self.statements: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else [*function.body]
+        self.nodes = [node for statement in self.statements for node in ast.walk(statement)]
+        """Every node of the body, nested functions included."""
+        self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
+        arguments = function.args
+        self.parameters = {a.arg for a in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)}
+        self.uses: dict[str, list[ast.Name]] = defaultdict(list)
+        self._file = file
+        self._lines = lines
+        self._assigned: dict[str, list[ast.expr | None]] = defaultdict(list)
+        """None stands for a value that cannot be seen, such as a loop's item."""
+        for node in self.nodes:
+            self._note(node)
+        self._roles = {name: _ROLES[name] for name in self.parameters & _ROLES.keys() if self.is_unchanged(name)}
+        if arguments.kwarg and self.is_unchanged(arguments.kwarg.arg):
+            self._roles[arguments.kwarg.arg] = Role.CONTEXT
+        self._follow_assignments()
+
+    def is_unchanged(self, name: str) -> bool:
+        return name not in self._assigned
+
+    def values_of(self, name: str) -> list[ast.expr] | None:
+        """All that a local name is ever assigned, or None if that is not known."""
+        values = self._assigned.get(name)
+        if not values or None in values or name in self.parameters:
+            return None
+        return [value for value in values if value]
+
+    def role_of(self, node: ast.AST) -> Role | None:
+        match node:
+            case ast.Name(name):
+                return self._roles.get(name)
+            case ast.Call(ast.Name("get_current_context") | ast.Attribute(attr="get_current_context")):
+                return Role.CONTEXT
+            case ast.Subscript(owner, ast.Constant(str(key))) | ast.Call(
+                ast.Attribute(owner, "get"), [ast.Constant(str(key)), *_]
+            ) if self.role_of(owner) is Role.CONTEXT:
+                return _ROLES.get(key)
+        return None
+
+    def mention(self, name: str, node: ast.expr | ast.arg, *, is_conditional: bool = False) -> Mention:
+        """Placed at the name itself, within any quotes."""
+        # Python counts columns in bytes.
+        line = self._lines[node.lineno - 1].encode()
+        start = len(line[: node.col_offset].decode())
+        written = line[node.col_offset : node.end_col_offset if node.end_lineno == node.lineno else None].decode()
+        if name and name in written:
+            location = Location(self._file, node.lineno, start + written.index(name) + 1, len(name))
+        else:
+            location = Location(self._file, node.lineno, start + 1, len(written))
+        return Mention(name, location, is_conditional)
+
+    def _note(self, node: ast.AST) -> None:
+        match node:
+            case ast.Name(name, ast.Load()):
+                self.uses[name].append(node)
+            case ast.Name(name):
+                parent = self.parents[node]
+                is_plain = isinstance(parent, ast.Assign | ast.AnnAssign | ast.NamedExpr)
+                self._assigned[name].append(parent.value if is_plain else None)  # type: ignore[attr-defined]
+            case ast.arg(name) | ast.MatchAs(name=str(name)) | ast.ExceptHandler(name=str(name)):
+                self._assigned[name].append(None)
+            case ast.Global(names) | ast.Nonlocal(names):
+                for name in names:
+                    self._assigned[name].append(None)
+
+    def _follow_assignments(self) -> None:
+        """Twice, since `params` may come from a name that holds the context."""
+        for name in [*self._assigned, *self._assigned]:
+            roles = {self.role_of(value) for value in self.values_of(name) or ()}
+            if len(roles) == 1 and (role := roles.pop()):
+                self._roles[name] = role

@@ -1,0 +1,73 @@
+"""Finds a function in a Python file."""
+
+import ast
+import tokenize
+import warnings
+from collections.abc import Iterator
+
+from coordinator.model.contract import Handler
+from coordinator.model.facts import Body
+from coordinator.readers.python.body import read_body
+from coordinator.readers.python.scope import FunctionNode, Scope
+
+
+class PythonSources:
+    """Reads each file once, so make a new one after an edit. What cannot be read or found gives None."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, str] = {}
+        self._trees: dict[str, ast.Module] = {}
+        self._bodies: dict[tuple[str, int, bool], Body | None] = {}
+
+    def text(self, file: str) -> str:
+        if file not in self._texts:
+            try:
+                with tokenize.open(file) as stream:
+                    self._texts[file] = stream.read()
+            except (OSError, SyntaxError, ValueError):
+                self._texts[file] = ""
+        return self._texts[file]
+
+    def tree(self, file: str) -> ast.Module:
+        if file not in self._trees:
+            try:
+                # Importing the file has given any warning about it already.
+                with warnings.catch_warnings(action="ignore"):
+                    self._trees[file] = ast.parse(self.text(file))
+            except (SyntaxError, ValueError, RecursionError):
+                self._trees[file] = ast.Module([], [])
+        return self._trees[file]
+
+    def body(self, file: str, line: int, *, is_lambda: bool = False) -> Body | None:
+        """`line` is that of the `def`, or of one of its decorators."""
+        key = file, line, is_lambda
+        if key not in self._bodies:
+            self._bodies[key] = self._read(file, line, is_lambda)
+        return self._bodies[key]
+
+    def handler_body(self, handler: Handler) -> Body | None:
+        """None also for a handler that never asks for its context, which spares parsing most files."""
+        file, line = handler.location.file, handler.location.line
+        if not line or not file.endswith(".py") or "get_current_context" not in self.text(file):
+            return None
+        return self.body(file, line)
+
+    def _read(self, file: str, line: int, is_lambda: bool) -> Body | None:
+        try:
+            found = [f for f in _functions_at(self.tree(file), line) if isinstance(f, ast.Lambda) == is_lambda]
+            if len(found) != 1:
+                return None
+            return read_body(Scope(found[0], file, self.text(file).split("\n")))
+        except RecursionError:
+            return None
+
+
+def _functions_at(node: ast.AST, line: int) -> Iterator[FunctionNode]:
+    for child in ast.iter_child_nodes(node):
+        own_line = getattr(child, "lineno", line)
+        decorators = getattr(child, "decorator_list", None)
+        first_line = decorators[0].lineno if decorators else own_line
+        if first_line <= line <= getattr(child, "end_lineno", line):
+            if isinstance(child, FunctionNode) and line <= own_line:
+                yield child
+            yield from _functions_at(child, line)

@@ -1,0 +1,95 @@
+"""Makes the edits that diagnostics are certain of, and takes back any that turns out to do harm."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Fix, Location
+
+_MOST_ROUNDS = 5
+_BREAKS_A_FILE = (Code.IMPORT_FAILED, Code.INVALID_YAML)
+_NEEDS_NO_QUOTING = re.compile(r"[\w./-]+")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+_BOM = "\ufeff"
+
+
+def fix_all(check: Callable[[], Sequence[Diagnostic]], may_edit: Callable[[Path], bool]) -> list[Fix]:
+    """The fixes that were made. `check` checks the files as they are now, and is last called after the last edit.
+
+    A function or a template may serve several Dags, and a name that is wrong for one may be right for another. So an
+    edit is kept only if it brings no new diagnostic to its line.
+    """
+    made: list[Fix] = []
+    tried: set[tuple[str, int | None, str]] = set()
+    before = check()
+    for _ in range(_MOST_ROUNDS):
+        fixes = [f for f in _certain_fixes(before, may_edit) if (f.location.file, f.location.line, f.old) not in tried]
+        if not fixes:
+            break
+        originals = {file: Path(file).read_bytes() for file in {fix.location.file for fix in fixes}}
+        _write(originals, fixes)
+        after = check()
+        if harmful := _harmful(fixes, before, after):
+            tried |= {(fix.location.file, fix.location.line, fix.old) for fix in harmful}
+            fixes = [fix for fix in fixes if fix not in harmful]
+            _write(originals, fixes)
+            after = check()
+        made += fixes
+        before = after
+    return made
+
+
+def _certain_fixes(diagnostics: Iterable[Diagnostic], may_edit: Callable[[Path], bool]) -> list[Fix]:
+    """Those that no other diagnostic disputes, each at a place that still has its old word."""
+    by_place: dict[Location, set[Fix]] = defaultdict(set)
+    for fix in (diagnostic.fix for diagnostic in diagnostics if diagnostic.fix):
+        path = Path(fix.location.file)
+        if may_edit(path) and os.access(path, os.W_OK) and (placed := fix.placed(_split(path.read_bytes())[1])):
+            by_place[placed.location].add(placed)
+    undisputed = (fixes.pop() for fixes in by_place.values() if len(fixes) == 1)
+    return [fix for fix in undisputed if fix.is_certain and _NEEDS_NO_QUOTING.fullmatch(fix.new)]
+
+
+def _harmful(fixes: list[Fix], before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Fix]:
+    def gist(diagnostic: Diagnostic) -> object:
+        return diagnostic.file, diagnostic.line, diagnostic.message, diagnostic.dag_id, diagnostic.task_id
+
+    known = set(map(gist, before))
+    new = [diagnostic for diagnostic in after if gist(diagnostic) not in known]
+    lines = {(diagnostic.file, diagnostic.line) for diagnostic in new}
+    files = {diagnostic.file for diagnostic in new if diagnostic.code in _BREAKS_A_FILE}
+    return [fix for fix in fixes if fix.location.file in files or (fix.location.file, fix.location.line) in lines]
+
+
+def _write(originals: dict[str, bytes], fixes: list[Fix]) -> None:
+    for file, original in originals.items():
+        mark, lines = _split(original)
+        own = [fix for fix in fixes if fix.location.file == file]
+        for fix in sorted(own, key=lambda fix: fix.location.column or 0, reverse=True):
+            index, start = (fix.location.line or 1) - 1, (fix.location.column or 1) - 1
+            lines[index] = lines[index][:start] + fix.new + lines[index][start + len(fix.old) :]
+        _replace(Path(file), (mark + "".join(lines)).encode(errors="surrogateescape"))
+
+
+def _split(content: bytes) -> tuple[str, list[str]]:
+    """The byte order mark, if there is one, and the lines with their own endings."""
+    text = content.decode(errors="surrogateescape")
+    return _BOM if text.startswith(_BOM) else "", _LINE.findall(text.removeprefix(_BOM))
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """At once, so that Airflow never reads half a file. A link stays a link."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fix-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(content)
+            shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        message = f"cannot write `{path.name}`: {error.strerror}"
+        raise DiagnosticError(Code.UNREADABLE_FILE, message, Location(str(path))) from None
