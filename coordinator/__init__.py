@@ -1,1 +1,28 @@
-"""Checks stubs against their handlers and runs Dags. The interface is the `coordinator` command."""
+"""Checks Airflow's stub tasks against their handlers, and runs Dags. docs/reference/api.md describes the API.
+
+Every `import airflow` runs this file, so a name is imported only when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coordinator.model.diagnostics import Diagnostic
+    from coordinator.runner.project import Project
+    from coordinator.runner.results import CoordinatorError, RunResult, TaskResult
+
+__all__ = ["CoordinatorError", "Diagnostic", "Project", "RunResult", "TaskResult"]
+
+_MODULES = {
+    "CoordinatorError": "runner.results",
+    "Diagnostic": "model.diagnostics",
+    "Project": "runner.project",
+    "RunResult": "runner.results",
+    "TaskResult": "runner.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

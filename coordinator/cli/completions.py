@@ -8,7 +8,7 @@ import click
 
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import DiagnosticError
-from coordinator.readers.config.load import home, load_config
+from coordinator.readers.config.load import default_home, load_config
 from coordinator.runner.store.runs import LATEST, RunStore
 
 _RECENT_RUNS = 50
@@ -19,7 +19,7 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 def _completer(candidates: Callable[[click.Context, RunStore], Iterable[str]]) -> Completer:
     def complete(context: click.Context, parameter: click.Parameter, begun: str) -> list[str]:
         found: list[str] = []
-        with contextlib.suppress(DiagnosticError), RunStore(home()) as history:
+        with contextlib.suppress(DiagnosticError), RunStore(default_home()) as history:
             found.extend(candidates(context, history))
         return [word for word in dict.fromkeys(found) if word.startswith(begun) and word.isprintable()]
 

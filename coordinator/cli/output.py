@@ -11,8 +11,9 @@ from typing import Any
 import click
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_order
-from coordinator.model.masking import Masker
+from coordinator.readers.config.environment import masker_for
 from coordinator.render.diagnostics import Renderer
+from coordinator.runner.results import CoordinatorError
 
 _BAD_USAGE = {
     Code.USAGE,
@@ -46,9 +47,13 @@ class Report:
     was_interrupted: bool = False
 
     @classmethod
-    def of_error(cls, error: DiagnosticError, data: dict[str, Any]) -> "Report":
-        """For an error that stops the whole command."""
-        return cls(2 if error.diagnostic.code in _BAD_USAGE else 1, [error.diagnostic], data, is_artefact=True)
+    def of_errors(
+        cls, diagnostics: Sequence[Diagnostic], data: dict[str, Any], *, is_artefact: bool = True
+    ) -> "Report":
+        """For what stops the whole command. An unknown id is bad usage, unless another error may be its cause."""
+        errors = [diagnostic for diagnostic in diagnostics if diagnostic.is_error]
+        is_usage = len(errors) <= 1 and all(error.code in _BAD_USAGE for error in errors)
+        return cls(2 if is_usage else 1, diagnostics, data, is_artefact=is_artefact)
 
 
 def reporting(**on_error: Any) -> Callable[[Callable[..., Report | int]], Callable[..., int]]:
@@ -63,7 +68,9 @@ def reporting(**on_error: Any) -> Callable[[Callable[..., Report | int]], Callab
             try:
                 report = function(**options)
             except DiagnosticError as error:
-                report = Report.of_error(error, on_error)
+                report = Report.of_errors([error.diagnostic], on_error)
+            except CoordinatorError as error:
+                report = Report.of_errors(error.diagnostics, on_error)
             return report if isinstance(report, int) else emit(report, options["output_format"])
 
         return command
@@ -72,7 +79,7 @@ def reporting(**on_error: Any) -> Callable[[Callable[..., Report | int]], Callab
 
 
 def emit(report: Report, output_format: str) -> int:
-    renderer = Renderer(Masker())
+    renderer = Renderer(masker_for())
     diagnostics = in_order(report.diagnostics)
     if output_format == "json":
         sys.stdout.write(json.dumps({**report.data, "diagnostics": [renderer.as_json(d) for d in diagnostics]}) + "\n")

@@ -13,34 +13,19 @@ from coordinator.model.diagnostics import Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.model.run import FINAL, Run, State, TaskInstance
 from coordinator.render.diagnostics import Renderer
+from coordinator.render.states import COLOURS, duration
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-COLOURS = {
-    State.SUCCESS: "green",
-    State.FAILED: "red",
-    State.SKIPPED: "magenta",
-    State.UPSTREAM_FAILED: "yellow",
-    State.UP_FOR_RETRY: "yellow",
-    State.UP_FOR_RESCHEDULE: "cyan",
-    State.RUNNING: "cyan",
-}
 _REFRESH_SECONDS = 0.1
 _FOOTER_TASKS = 8
 
 
-def duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds // 60:.0f} min {seconds % 60:.0f} s"
-
-
 class Progress:
-    """A context manager, and the runner's observer. A thread of its own writes, so the run never waits for a screen."""
+    """A context manager that shows one run. A thread of its own writes, so the run never waits for a screen."""
 
     def __init__(self, run: Run, masker: Masker) -> None:
-        self.diagnostics: dict[Diagnostic, None] = {}
         self.is_stopping = False
         """A plain flag, since a signal handler sets it and may not take a lock."""
         self._renderer = Renderer(masker)
@@ -86,10 +71,8 @@ class Progress:
             self._flush()
 
     def warned(self, diagnostic: Diagnostic) -> None:
-        if diagnostic not in self.diagnostics:
-            self.diagnostics[diagnostic] = None
-            text = self._renderer.as_text(diagnostic) + "\n"
-            self._add(text if self._is_terminal else click.unstyle(text))
+        text = self._renderer.as_text(diagnostic) + "\n"
+        self._add(text if self._is_terminal else click.unstyle(text))
 
     def _detail(self, instance: TaskInstance) -> str:
         parts = [f"try {instance.try_number}"] * (instance.try_number > 1)

@@ -1,1 +1,5 @@
-"""Builds, starts and talks to the processes that run handlers."""
+"""Runs tries in the processes that hold handlers.
+
+`host.Host` is the interface, `bundle_hosts.BundleHosts` keeps the hosts, and every try goes through
+`dispatch.Dispatch`.
+"""

@@ -1,37 +1,57 @@
-"""What the runner and Airflow's side of a Python host say to each other, in the protocol's `extension` fields.
+"""What the coordinator and Airflow's side of a Python host say to each other, in the protocol's `extension` fields.
 
-Both ends are always the same release of this package, so the messages are pickled.
+The messages are typed JSON. Protobuf will not do, because a bundle's environment may hold any release of it.
 """
 
-import pickle
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import msgspec
+
 from coordinator.model.dag import Dag
-from coordinator.model.diagnostics import Diagnostic
+from coordinator.model.diagnostics import Code, Diagnostic, Location
+from coordinator.model.limits import Limits
 
 
-@dataclass(frozen=True)
-class Export:
+class _Message(msgspec.Struct, frozen=True, tag=True):
+    pass
+
+
+class BuildYamlDags(_Message, frozen=True):
+    """Build these YAML files' Dags from the texts that the coordinator checked, whatever is on the disk by now."""
+
+    paths: list[str]
+    texts: dict[str, str]
+    limits: Limits
+
+
+class Export(_Message, frozen=True):
     """The Dags that a host holds as Airflow objects."""
 
-    dags: list[Dag]
+    dags: list[Dag] = []
+    diagnostics: list[Diagnostic] = []
+    loaded_by: dict[str, str] = {}
+    """By Dag id, the file whose import makes it."""
+
+
+class _UnreadExport(msgspec.Struct):
+    dags: list[msgspec.Raw]
     diagnostics: list[Diagnostic]
+    loaded_by: dict[str, str]
 
 
-@dataclass(frozen=True)
-class RunOperator:
+class RunOperator(_Message, frozen=True):
     """Run the task with Airflow's task runner."""
 
     run_start: datetime
     may_retry: bool
     reschedules: int
     first_start: datetime
+    environment: dict[str, str] = {}
+    """The run's own variables and connections, which win over the host's."""
 
 
-@dataclass(frozen=True)
-class RunCallbacks:
+class RunCallbacks(_Message, frozen=True):
     """Call the `on_<event>_callback` of a stub, or of the Dag if the context names no task."""
 
     run_start: datetime
@@ -39,49 +59,42 @@ class RunCallbacks:
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class InferInterval:
+class InferInterval(_Message, frozen=True):
     """Return the start and the end of a manual run's data interval, as a JSON list."""
 
 
 Job = RunOperator | RunCallbacks | InferInterval
 
 
-@dataclass(frozen=True)
-class ListXComs:
+class ListXComs(_Message, frozen=True):
     """Answered with a JSON list of the values that a task's instances pushed under a key."""
 
     task_id: str
     key: str
 
 
-@dataclass(frozen=True)
-class CountInstances:
+class CountInstances(_Message, frozen=True):
     task_id: str
 
 
-@dataclass(frozen=True)
-class SetVariable:
+class SetVariable(_Message, frozen=True):
     key: str
     value: str | None
 
 
-@dataclass(frozen=True)
-class SkipTasks:
+class SkipTasks(_Message, frozen=True):
     """If this try succeeds, skip these tasks."""
 
     task_ids: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Reschedule:
+class Reschedule(_Message, frozen=True):
     """This try is not over: free its slot, and start it again at this time."""
 
     moment: datetime
 
 
-@dataclass(frozen=True)
-class Ignored:
+class Ignored(_Message, frozen=True):
     """The try goes on without something that Airflow would do. `what` completes "the task runs, but"."""
 
     what: str
@@ -91,13 +104,41 @@ Question = ListXComs | CountInstances | SetVariable | SkipTasks | Reschedule | I
 
 
 def timed_out(seconds: float) -> str:
-    """Either side may be the one to notice."""
+    """The error of a task that ran too long, whether the coordinator or Airflow's task runner notices."""
     return f"the task timed out after its `execution_timeout` of {seconds:g} s"
 
 
-def pack(message: Export | Job | Question) -> bytes:
-    return pickle.dumps(message, protocol=5)
+def encode(message: _Message) -> bytes:
+    return msgspec.json.encode(message, enc_hook=str)
 
 
-def unpack(data: bytes) -> Any:
-    return pickle.loads(data)
+def decode_job(data: bytes) -> Job:
+    job: Job = msgspec.json.decode(data, type=Job)
+    return job
+
+
+def decode_question(data: bytes) -> Question:
+    """Raises ValueError for anything else."""
+    question: Question = msgspec.json.decode(data, type=Question)
+    return question
+
+
+def decode_request(data: bytes) -> BuildYamlDags:
+    return msgspec.json.decode(data, type=BuildYamlDags)
+
+
+def decode_export(data: bytes) -> Export:
+    """Airflow lets a Dag have settings of the wrong type. Such a Dag is reported, and the others are kept."""
+    if not data:
+        return Export()
+    unread = msgspec.json.decode(data, type=_UnreadExport)
+    export = Export([], unread.diagnostics, unread.loaded_by)
+    for text in unread.dags:
+        try:
+            export.dags.append(msgspec.json.decode(text, type=Dag, strict=False))
+        except msgspec.ValidationError as error:
+            fields: dict[str, Any] = msgspec.json.decode(text)
+            message = f"the Dag `{fields['dag_id']}` has a setting of the wrong type: {error}"
+            location = Location(**fields["location"])
+            export.diagnostics.append(Diagnostic(Code.INVALID_DAG, message, location, dag_id=fields["dag_id"]))
+    return export

@@ -1,104 +1,179 @@
-"""The hosts of one bundle, kept in step with its files."""
+"""The keeper of a bundle's hosts: it starts each when it is first asked for, and stops it when it is out of date."""
 
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.hosts.local.pool import Host
-from coordinator.hosts.local.spec import Launch, plan_hosts
-from coordinator.model.diagnostics import Diagnostic, DiagnosticError
+from coordinator.hosts.host import Host
+from coordinator.hosts.interrupts import result_of
+from coordinator.hosts.local.pool import LocalHost
+from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
+from coordinator.model.contract import Contract
 from coordinator.model.limits import Limits
-from coordinator.readers.bundles.scan import Contents
 from coordinator.readers.bundles.snapshot import Snapshot, snapshot
-from coordinator.readers.host_manifest import read_manifest
 
-DagFiles = Callable[[], Collection[Path]]
-"""Gives a bundle's YAML Dag files. It is only called when edits are followed."""
+_MOST_SPARE_HOSTS = 8
+"""Of the Python hosts that were started for single Dags, this many are kept while nothing uses them."""
+_CLOSE_SECONDS = 3.0
+"""How long a build may take to notice that its host has been closed."""
 
 
-def plan_bundle(
-    root: Path, contents: Contents, limits: Limits, env: dict[str, str], isolation: str | None
-) -> tuple[list[Launch], list[Diagnostic]]:
-    """The hosts that a bundle asks for, and what is wrong with its manifests."""
-    manifests, diagnostics, files = [], [], contents.python
-    for path in contents.manifests:
-        try:
-            manifests.append(read_manifest(path, limits))
-        except DiagnosticError as error:
-            diagnostics.append(error.diagnostic)
-            # They may be meant for another interpreter, and each would add a misleading error.
-            files = [file for file in files if not file.is_relative_to(path.parent)]
-    return plan_hosts(root, files, manifests, env, isolation), diagnostics
+@dataclass(eq=False)
+class _Kept:
+    host: LocalHost
+    ready: Future[None] = field(default_factory=Future)
+    ready_at: float = float("inf")
+    made_from: Snapshot = field(default_factory=dict)
+    users: int = 0
 
 
 class BundleHosts:
-    """With `follows_edits`, each `update` keeps the hosts whose files are unchanged."""
+    """Any thread may use it. A host that is borrowed keeps running, even if it is replaced meanwhile.
+
+    Without `follows_edits` it notes no files, and `refresh` does nothing.
+    """
 
     def __init__(self, bundle: str, limits: Limits, announce: Callable[[str], None], *, follows_edits: bool) -> None:
-        self.hosts: list[Host] = []
         self._bundle = bundle
         self._limits = limits
         self._announce = announce
         self._follows_edits = follows_edits
-        self._made_from: dict[Host, Snapshot] = {}
-        self._unclosed: set[Host] = set()
+        self._lock = threading.Lock()
+        self._current: dict[HostSpec, _Kept] = {}
+        """The one that was used last comes last."""
+        self._unclosed: set[_Kept] = set()
+        self._is_closed = False
 
-    def update(self, launches: Sequence[Launch], dag_files: DagFiles = tuple) -> list[Host]:
-        """Start what is needed, side by side. Returns the hosts that this replaces, for the caller to `retire`.
+    def start(self, specs: Sequence[HostSpec]) -> None:
+        """Have these start in the background, if they are not running."""
+        with self._lock:
+            for spec in specs:
+                self._take(spec).users -= 1
 
-        An edit to one of `dag_files` replaces only a host that loads that file.
-        """
-        others = [launch.folder for launch in launches if not launch.files]
-        threads = ThreadPoolExecutor(max(len(launches), 1))
+    def contracts(self, specs: Sequence[HostSpec]) -> list[Contract]:
+        with self.borrow(specs) as hosts:
+            return [host.contract for host in hosts]
+
+    @contextlib.contextmanager
+    def borrow(self, specs: Sequence[HostSpec]) -> Iterator[list[Host]]:
+        """The hosts, once they have started or failed to. Those that are not running yet start side by side."""
+        with self._lock:
+            borrowed = [self._take(spec) for spec in specs]
         try:
-            hosts = list(threads.map(lambda launch: self._provide(launch, dag_files, others), launches))
+            for kept in borrowed:
+                result_of(kept.ready)
+            yield [kept.host for kept in borrowed]
         finally:
-            threads.shutdown(wait=False)
-        replaced, self.hosts = [host for host in self.hosts if host not in hosts], hosts
-        return replaced
+            with self._lock:
+                for kept in borrowed:
+                    kept.users -= 1
+            self._stop_unused()
 
-    def expire(self, host: Host) -> None:
-        """Have the next `update` replace a host even if its files are unchanged."""
-        self._made_from.pop(host, None)
+    def refresh(self, planned: Sequence[HostSpec], is_dag_file: Callable[[Path], bool] = lambda _: False) -> None:
+        """Let go of each host whose files have changed. `planned` are the hosts that the bundle now asks for.
 
-    def retire(self, host: Host) -> None:
-        host.close()
-        self._unclosed.discard(host)
-        self._made_from.pop(host, None)
+        An edit to a YAML Dag file changes no host.
+        """
+        if not self._follows_edits:
+            return
+        other_hosts = [spec.folder for spec in planned if isinstance(spec, CommandHostSpec)]
+        seen = {}
+        with self._lock:
+            started = [kept for kept in self._current.values() if kept.ready.done()]
+        for kept in started:
+            spec = kept.host.spec
+            if (spec.name, type(spec)) not in seen:
+                seen[spec.name, type(spec)] = _sources(spec)
+            before, now = kept.made_from, seen[spec.name, type(spec)]
+            changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
+            if any(_may_read(spec, path, other_hosts) and not is_dag_file(Path(path)) for path in changed):
+                self._let_go(kept)
+        self._stop_unused()
+
+    def retry_faulty(self, started_before: float) -> bool:
+        """Let go of the hosts that reported a fault, whose cause may not be in a file. True if there were any."""
+        with self._lock:
+            older = [kept for kept in self._current.values() if kept.ready_at < started_before]
+        faulty = [kept for kept in older if any(d.is_error for d in kept.host.contract.diagnostics)]
+        for kept in faulty:
+            self._let_go(kept)
+        self._stop_unused()
+        return bool(faulty)
 
     def close(self) -> None:
-        for host in list(self._unclosed):
-            self.retire(host)
+        """Stop every host, and every build. Nothing can be started afterwards."""
+        with self._lock:
+            self._is_closed = True
+            everything, self._unclosed, self._current = self._unclosed, set(), {}
+        with contextlib.ExitStack() as stack:
+            for kept in everything:
+                stack.callback(_wait_for_start, kept)
+                stack.callback(kept.host.close)
 
-    def _provide(self, launch: Launch, dag_files: DagFiles, others: list[Path]) -> Host:
-        def sources() -> Snapshot:
-            return _sources(launch, dag_files(), others) if self._follows_edits else {}
+    def _take(self, spec: HostSpec) -> _Kept:
+        kept = self._current.pop(spec, None)
+        if kept is None:
+            kept = _Kept(LocalHost(spec, self._bundle, self._limits, self._announce))
+            if self._is_closed:
+                kept.host.close()
+            self._unclosed.add(kept)
+            threading.Thread(target=self._start, args=[kept], daemon=True).start()
+        self._current[spec] = kept
+        kept.users += 1
+        return kept
 
-        now = sources()
-        for host in self.hosts:
-            if self._follows_edits and host.launch == launch and self._made_from.get(host) == now:
-                return host
-        host = Host(launch, self._bundle, self._limits)
-        self._unclosed.add(host)
-        is_built = host.build(self._announce)
-        # A build writes among the sources, so they are noted after it, and before anything is loaded.
-        self._made_from[host] = sources() if launch.manifest and launch.manifest.build else now
-        if is_built:
-            host.start()
-        for notice in host.description.notices:
-            self._announce(f"{launch.folder}: {notice}")
-        return host
+    def _start(self, kept: _Kept) -> None:
+        try:
+            is_built = not self._is_closed and kept.host.build()
+            # A build writes among the sources, so they are noted after it, and before anything is loaded.
+            if self._follows_edits:
+                kept.made_from = _sources(kept.host.spec)
+            if is_built:
+                kept.host.start()
+        except BaseException as error:
+            kept.ready.set_exception(error)
+        else:
+            kept.ready_at = time.monotonic()
+            kept.ready.set_result(None)
+
+    def _let_go(self, kept: _Kept) -> None:
+        with self._lock:
+            if self._current.get(kept.host.spec) is kept:
+                del self._current[kept.host.spec]
+
+    def _stop_unused(self) -> None:
+        with self._lock:
+            spare = [spec for spec, kept in self._current.items() if not kept.users and _is_for_one_dag(spec)]
+            for spec in spare[:-_MOST_SPARE_HOSTS]:
+                del self._current[spec]
+            unused = {kept for kept in self._unclosed - set(self._current.values()) if not kept.users}
+            self._unclosed -= unused
+        for kept in unused:
+            kept.host.close()
 
 
-def _sources(launch: Launch, dag_files: Collection[Path], others: list[Path]) -> Snapshot:
-    """Any file may be read at import, even an ignored one, unless it is a Dag's or another host's."""
-    not_read = set(map(str, dag_files)) - set(map(str, launch.files))
-    nested = tuple(f"{folder}/" for folder in others if launch.folder in folder.parents)
-    files = snapshot([launch.folder, *(launch.manifest.sources if launch.manifest else ())])
-    if launch.files:
-        files |= {path: status for path, status in snapshot(launch.roots[1:]).items() if path.endswith(".py")}
-    return {
-        path: status
-        for path, status in files.items()
-        if path not in not_read and (not path.startswith(nested) or (launch.files and path.endswith(".py")))
-    }
+def _is_for_one_dag(spec: HostSpec) -> bool:
+    return isinstance(spec, PythonHostSpec) and bool(spec.held or spec.request)
+
+
+def _wait_for_start(kept: _Kept) -> None:
+    with contextlib.suppress(TimeoutError):
+        kept.ready.exception(_CLOSE_SECONDS)
+
+
+def _sources(spec: HostSpec) -> Snapshot:
+    files = snapshot([spec.folder, *(spec.manifest.sources if spec.manifest else ())])
+    if isinstance(spec, PythonHostSpec):
+        files |= {path: status for path, status in snapshot(spec.roots[1:]).items() if path.endswith(".py")}
+    return files
+
+
+def _may_read(spec: HostSpec, path: str, other_hosts: list[Path]) -> bool:
+    """Any file may be read at import, even an ignored one, unless it is another host's."""
+    if isinstance(spec, PythonHostSpec) and path.endswith(".py"):
+        return True
+    return not any(spec.folder in folder.parents and path.startswith(f"{folder}/") for folder in other_hosts)

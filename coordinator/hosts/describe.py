@@ -3,23 +3,14 @@
 import functools
 import json
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.model.contract import Handler, HandlerId, Parameter, Schema, Signature
+from coordinator.model.contract import Contract, Handler, HandlerId, Parameter, Schema, Signature
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from handler_sdk._protocol import host_pb2 as pb
 
 
-@dataclass(frozen=True)
-class Description:
-    handlers: list[Handler] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    extension: bytes = b""
-
-
-def read_description(response: pb.DescribeResponse, bundle: str, folder: Path) -> Description:
+def read_contract(response: pb.DescribeResponse, bundle: str, host: str, folder: Path) -> Contract:
     """`folder` is the host's, against which relative paths are read."""
 
     @functools.cache
@@ -29,28 +20,31 @@ def read_description(response: pb.DescribeResponse, bundle: str, folder: Path) -
     def locate(location: pb.Location) -> Location:
         return Location(path(location.file), location.line or None)
 
-    description = Description(notices=list(response.notices), extension=response.extension)
-    for handler in response.handlers:
-        parameters = {p.name: read_parameter(p) for p in handler.parameters}
-        signature = Signature(handler.name or handler.task_id, parameters, read_schema(handler.returns))
-        description.handlers.append(
-            Handler(
-                HandlerId(handler.dag_id, handler.task_id),
-                signature,
-                locate(handler.location),
-                response.language,
-                bundle,
-            )
+    def read_handler(handler: pb.Handler) -> Handler:
+        handler_id = _id_in(handler)
+        parameters = {parameter.name: read_parameter(parameter) for parameter in handler.parameters}
+        signature = Signature(handler.name or handler_id.name, parameters, read_schema(handler.returns))
+        location = locate(handler.location)
+        return Handler(
+            handler_id, signature, location, response.language, bundle, host, handler.documentation, handler.loaded_by
         )
-    for error in response.load_errors:
+
+    def read_error(error: pb.LoadError) -> Diagnostic:
         location = locate(error.location)
-        if error.dag_id or error.task_id:
-            ids = {"dag_id": error.dag_id or None, "task_id": error.task_id or None}
-            description.diagnostics.append(Diagnostic(Code.INVALID_HANDLER, error.message, location, None, **ids))  # type: ignore[arg-type]
-        else:
-            message = f"cannot load `{Path(location.file).name}`: {error.message}"
-            description.diagnostics.append(Diagnostic(Code.IMPORT_FAILED, message, location))
-    return description
+        if error.dag_id or error.task_id or error.handler_name or error.is_warning:
+            code = Code.UNCHECKED_TYPE if error.is_warning else Code.INVALID_HANDLER
+            return _id_in(error).blame(Diagnostic(code, error.message, location))
+        return Diagnostic(Code.IMPORT_FAILED, f"cannot load `{Path(location.file).name}`: {error.message}", location)
+
+    return Contract(
+        tuple(map(read_handler, response.handlers)), tuple(map(read_error, response.load_errors)), response.extension
+    )
+
+
+def _id_in(message: pb.Handler | pb.LoadError) -> HandlerId:
+    if message.handler_name:
+        return HandlerId(None, message.handler_name)
+    return HandlerId(message.dag_id, message.task_id)
 
 
 def read_parameter(parameter: pb.Parameter) -> Parameter:

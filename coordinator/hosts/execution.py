@@ -1,100 +1,60 @@
-"""The coordinator's end of one `Execute` stream."""
+"""One exchange with a host, from its `start` to its outcome. Importing this loads no gRPC."""
 
+import contextlib
 import threading
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
-import grpc
-
-from coordinator.hosts.local.process import HostProcess
-from coordinator.hosts.local.streams import Stream
 from handler_sdk._protocol import host_pb2 as pb
-
-_CANCEL_GRACE = 2.5
-"""Seconds between asking a handler to stop and ending its process."""
-
-
-class Services(Protocol):
-    """What a try needs from whoever runs it. `log` may be called from another thread."""
-
-    def log(self, chunk: bytes) -> None: ...
-
-    def answer(self, request: pb.Request) -> pb.Reply: ...
 
 
 def failed(message: str, *, retryable: bool = True, traceback: str = "") -> pb.Outcome:
     return pb.Outcome(failure=pb.Failure(message=message, retryable=retryable, traceback=traceback))
 
 
-class Execution:
-    """Pass one to `Host.execute`. Any thread may cancel it, at any time."""
+@dataclass(frozen=True)
+class Timeout:
+    seconds: float
+    reason: str
+    """What the try then fails with."""
 
-    def __init__(self, start: pb.Start, services: Services) -> None:
-        self.start = start
-        self.services = services
-        self.cancel_reason: str | None = None
-        self.was_answered = False
-        self._lock = threading.Lock()
-        self._stream: Stream | None = None
-        self._timers: list[threading.Timer] = []
+
+@dataclass(eq=False)
+class Execution:
+    """What `Host.execute` takes. Any thread may cancel it, at any time."""
+
+    start: pb.Start
+    log: Callable[[bytes], None]
+    """It may be called from another thread."""
+    answer: Callable[[pb.Request], pb.Reply]
+    timeout: Timeout | None = None
+    """The time that a process takes to start does not count towards it."""
+    cancel_reason: str | None = None
+    _on_cancel: Callable[[str], None] | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def cancel(self, reason: str) -> None:
-        """The try then fails with this reason, whatever the handler does."""
+        """It then fails with this reason, whatever the handler does."""
         with self._lock:
             if self.cancel_reason is None:
                 self.cancel_reason = reason
-                if self._stream:
-                    self._stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
-                    self._after(_CANCEL_GRACE, self._stream.call.cancel)
+                if self._on_cancel:
+                    self._on_cancel(reason)
 
-    def run(self, process: HostProcess, timeout: tuple[float, str] | None = None) -> pb.Outcome:
-        """`timeout` is how many seconds the try may take, and the reason to give when they have passed."""
+    @contextlib.contextmanager
+    def cancelled_by(self, on_cancel: Callable[[str], None]) -> Iterator[None]:
+        """For a host: within this block, a cancel calls `on_cancel`, even one that came earlier."""
         with self._lock:
+            self._on_cancel = on_cancel
             if self.cancel_reason is not None:
-                return failed(self.cancel_reason)
-            try:
-                stream = self._stream = process.streams.take()
-            except ValueError:
-                return failed("the host was stopped")
-            stream.send(pb.ExecuteRequest(start=self.start))
-            if timeout:
-                self._after(timeout[0], self.cancel, timeout[1])
-        outcome, details = None, "the stream ended without an outcome"
+                on_cancel(self.cancel_reason)
         try:
-            outcome = self._converse(stream)
-        except grpc.RpcError as error:
-            details = error.details() or error.code().name
+            yield
         finally:
             with self._lock:
-                if outcome is None:
-                    stream.call.cancel()
-                elif self.cancel_reason is None:
-                    process.streams.give_back(stream)
-                else:
-                    stream.send(None)
-                self._stream = None
-                for timer in self._timers:
-                    timer.cancel()
-        self.was_answered = outcome is not None
-        if self.cancel_reason is not None:
-            return failed(self.cancel_reason, traceback=outcome.failure.traceback if outcome else "")
-        return outcome or failed(process.explain_silence(details))
+                self._on_cancel = None
 
-    def _converse(self, stream: Stream) -> pb.Outcome | None:
-        for response in stream.call:
-            match response.WhichOneof("kind"):
-                case "log":
-                    self.services.log(response.log)
-                case "request":
-                    reply = self.services.answer(response.request)
-                    reply.id = response.request.id
-                    stream.send(pb.ExecuteRequest(reply=reply))
-                case "outcome" if response.outcome.WhichOneof("kind"):
-                    outcome: pb.Outcome = response.outcome
-                    return outcome
-        return None
-
-    def _after(self, seconds: float, function: Any, *arguments: object) -> None:
-        timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), function, arguments)
-        timer.daemon = True
-        timer.start()
-        self._timers.append(timer)
+    def reply_to(self, request: pb.Request) -> pb.ExecuteRequest:
+        reply = self.answer(request)
+        reply.id = request.id
+        return pb.ExecuteRequest(reply=reply)

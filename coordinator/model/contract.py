@@ -1,6 +1,6 @@
 """What hosts offer: handlers, and what each takes and returns in JSON Schema, whatever its language."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -44,7 +44,7 @@ class HandlerId:
         """The diagnostic, marked as being about this handler."""
         if self.dag_id is None:
             return replace(diagnostic, handler_name=self.name)
-        return replace(diagnostic, dag_id=self.dag_id, task_id=self.name)
+        return replace(diagnostic, dag_id=self.dag_id or None, task_id=self.name or None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,13 @@ class Contract:
     """Why some of its handlers, or all of them, did not load."""
     extension: bytes = b""
     """What Airflow's side of a Python host reports. `hosts.airflow_messages` reads it."""
+
+    def lacks(self, handlers: Iterable[Handler]) -> Handler | None:
+        """The first of these handlers that it does not offer with the same signature."""
+        offered: dict[HandlerId, list[Signature]] = {}
+        for handler in self.handlers:
+            offered.setdefault(handler.id, []).append(handler.signature)
+        return next((handler for handler in handlers if handler.signature not in offered.get(handler.id, ())), None)
 
 
 @dataclass(frozen=True, slots=True)

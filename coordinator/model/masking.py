@@ -2,14 +2,13 @@
 
 import contextlib
 import json
-import os
 import re
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX, Connection, find_connection
+from coordinator.model.connection import Connection
 
 MASK = "***"
 _SHORTEST = 4
@@ -24,6 +23,12 @@ _SENSITIVE_SETTING = re.compile(f"({_SENSITIVE_WORDS})(?<!proxy)$", re.IGNORECAS
 """Stricter, or `TOKENIZERS_PARALLELISM=false` and `NO_PROXY=localhost` would hide everyday words."""
 _USER_AND_PASSWORD = re.compile(r"://([^\s/:]*:[^\s/]+)@")
 _LONGEST_LINE = 1 << 16
+_LARGEST_SEARCHED = 1 << 16
+_STEMS = b"pass secret token bearer authoriz credential prox dsn key auth webhook service connection".split()
+"""Every sensitive name holds one, and looking for them is much quicker than a regular expression."""
+_QUOTED = rb"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_PRINTED_NAME = re.compile(rb"""(?:%s)[\w-]{0,80}(?:["']: ?|=)(?=["']|\w{0,80}[\[{(])""" % _SENSITIVE_WORDS.encode())
+_PRINTED_PART = re.compile(rb"(?P<text>%s)(?P<is_key>:)?|(?P<opens>[\[{(])|(?P<closes>[\]})])|\n" % _QUOTED)
 
 
 def is_sensitive(name: str) -> bool:
@@ -52,23 +57,35 @@ def texts_under(name: str, value: Any, *, is_secret: bool = False) -> Iterator[s
         yield value
 
 
+def redact_printed(lines: bytes) -> bytes:
+    """What `redact` does to a value, done to its JSON or its `repr` in a log, as when Airflow logs a result."""
+    lowered = lines.lower()
+    if not any(stem in lowered for stem in _STEMS):
+        return lines
+    kept, position = [], 0
+    while name := _PRINTED_NAME.search(lowered, position):
+        kept.append(lines[position : name.end()])
+        position, depth = name.end(), 0
+        for part in _PRINTED_PART.finditer(lines, position):
+            is_secret = part["text"] and not (depth and part["is_key"])
+            quote_mark = part[0][:1]
+            shown = quote_mark + MASK.encode() + quote_mark + (part["is_key"] or b"") if is_secret else part[0]
+            kept += [lines[position : part.start()], shown]
+            position = part.end()
+            depth += bool(part["opens"]) - bool(part["closes"])
+            if depth <= 0 or part[0] == b"\n":
+                break
+    return b"".join([*kept, lines[position:]])
+
+
 class Masker:
-    """Starts with those in the environment, which a task can read for itself."""
+    """Hides the secrets that it has been told about."""
 
     def __init__(self) -> None:
         self._known: set[bytes] = set()
         self._pattern: re.Pattern[bytes] | None = None
         self._lock = threading.Lock()
         self.longest = 0
-        self.add_environment(os.environ)
-        for name, text in os.environ.items():
-            if name.startswith(VARIABLE_PREFIX):
-                self.add_variable(name.removeprefix(VARIABLE_PREFIX), text)
-            elif name.startswith(CONNECTION_PREFIX):
-                try:
-                    self.add_connection(find_connection(name.removeprefix(CONNECTION_PREFIX)))
-                except ValueError:
-                    self.add(text)
 
     def add(self, secret: str) -> None:
         """Line by line, as logs are masked, and also as it would appear in a URL, in JSON and in a `repr`."""
@@ -93,6 +110,12 @@ class Masker:
         for secret in texts_under(name, value):
             self.add(secret)
 
+    def add_json(self, name: str, text: bytes) -> None:
+        """The secrets in an argument or a result. A large one is data, and is not searched."""
+        if len(text) <= _LARGEST_SEARCHED and (is_sensitive(name) or redact_printed(text) != text):
+            with contextlib.suppress(ValueError, RecursionError):
+                self.add_named(name, json.loads(text))
+
     def add_environment(self, environment: Mapping[str, str]) -> None:
         for name, text in environment.items():
             for secret in [text] if _SENSITIVE_SETTING.search(name) else _USER_AND_PASSWORD.findall(text):
@@ -103,13 +126,27 @@ class Masker:
         with contextlib.suppress(ValueError, RecursionError):
             self.add_named(key, json.loads(text))
 
-    def add_connection(self, connection: Connection | None) -> None:
-        if connection:
-            self.add(connection.password or "")
-            self.add_named("", connection.extra)
+    def add_connection(self, connection: Connection) -> None:
+        self.add(connection.password or "")
+        self.add_named("", connection.extra)
 
     def mask(self, text: str) -> str:
         return self.mask_bytes(text.encode(errors="backslashreplace")).decode(errors="replace")
+
+    def mask_json(self, name: str, text: bytes) -> bytes:
+        """JSON text that is fit to be shown. It is the same text if it holds no secret."""
+        if not is_sensitive(name) and self.mask_bytes(redact_printed(text)) == text:
+            return text
+        return json.dumps(self._mask_value(redact(json.loads(text), is_secret=is_sensitive(name)))).encode()
+
+    def _mask_value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.mask(key): self._mask_value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._mask_value(item) for item in value]
+        if isinstance(value, str):
+            return self.mask(value)
+        return value if self.mask(str(value)) == str(value) else MASK
 
     def mask_bytes(self, data: bytes) -> bytes:
         with self._lock:
@@ -133,8 +170,8 @@ class MaskedLines:
             data = self._masker.mask_bytes(data)
             end = max(len(data) - self._masker.longest, 0)
         self._held = data[end:]
-        return self._masker.mask_bytes(data[:end])
+        return self._masker.mask_bytes(redact_printed(data[:end]))
 
     def finish(self) -> bytes:
         rest, self._held = self._held, b""
-        return self._masker.mask_bytes(rest + b"\n") if rest else b""
+        return self._masker.mask_bytes(redact_printed(rest + b"\n")) if rest else b""

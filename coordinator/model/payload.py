@@ -1,16 +1,74 @@
-"""JSON values as they pass between tasks: bytes, which are parsed only when something must look inside."""
+"""Values as they pass between tasks.
+
+A payload is JSON text, which is parsed only when something must look inside. Large data stays out of it: wherever
+a file belongs, the text holds a `FileReference`.
+"""
 
 import json
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 from coordinator.model.limits import Limits
 
 NULL = b"null"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
+
+
+@dataclass(frozen=True, slots=True)
+class FileReference:
+    """A file within a payload. A host sees a local path as its `location`, and a store keeps a name of its own."""
+
+    location: str
+    media_type: str
+    size: int | None = None
+
+    @classmethod
+    def read(cls, value: Any) -> "FileReference | None":
+        """The reference that a parsed JSON value is, if it is one."""
+        match value:
+            case {"$file": str(location), "media_type": str(media_type)}:
+                size = value.get("size")
+                return cls(location, media_type, size if isinstance(size, int) else None)
+        return None
+
+    def as_json(self) -> dict[str, Any]:
+        size = {} if self.size is None else {"size": self.size}
+        return {"$file": self.location, "media_type": self.media_type, **size}
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """One argument of a try."""
+
+    text: bytes
+    producer: str | None = None
+    """The id of the task that it came from, if any."""
+    is_whole_result: bool = False
+    """True if it is all that its producer returned, so that history need not hold it twice."""
+
+
+def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -> bytes:
+    """The JSON text with each of its files replaced. Numbers stay as they are written."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, list):
+            return [converted(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if file := FileReference.read(value):
+            return convert(file).as_json()
+        return {key: converted(item) for key, item in value.items()}
+
+    if b'"$file"' not in text:
+        return text
+    return msgspec.json.encode(converted(msgspec.json.Decoder(float_hook=msgspec.Raw).decode(text)))
 
 
 def dump(value: Any) -> bytes:

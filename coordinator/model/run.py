@@ -36,7 +36,9 @@ class TaskInstance:
     skips: tuple[str, ...] = ()
     """The tasks that it told the run to skip."""
     inputs: str | None = None
-    """A stub's arguments, in the form that `runner.inputs` writes and reads."""
+    """A stub's arguments, in the form that `runner.arguments` writes and reads."""
+    was_interrupted: bool = False
+    """True if it failed because the run was interrupted. Not stored."""
     again_in: float = 0.0
     """How long it was told to wait before going on. Not stored."""
 
@@ -47,7 +49,7 @@ class TaskInstance:
 
 @dataclass
 class RunOptions:
-    """Where a run's Dag came from, so that a later command can load it again."""
+    """How a run was started, so that a later command can load its Dag again and go on in the same way."""
 
     directory: str
     config: str | None = None

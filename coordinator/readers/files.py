@@ -1,20 +1,52 @@
 """Reads the text files that users write."""
 
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.limits import Limits
 
 
+@dataclass(frozen=True)
+class Files:
+    """The disk, overlaid with files that are held in memory: an editor's unsaved text, or text as it was checked."""
+
+    held: Mapping[Path, bytes] = field(default_factory=dict)
+
+    def read(self, path: Path, most: int) -> bytes:
+        """The first `most` bytes. Raises OSError."""
+        if path in self.held:
+            return self.held[path][:most]
+        with path.open("rb") as file:
+            return file.read(most)
+
+
+DISK = Files()
+
+
+def absolute(path: str | Path, directory: Path | None = None) -> Path:
+    """The path as seen from `directory`. Links are not resolved, so messages show the names that the user knows."""
+    return Path(os.path.abspath(os.path.join(directory or "", os.path.expanduser(path))))  # noqa: PTH100, PTH111, PTH118
+
+
 def read_text(path: Path, limits: Limits) -> str:
     """The file as UTF-8, without a byte order mark and with `\\n` for every kind of line end."""
+    return decode_text(path, read_bytes(path, limits), limits)
+
+
+def read_bytes(path: Path, limits: Limits, files: Files = DISK) -> bytes:
+    """At most one byte more than the limit allows."""
     try:
-        with path.open("rb") as file:
-            data = file.read(limits.max_file_bytes + 1)
+        return files.read(path, limits.max_file_bytes + 1)
     except OSError as error:
         raise DiagnosticError(
             Code.UNREADABLE_FILE, f"cannot read `{path.name}`: {error.strerror}", Location(str(path))
         ) from None
+
+
+def decode_text(path: Path, data: bytes, limits: Limits) -> str:
     if len(data) > limits.max_file_bytes:
         raise too_long(path, limits)
     if b"\0" in data:

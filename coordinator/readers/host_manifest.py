@@ -17,13 +17,13 @@ _KEYS = ("command", "build", "sources", "env", "isolation", "python")
 
 @dataclass(frozen=True)
 class Manifest:
-    """A host with no `command` is a Python host."""
+    """One `handler-host.yaml`. A host with no `command` is a Python host."""
 
     path: Path
     command: tuple[str, ...] = ()
     build: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict, hash=False)
     isolation: str | None = None
     python: str | None = None
     lines: dict[str, Location] = field(default_factory=dict, compare=False)

@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from coordinator.model import payload
 from coordinator.model.dag import (
@@ -22,21 +21,13 @@ from coordinator.model.dag import (
 )
 from coordinator.model.limits import Limits
 from coordinator.model.masking import redact
+from coordinator.model.payload import Payload
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.run_record import RunRecord
 
 
-@dataclass(frozen=True, slots=True)
-class Input:
-    value: bytes
-    producer: str | None = None
-    """The task that it came from, if any."""
-    reference: Output | None = None
-    """Set if it is a producer's whole result, which history then need not hold twice."""
-
-
 class Inputs:
-    """`count_of` gives the number of instances of a mapped task."""
+    """The values that flow into one run's tasks. `count_of` gives the number of instances of a mapped task."""
 
     def __init__(self, dag: Dag, record: RunRecord, limits: Limits, count_of: Callable[[str], int]) -> None:
         self._dag = dag
@@ -71,46 +62,46 @@ class Inputs:
             raise CannotExpand(f"it would have {length:,} instances, over both a million and {limit}")
         return length
 
-    def arguments(self, task: Task, map_index: int) -> dict[str, Input]:
+    def arguments(self, task: Task, map_index: int) -> dict[str, Payload]:
         given = {name: self._input(argument.source, task, map_index) for name, argument in task.arguments.items()}
         return given | self._along(task.axes, task, map_index)
 
-    def for_history(self, arguments: Mapping[str, Input]) -> str:
+    def for_history(self, arguments: Mapping[str, Payload]) -> str:
         """The arguments as history keeps them. One that holds a secret is left out."""
         parts = []
         for name, given in arguments.items():
-            if given.reference:
-                parts.append(b'%s:{"task":%s}' % (payload.dump(name), payload.dump(given.reference.task_id)))
-            elif given.producer or redact(literal := {name: json.loads(given.value)}) == literal:
-                parts.append(b'%s:{"value":%s}' % (payload.dump(name), given.value))
+            if given.is_whole_result:
+                parts.append(b'%s:{"task":%s}' % (payload.dump(name), payload.dump(given.producer)))
+            elif given.producer or redact(literal := {name: json.loads(given.text)}) == literal:
+                parts.append(b'%s:{"value":%s}' % (payload.dump(name), given.text))
         return f"{{{b','.join(parts).decode()}}}"
 
-    def recall(self, stored: str, task: Task, map_index: int) -> dict[str, Input]:
+    def recall(self, stored: str, task: Task, map_index: int) -> dict[str, Payload]:
         """The arguments that `for_history` kept."""
         return {
             name: self._input(Output(part["task"]) if "task" in part else Constant(part["value"]), task, map_index)
             for name, part in json.loads(stored).items()
         }
 
-    def _input(self, source: Value, task: Task, map_index: int) -> Input:
+    def _input(self, source: Value, task: Task, map_index: int) -> Payload:
         match source:
             case Constant():
-                return Input(payload.dump(source.value))
+                return Payload(payload.dump(source.value))
             case Output():
                 producer = self._dag.tasks.get(source.task_id)
                 same_group = producer and task.mapped_group and producer.mapped_group == task.mapped_group
                 value = self.xcom(source.task_id, source.key, map_index if same_group else None)
-                return Input(value or payload.NULL, source.task_id, source)
+                return Payload(value or payload.NULL, source.task_id, is_whole_result=True)
             case GroupItem():
                 along = self._along(self._dag.groups[source.group_id], task, map_index, only=source.name)
-                return along.get(source.name, Input(payload.NULL))
+                return along.get(source.name, Payload(payload.NULL))
         raise CannotExpand(f"a stub cannot be given {source}")
 
     def _along(
         self, axes: tuple[MappedOver, ...], task: Task, map_index: int, only: str | None = None
-    ) -> dict[str, Input]:
+    ) -> dict[str, Payload]:
         """`only` spares the other arguments of a group, which may be ones that a stub could not take."""
-        given: dict[str, Input] = {}
+        given: dict[str, Payload] = {}
         rest = map_index
         for axis in reversed(axes):
             rest, index = divmod(rest, self._length(axis.source))
@@ -122,13 +113,13 @@ class Inputs:
                 given |= {name: self._input(part, task, map_index) for name, part in parts.items()}
                 continue
             if isinstance(axis.source, Output):
-                item = Input(self._items_of(axis.source)[index], axis.source.task_id)
+                item = Payload(self._items_of(axis.source)[index], axis.source.task_id)
             else:
                 item = self._input(source, task, map_index)
             if axis.name is not None:
                 given[axis.name] = item
-            elif isinstance(row := json.loads(item.value), dict):
-                given |= {name: Input(payload.dump(value), item.producer) for name, value in row.items()}
+            elif isinstance(row := json.loads(item.text), dict):
+                given |= {name: Payload(payload.dump(value), item.producer) for name, value in row.items()}
             else:
                 raise CannotExpand(f"`expand_kwargs` takes mappings, but item {index} is a {type(row).__name__}")
         return given

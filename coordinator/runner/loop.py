@@ -17,19 +17,19 @@ from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.pools import Slots
 from coordinator.runner.scheduling.states import TaskStates
 from coordinator.runner.scheduling.trigger_rules import retry_delay
-from coordinator.runner.task_try import Result, RetryBudget, TaskTry
+from coordinator.runner.task_try import RetryBudget, TaskTry, TryResult
 
-INTERRUPTION = "the run was interrupted"
+_INTERRUPTION = "the run was interrupted"
 
 
 class Loop:
     """All decisions are made on the thread that calls `run`. Other threads, and signal handlers, post events."""
 
-    def __init__(self, scope: RunContext, schedule: TaskStates, slots: Slots, parallelism: int) -> None:
+    def __init__(self, context: RunContext, schedule: TaskStates, slots: Slots, parallelism: int) -> None:
         self.stop_reason: str | None = None
         self.was_interrupted = False
-        self._scope = scope
-        self._dag = dag = scope.loaded.dag
+        self._context = context
+        self._dag = dag = context.setting.checked.dag
         self._schedule = schedule
         self._slots = slots
         self._threads = ThreadPoolExecutor(parallelism)
@@ -48,7 +48,7 @@ class Loop:
     def interrupt(self) -> None:
         """Safe in a signal handler."""
         self.was_interrupted = True
-        self._events.put(partial(self._stop, INTERRUPTION))
+        self._events.put(partial(self._stop, _INTERRUPTION))
 
     def run(self) -> None:
         try:
@@ -92,12 +92,12 @@ class Loop:
         changed, schedule.changed = schedule.changed, {}
         results, self._results = self._results, []
         if changed:
-            self._scope.record.save(changed, results, cleared=retried)
+            self._context.record.save(changed, results, cleared=retried)
         for task_try in task_tries:
             self._running[task_try.instance] = task_try
             self._threads.submit(self._work, task_try)
         for instance in changed:
-            self._scope.observer.changed(instance)
+            self._context.setting.observer.changed(instance)
 
     def _admit(self, instance: TaskInstance) -> None:
         if instance.state is not State.QUEUED:
@@ -123,7 +123,7 @@ class Loop:
         self._schedule.changed[instance] = None
         retries = self._earlier_tries.get(instance, 0) + task.retries.count
         is_mapped_over = not task.is_mapped and Output(task.task_id) in self._mapped_over
-        return TaskTry(self._scope, instance, RetryBudget(retries, is_mapped_over, reschedules))
+        return TaskTry(self._context, instance, RetryBudget(retries, is_mapped_over, reschedules))
 
     def _work(self, task_try: TaskTry) -> None:
         try:
@@ -131,7 +131,7 @@ class Loop:
         except BaseException as error:
             self._events.put(partial(_throw, error))
 
-    def _conclude(self, instance: TaskInstance, result: Result, ended: float) -> None:
+    def _conclude(self, instance: TaskInstance, result: TryResult, ended: float) -> None:
         del self._running[instance]
         self._slots.release(instance)
         instance.ended, instance.skips, instance.inputs = ended, result.skips, result.inputs
@@ -147,18 +147,19 @@ class Loop:
         state = result.state if result.state in FINAL else State.FAILED
         if self.stop_reason and state is State.FAILED:
             # What is downstream did not fail: it was never reached.
+            instance.was_interrupted = self.was_interrupted
             instance.state = state
             self._schedule.changed[instance] = None
             return
         if instance.task_id in self._expanders:
             # Finishing it expands the tasks that are mapped over it, and they read its XComs from the store.
-            self._scope.record.save((), self._results)
+            self._context.record.save((), self._results)
             self._results.clear()
         self._schedule.finish(instance, state)
         if state is State.FAILED and self._dag.fail_fast:
             self._fail_fast(instance)
 
-    def _postpone(self, instance: TaskInstance, result: Result) -> None:
+    def _postpone(self, instance: TaskInstance, result: TryResult) -> None:
         if result.again_at:
             delay = result.again_at.timestamp() - time.time()
         else:

@@ -1,46 +1,54 @@
-"""What `resume`, `call` and `logs` need to go back to an earlier run."""
+"""What it takes to go back to an earlier run."""
 
-import os
-import sys
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import click
-
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.masking import MASK, is_sensitive
-from coordinator.model.run import RunOptions, TaskInstance
+from coordinator.model.run import RunOptions, State, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.config.load import Config, load_config
 from coordinator.runner.store.run_record import RunRecord
 
 
-def config_of(origin: RunOptions, config_file: Path | None, folders: Sequence[Path]) -> Config:
-    """The run's own configuration and bundles, unless the user names others. May change the working directory."""
-    if config_file or folders:
-        return load_config(config_file, folders)
+def config_of(origin: RunOptions, directory: Path, home: Path, environment: Mapping[str, str]) -> Config:
+    """A run's own configuration and bundles. `directory` is the project's, and `home` holds the run."""
     began = Path(origin.directory)
     # The default home lies in the project, so finding the run there means that this is the project, moved or not.
-    if Path(os.environ.get("COORDINATOR_HOME", "")).is_absolute() and began.is_dir():
-        os.chdir(began)
+    if home != directory / ".coordinator" and began.is_dir():
+        directory = began
 
     def here(path: str) -> Path:
         return Path(path).relative_to(began) if Path(path).is_relative_to(began) else Path(path)
 
-    return load_config(here(origin.config) if origin.config else None, list(map(here, origin.folders)))
+    file, folders = here(origin.config) if origin.config else None, list(map(here, origin.folders))
+    return load_config(file, folders, directory=directory, home=home, environment=environment)
 
 
-def restored_conf(stored: dict[str, Any], given: dict[str, Any] | None) -> dict[str, Any]:
+def restored_conf(
+    stored: dict[str, Any], given: dict[str, Any], ask_secret: Callable[[str], str | None]
+) -> dict[str, Any]:
     """A run's conf with `given` laid over it. Secrets were never stored, so any still missing are asked for."""
-    conf: dict[str, Any] = _merged(stored, given or {})
+    conf: dict[str, Any] = _merged(copy.deepcopy(stored), given)
     gaps = list(_gaps(conf, "", is_secret=False))
-    if gaps and not (sys.stdin and sys.stdin.isatty()):
-        message = f"the run's conf had secrets, which are not stored: {listed(name for name, _, _ in gaps)}"
-        raise DiagnosticError(Code.MISSING_SECRET, message, hint="give them again with --conf")
     for name, holder, key in gaps:
-        holder[key] = click.prompt(f"The secret `{name}` of the run's conf", hide_input=True, err=True)
+        if (secret := ask_secret(name)) is None:
+            message = f"the run's conf had secrets, which are not stored: {listed(name for name, _, _ in gaps)}"
+            raise DiagnosticError(Code.MISSING_SECRET, message, hint="give them again with --conf")
+        holder[key] = secret
     return conf
+
+
+def only_instance(record: RunRecord, task_id: str, map_index: int | None) -> TaskInstance:
+    instance, *others = instances_of(record, task_id, map_index)
+    if others:
+        hint = "choose one with --map-index"
+        if failed := [str(one.map_index) for one in (instance, *others) if one.state is State.FAILED]:
+            hint += f"; these failed: {', '.join(failed[:12])}"
+        raise DiagnosticError(Code.USAGE, f"`{task_id}` had {len(others) + 1:,} instances in that run", hint=hint)
+    return instance
 
 
 def instances_of(record: RunRecord, task_id: str, map_index: int | None) -> list[TaskInstance]:

@@ -1,163 +1,209 @@
-"""Loads one bundle: its YAML Dags here, and its Python files and other languages in hosts."""
+"""Loads one bundle, whole or in parts: its YAML Dags here, and its Python files and other languages in hosts."""
 
 import contextlib
 import importlib.util
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from coordinator.hosts import airflow_messages
-from coordinator.hosts.bundle_hosts import BundleHosts, plan_bundle
-from coordinator.hosts.local.pool import Host
-from coordinator.hosts.local.spec import python_host
-from coordinator.model.dag import ClassCall, Dag
+from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.local.spec import CommandHostSpec, HostOptions, HostSpec, PythonHostSpec, plan_hosts
+from coordinator.model.contract import Contract, Handler
+from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.readers.bundles.fetch import Bundle
+from coordinator.readers.bundles.mentions import file_mentions, folder_mentions
 from coordinator.readers.bundles.scan import scan
 from coordinator.readers.config.load import Config
+from coordinator.readers.files import Files
 from coordinator.readers.yaml_dags.file import DagFile, read_dag_file
 from handler_sdk._protocol import INSTALL_HINT
 
+Wanted = re.Pattern[bytes] | bool
+"""All, none, or those whose text has a match."""
+
 
 @dataclass(frozen=True)
-class Found:
+class Part:
+    """Which of a bundle's YAML files, Python files and hosts in other languages to load."""
+
+    yaml: Wanted = False
+    python: Wanted = False
+    other_hosts: Wanted = False
+
+
+EVERYTHING = Part(yaml=True, python=True, other_hosts=True)
+
+
+@dataclass(frozen=True)
+class FoundDag:
     dag: Dag
     bundle: Bundle
-    host: Host | None
-    """The host that holds it as Airflow objects."""
-    errors: list[Diagnostic]
+    airflow_host: PythonHostSpec | None
+    loaded_by: Path | None = None
+    errors: list[Diagnostic] = field(default_factory=list)
     """Those of its whole file: as in Airflow, one bad document keeps the others from loading."""
 
 
-@dataclass
-class BundleLoad:
-    dags: list[Found] = field(default_factory=list)
-    hosts: list[Host] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    dag_diagnostics: list[Diagnostic] = field(default_factory=list)
-
-
 class BundleLoader:
-    def __init__(
-        self,
-        bundle: Bundle,
-        config: Config,
-        environment: dict[str, str],
-        isolation: str | None,
-        announce: Callable[[str], None],
-        follows_edits: bool,
-    ) -> None:
+    """Lasts as long as its workspace, and remembers what it has read from files that have not changed."""
+
+    def __init__(self, bundle: Bundle, config: Config, options: HostOptions, hosts: BundleHosts) -> None:
         self.bundle = bundle
-        self._config = config
-        self._environment = environment
-        self._isolation = isolation
-        self._handler_hosts = BundleHosts(bundle.name, config.limits, announce, follows_edits=follows_edits)
-        # A host of their own, so that handlers never pay for the Airflow that YAML operators need.
-        self._operator_hosts = BundleHosts(bundle.name, config.limits, announce, follows_edits=follows_edits)
-        self._files: dict[Path, tuple[list[object], DagFile | None]] = {}
+        self.config = config
+        self.options = options
+        self.hosts = hosts
+        self._yaml_files: dict[Path, tuple[list[object], DagFile | None]] = {}
+        self._exports: dict[HostSpec, tuple[Contract, airflow_messages.Export]] = {}
         # Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host.
         self._dag_files: set[Path] = set()
 
-    def close(self) -> None:
-        self._handler_hosts.close()
-        self._operator_hosts.close()
+    def begin(self, files: Files) -> "BundleLoad":
+        """Look at the bundle's folder, and load nothing yet."""
+        root, limits = self.bundle.path, self.config.limits
+        contents = scan(root, self.config.ignore_syntax, limits)
+        specs, manifest_errors = plan_hosts(root, contents, limits, self.options)
+        yaml = set(contents.yaml)
+        self._yaml_files = {path: known for path, known in self._yaml_files.items() if path in yaml}
 
-    @property
-    def outside_sources(self) -> list[Path]:
-        manifests = [host.launch.manifest for host in self._handler_hosts.hosts]
-        return [source for manifest in manifests if manifest for source in manifest.sources]
+        def is_dag_file(path: Path) -> bool:
+            return path in self._dag_files or (path in yaml and self.read_yaml(path, files) is not None)
 
-    def load(self) -> BundleLoad:
-        root, limits = self.bundle.path, self._config.limits
-        contents = scan(root, self._config.ignore_syntax, limits)
-        launches, manifest_errors = plan_bundle(root, contents, limits, self._environment, self._isolation)
-        load = BundleLoad(diagnostics=[*contents.diagnostics, *manifest_errors])
-        self._files = {path: self._files[path] for path in contents.yaml if path in self._files}
-        threads = ThreadPoolExecutor(1)
-        try:
-            reading = threads.submit(self._load_yaml, contents.yaml)
-            replaced = self._handler_hosts.update(launches, lambda: self._dag_files.union(reading.result()[0]))
-            dag_files, load.dags, load.dag_diagnostics = reading.result()
-            self._dag_files.update(dag_files)
-        finally:
-            threads.shutdown(wait=False)
-        for host in replaced:
-            self._handler_hosts.retire(host)
-        load.hosts = self._handler_hosts.hosts
-        for host in load.hosts:
-            load.diagnostics += host.description.diagnostics
-            export = _export_of(host)
-            load.dag_diagnostics += export.diagnostics
-            load.dags += (Found(dag, self.bundle, host, []) for dag in export.dags)
-        return load
+        self.hosts.refresh(specs, is_dag_file)
+        return BundleLoad(self, files, contents.yaml, specs, [*contents.diagnostics, *manifest_errors])
 
-    def _load_yaml(self, paths: list[Path]) -> tuple[list[Path], list[Found], list[Diagnostic]]:
-        """Which of the paths are Dag files, their Dags, and their diagnostics."""
-        files = {path: file for path in paths if (file := self._read(path))}
-        for_airflow = [path for path, file in files.items() if not _errors(file.diagnostics) and _calls(file)]
-        host, diagnostics = self._start_operator_host(for_airflow, files)
-        found: list[Found] = []
-        for path, file in files.items():
-            own = [d for d in diagnostics if d.location and d.location.file == str(path)] if path in for_airflow else []
-            errors = _errors([*file.diagnostics, *own])
-            found += (Found(dag, self.bundle, host if path in for_airflow else None, errors) for dag in file.dags)
-        return list(files), found, [*(d for file in files.values() for d in file.diagnostics), *diagnostics]
-
-    def _start_operator_host(
-        self, paths: list[Path], files: dict[Path, DagFile]
-    ) -> tuple[Host | None, list[Diagnostic]]:
-        has_airflow = paths and (spec := importlib.util.find_spec("airflow")) is not None and spec.origin
-        launches = [python_host(self.bundle.path, paths, self._environment, self._isolation)] if has_airflow else []
-        for replaced in self._operator_hosts.update(launches, lambda: files):
-            self._operator_hosts.retire(replaced)
-        for host in self._operator_hosts.hosts:
-            return host, [*host.description.diagnostics, *_export_of(host).diagnostics]
-        return None, [
-            Diagnostic(
-                Code.UNCHECKED_OPERATOR,
-                f"`{call.classpath}` needs Airflow, which is not installed, so it was not checked and cannot run",
-                call.location,
-                INSTALL_HINT,
-                dag_id,
-                task_id,
-            )
-            for path in paths
-            for dag_id, task_id, call in _calls(files[path])
-        ]
-
-    def _read(self, path: Path) -> DagFile | None:
-        known_stamps, file = self._files.get(path, ([], None))
-        stamps = _stamps(path, *(file.included if file else ()))
+    def read_yaml(self, path: Path, files: Files) -> DagFile | None:
+        known_stamps, file = self._yaml_files.get(path, ([], None))
+        stamps = _stamps(files, path, *(file.included if file else ()))
         if stamps != known_stamps:
-            file = read_dag_file(path, self._config.limits)
-            self._files[path] = stamps[:1] + _stamps(*(file.included if file else ())), file
+            file = read_dag_file(path, self.config.limits, files)
+            self._yaml_files[path] = stamps[:1] + _stamps(files, *(file.included if file else ())), file
+        if file:
+            self._dag_files.add(path)
         return file
 
+    def export_of(self, spec: HostSpec, contract: Contract) -> airflow_messages.Export:
+        """The same object for as long as the host lives, so that its Dags need not be checked again."""
+        if isinstance(spec, CommandHostSpec):
+            return airflow_messages.Export()
+        key = replace(spec, request="")
+        if key not in self._exports or self._exports[key][0] is not contract:
+            self._exports[key] = contract, airflow_messages.decode_export(contract.extension)
+        return self._exports[key][1]
 
-def _stamps(*paths: Path) -> list[object]:
+
+class BundleLoad:
+    """One look at a bundle. Each `start` and `finish` adds a part of it."""
+
+    def __init__(
+        self, loader: BundleLoader, files: Files, yaml: list[Path], specs: list[HostSpec], diagnostics: list[Diagnostic]
+    ) -> None:
+        self.bundle = loader.bundle
+        self.specs = specs
+        self.dags: list[FoundDag] = []
+        self.handlers: list[Handler] = []
+        self.diagnostics = diagnostics
+        self.dag_diagnostics: list[Diagnostic] = []
+        self._loader = loader
+        self._files = files
+        self._unread_yaml = yaml
+        self._loaded: set[Path] = set()
+        """The Python files and the manifests of other hosts that have been asked for."""
+        self._started: list[HostSpec] = []
+
+    def start(self, part: Part) -> None:
+        """Start the hosts, so that they load while the YAML files are read."""
+        self._started = [wanted for spec in self.specs if (wanted := self._unloaded(spec, part))]
+        self._loader.hosts.start(self._started)
+
+    def finish(self, part: Part) -> None:
+        paths = [path for path in self._unread_yaml if self._is_wanted(path, part.yaml)]
+        self._unread_yaml = sorted(set(self._unread_yaml) - set(paths))
+        self._add_yaml({path: file for path in paths if (file := self._loader.read_yaml(path, self._files))})
+        # A file of an earlier part may have imported one of this part, or the other way round.
+        known_handlers = {(handler.id, handler.location) for handler in self.handlers}
+        known_dags = {(found.dag.dag_id, found.dag.location) for found in self.dags}
+        for spec, contract in zip(self._started, self._loader.hosts.contracts(self._started), strict=True):
+            self.handlers += (h for h in contract.handlers if (h.id, h.location) not in known_handlers)
+            self.diagnostics += contract.diagnostics
+            export = self._loader.export_of(spec, contract)
+            self.dag_diagnostics += export.diagnostics
+            for dag in export.dags:
+                if isinstance(spec, PythonHostSpec) and (dag.dag_id, dag.location) not in known_dags:
+                    self.dags.append(FoundDag(dag, self.bundle, spec, Path(export.loaded_by[dag.dag_id])))
+
+    def _unloaded(self, spec: HostSpec, part: Part) -> HostSpec | None:
+        """What `part` asks for of a host, less what has been loaded."""
+        if isinstance(spec, PythonHostSpec):
+            files = {file for file in spec.files if file not in self._loaded and self._is_wanted(file, part.python)}
+            self._loaded |= files
+            return spec.narrowed(files) if files else None
+        wanted = part.other_hosts
+        if spec.manifest.path in self._loaded or not wanted:
+            return None
+        if wanted is not True and not folder_mentions(spec.folder, wanted):
+            return None
+        self._loaded.add(spec.manifest.path)
+        return spec
+
+    def _is_wanted(self, path: Path, wanted: Wanted) -> bool:
+        if isinstance(wanted, bool):
+            return wanted
+        return file_mentions(path, wanted, self._loader.config.limits.max_file_bytes, self._files)
+
+    def _add_yaml(self, files: dict[Path, DagFile]) -> None:
+        for_airflow = {path: file for path, file in files.items() if file.texts and not _errors(file.diagnostics)}
+        has_airflow = bool(for_airflow) and _is_airflow_installed()
+        built = self._build(for_airflow) if has_airflow else list(_unchecked(for_airflow.values()))
+        built_errors: dict[str | None, list[Diagnostic]] = {}
+        for error in _errors(built):
+            built_errors.setdefault(error.file, []).append(error)
+        for path, file in files.items():
+            host = self._operator_host({path: file}) if has_airflow and path in for_airflow else None
+            errors = [*_errors(file.diagnostics), *built_errors.get(str(path), ())]
+            self.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in file.dags)
+            self.dag_diagnostics += file.diagnostics
+        self.dag_diagnostics += built
+
+    def _build(self, files: dict[Path, DagFile]) -> list[Diagnostic]:
+        """What Airflow has against these files' operators."""
+        spec = self._operator_host(files)
+        [contract] = self._loader.hosts.contracts([spec])
+        return [*contract.diagnostics, *self._loader.export_of(spec, contract).diagnostics]
+
+    def _operator_host(self, files: dict[Path, DagFile]) -> PythonHostSpec:
+        """A host of their own, so that handlers never pay for the Airflow that YAML operators need."""
+        texts = {name: text for file in files.values() for name, text in file.texts.items()}
+        request = airflow_messages.BuildYamlDags(list(map(str, files)), texts, self._loader.config.limits)
+        spec = self._loader.options.python_host(self.bundle.path)
+        return replace(spec, request=airflow_messages.encode(request).decode())
+
+
+def _is_airflow_installed() -> bool:
+    spec = importlib.util.find_spec("airflow")
+    return spec is not None and spec.origin is not None
+
+
+def _unchecked(files: Iterable[DagFile]) -> Iterable[Diagnostic]:
+    for file in files:
+        for dag_id, task_id, call in file.class_calls():
+            message = f"`{call.classpath}` needs Airflow, which is not installed, so it was not checked and cannot run"
+            yield Diagnostic(Code.UNCHECKED_OPERATOR, message, call.location, INSTALL_HINT, dag_id, task_id)
+
+
+def _stamps(files: Files, *paths: Path) -> list[object]:
+    """For each path, something that changes when its content does."""
     stamps: list[object] = []
     for path in paths:
-        stamps.append(None)
-        with contextlib.suppress(OSError):
-            status = path.stat()
-            stamps[-1] = status.st_mtime_ns, status.st_size, status.st_ino
+        stamps.append(files.held.get(path))
+        if path not in files.held:
+            with contextlib.suppress(OSError):
+                status = path.stat()
+                stamps[-1] = status.st_mtime_ns, status.st_size, status.st_ino
     return stamps
 
 
 def _errors(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
     return [diagnostic for diagnostic in diagnostics if diagnostic.is_error]
-
-
-def _calls(file: DagFile) -> list[tuple[str, str | None, ClassCall]]:
-    """The operators and timetables that a file names, each with its Dag id and task id."""
-    calls = [(dag.dag_id, None, dag.timetable) for dag in file.dags if dag.timetable]
-    return [*calls, *((dag.dag_id, t.task_id, t.call) for dag in file.dags for t in dag.tasks.values() if t.call)]
-
-
-def _export_of(host: Host) -> airflow_messages.Export:
-    is_ours = host.launch.files and host.description.extension
-    export: airflow_messages.Export = (
-        airflow_messages.unpack(host.description.extension) if is_ours else airflow_messages.Export([], [])
-    )
-    return export

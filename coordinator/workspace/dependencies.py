@@ -9,24 +9,26 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from coordinator.workspace.workspace import LoadedDag
+from coordinator.hosts.local.spec import PythonHostSpec
+from coordinator.workspace.checked import CheckedDag
 
 _PATH_WORD = re.compile(r"[\w.-]+")
 
 
-def files_affecting(loaded: LoadedDag, files: Collection[str]) -> set[str]:
+def files_affecting(checked: CheckedDag, files: Collection[str]) -> set[str]:
     """The Dag's file, its handlers' files, what those import or name, and all of a host that is not Python's."""
-    own = {loaded.dag.location.file}
-    whole: list[Path] = []
-    for host in set(loaded.hosts.values()):
-        launch = host.launch
-        if launch.manifest:
-            whole += (launch.manifest.path, *launch.manifest.sources)
-        if not launch.files:
-            whole.append(launch.folder)
-    own |= {handler.location.file for task_id, handler in loaded.handlers.items() if loaded.hosts[task_id].launch.files}
+    own, roots = {checked.dag.location.file}, {checked.bundle.path}
+    whole: set[Path] = set()
+    for task_id, handler in checked.handlers.items():
+        spec = checked.hosts[task_id]
+        if spec.manifest:
+            whole.update((spec.manifest.path, *spec.manifest.sources))
+        if isinstance(spec, PythonHostSpec):
+            own.update((handler.location.file, handler.loaded_by))
+            roots.update(spec.roots)
+        else:
+            whole.add(spec.folder)
     prefixes = tuple(f"{os.path.normpath(path)}/" for path in whole)
-    roots = {loaded.bundle.path, *(root for host in loaded.hosts.values() for root in host.launch.roots)}
     return _reached(own, files, roots) | {file for file in files if f"{file}/".startswith(prefixes)}
 
 

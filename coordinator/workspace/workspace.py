@@ -1,73 +1,34 @@
-"""Loads every configured bundle, starts its hosts, and checks its Dags."""
+"""Loads a project's bundles and checks them, and owns the hosts that this and its runs need."""
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from coordinator.checks.binding import Bindings, HandlerIndex
 from coordinator.checks.checker import Checker, check_together
-from coordinator.hosts.interrupts import result_of
-from coordinator.hosts.local.pool import Host
+from coordinator.checks.structure import find_duplicates
+from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.local.spec import HostOptions
 from coordinator.model.contract import Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.bundles.fetch import Bundle, fetch
-from coordinator.readers.config.load import Config, home
-from coordinator.workspace.bundle_loader import BundleLoader, Found
+from coordinator.readers.config.load import Config
+from coordinator.readers.files import DISK, Files
+from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, FoundDag
+from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.workspace.dag_hosts import DagHosts, borrow_hosts
+from coordinator.workspace.search import index_of, load_for_dag, load_part
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 """Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
 
 
-@dataclass
-class LoadedDag:
-    dag: Dag
-    bundle: Bundle
-    handlers: dict[str, Handler]
-    """By task id, for each stub that has one."""
-    hosts: dict[str, Host]
-    """The host of each of those handlers."""
-    airflow_host: Host | None
-    """The host that holds this Dag as Airflow objects, and runs its operators."""
-    errors: list[Diagnostic]
-    """Why it may not run."""
-    is_loaded: bool
-
-
-@dataclass
-class Inventory:
-    """What the bundles held when they were last read."""
-
-    dags: dict[str, LoadedDag] = field(default_factory=dict)
-    handlers: list[Handler] = field(default_factory=list)
-    hosts: dict[int, Host] = field(default_factory=dict)
-    """By the `id` of each handler."""
-    bundles: list[Bundle] = field(default_factory=list)
-    load_diagnostics: list[Diagnostic] = field(default_factory=list)
-    """Those about the configuration, the files and the handlers, which hold whatever the Dags say."""
-    dag_diagnostics: list[Diagnostic] = field(default_factory=list)
-    verdicts: dict[str, Bindings] = field(default_factory=dict)
-    """By Dag id."""
-
-    @property
-    def diagnostics(self) -> list[Diagnostic]:
-        return [*self.load_diagnostics, *self.dag_diagnostics]
-
-    def find(self, dag_id: str) -> LoadedDag:
-        if dag_id not in self.dags:
-            hint = did_you_mean(dag_id, self.dags) or (
-                f"the Dags are {listed(sorted(self.dags))}" if self.dags else None
-            )
-            raise DiagnosticError(Code.UNKNOWN_DAG, f"no Dag with the id `{dag_id}` was loaded", hint=hint)
-        return self.dags[dag_id]
-
-
 class Workspace:
-    """A context manager that owns the hosts.
+    """A context manager, which any thread may use.
 
     With `follows_edits`, a later `load` reads and checks only what has changed. `versions` pins git bundles, by name.
     """
@@ -82,96 +43,114 @@ class Workspace:
         versions: Mapping[str, str] | None = None,
     ) -> None:
         self.config = config
+        self.isolation = isolation
         self._warnings = list(config.warnings)
         self._loaders: list[BundleLoader] = []
-        self._last = Inventory()
+        self._loading = threading.Lock()
+        self._memory = _CheckMemory()
+        options = HostOptions(config.directory, _host_environment(config), isolation)
         for source in config.sources:
             try:
-                bundle = fetch(source, home() / "bundles", (versions or {}).get(source.name))
+                bundle = fetch(source, config.home / "bundles", (versions or {}).get(source.name))
             except DiagnosticError as error:
                 if error.diagnostic.is_error:
                     raise
                 self._warnings.append(error.diagnostic)
             else:
-                environment = _host_environment(config)
-                self._loaders.append(BundleLoader(bundle, config, environment, isolation, announce, follows_edits))
+                hosts = BundleHosts(bundle.name, config.limits, announce, follows_edits=follows_edits)
+                self._loaders.append(BundleLoader(bundle, config, options, hosts))
 
     def __enter__(self) -> "Workspace":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with contextlib.ExitStack() as stack:
-            for loader in self._loaders:
-                stack.callback(loader.close)
+        self.close()
 
     @property
     def bundles(self) -> list[Bundle]:
         return [loader.bundle for loader in self._loaders]
 
-    @property
-    def outside_sources(self) -> list[Path]:
-        """What the manifests list as `sources`, as of the last load."""
-        return [source for loader in self._loaders for source in loader.outside_sources]
+    def close(self) -> None:
+        with contextlib.ExitStack() as stack:
+            for loader in self._loaders:
+                stack.callback(loader.hosts.close)
 
-    def load(self) -> Inventory:
-        """The hosts of an earlier inventory may be stopped, so finish with that one first."""
-        inventory = Inventory(bundles=self.bundles, load_diagnostics=list(self._warnings))
-        threads = ThreadPoolExecutor(max(len(self._loaders), 1))
-        try:
-            loading = [threads.submit(loader.load) for loader in self._loaders]
-            loads = list(map(result_of, loading))
-        finally:
-            threads.shutdown(wait=False)
-        for load in loads:
-            inventory.load_diagnostics += load.diagnostics
-            inventory.dag_diagnostics += load.dag_diagnostics
-            for host in load.hosts:
-                inventory.handlers += host.description.handlers
-                inventory.hosts |= dict.fromkeys(map(id, host.description.handlers), host)
-        catalogue = HandlerIndex(
-            inventory.handlers,
-            self.config.routes,
-            [(b.name, d) for b, load in zip(self.bundles, loads, strict=True) for d in load.diagnostics],
+    def load(self, dag_id: str | None = None, files: Files = DISK) -> CheckedProject:
+        """Everything or, with `dag_id`, that Dag alone. If there is no such Dag, the others are there to suggest."""
+        with self._loading:
+            loads = [loader.begin(files) for loader in self._loaders]
+            if dag_id is None:
+                load_part(loads, EVERYTHING)
+            else:
+                load_for_dag(loads, dag_id, self.config.routes)
+            return self._check(loads, dag_id)
+
+    def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
+        return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
+
+    def _check(self, loads: Sequence[BundleLoad], dag_id: str | None) -> CheckedProject:
+        everything = [found for load in loads for found in load.dags]
+        dags = [found for found in everything if found.dag.dag_id == dag_id] or everything
+        index = index_of(loads, self.config.routes)
+        compare = check_together if dag_id is None else find_duplicates
+        project = CheckedProject(
+            self.config,
+            self.bundles,
+            dags={},
+            handlers=[handler for load in loads for handler in load.handlers],
+            hosts={(load.bundle.name, spec.name): spec for load in loads for spec in load.specs},
+            load_diagnostics=[*self._warnings, *(d for load in loads for d in load.diagnostics), *index.duplicates],
+            dag_diagnostics=[*(d for load in loads for d in load.dag_diagnostics), *compare([f.dag for f in dags])],
         )
-        inventory.load_diagnostics += catalogue.duplicates
-        has_same_handlers = inventory.hosts.keys() == self._last.hosts.keys()
-        is_comparable = has_same_handlers and inventory.load_diagnostics == self._last.load_diagnostics
-        dags = [found for load in loads for found in load.dags]
-        _check_dags(inventory, catalogue, dags, self._last if is_comparable else Inventory())
-        self._last = inventory
-        return inventory
+        firsts: dict[str, FoundDag] = {}
+        for found in dags:
+            firsts.setdefault(found.dag.dag_id, found)
+        bindings = self._memory.check(list(firsts.values()), index, project)
+        project.dag_diagnostics.extend(diagnostic for each in bindings for diagnostic in each.diagnostics)
+        errors_of: dict[str | None, list[Diagnostic]] = {}
+        for error in (diagnostic for diagnostic in project.diagnostics if diagnostic.is_error):
+            errors_of.setdefault(error.dag_id, []).append(error)
+        for (found_id, found), bound in zip(firsts.items(), bindings, strict=True):
+            project.dags[found_id] = _checked_dag(found, bound, errors_of.get(found_id, []), project)
+        return project
 
 
-def _check_dags(inventory: Inventory, catalogue: HandlerIndex, dags: list[Found], earlier: Inventory) -> None:
-    """A Dag that has not been read again since `earlier` keeps the verdict that it had there."""
-    checker = Checker(catalogue)
-    firsts: dict[str, Found] = {}
-    for found in dags:
-        firsts.setdefault(found.dag.dag_id, found)
-    inventory.dag_diagnostics += check_together([found.dag for found in dags])
-    for dag_id, found in firsts.items():
-        is_unchanged = dag_id in earlier.dags and earlier.dags[dag_id].dag is found.dag
-        inventory.verdicts[dag_id] = (
-            earlier.verdicts[dag_id] if is_unchanged else checker.check(found.dag, found.bundle.name)
-        )
-        inventory.dag_diagnostics += inventory.verdicts[dag_id].diagnostics
-    errors_of: dict[str | None, list[Diagnostic]] = {}
-    for error in (diagnostic for diagnostic in inventory.diagnostics if diagnostic.is_error):
-        errors_of.setdefault(error.dag_id, []).append(error)
-    for dag_id, found in firsts.items():
-        handlers = inventory.verdicts[dag_id].handlers
-        errors = list(dict.fromkeys([*found.errors, *_concerning(found.dag, errors_of.get(dag_id, []))]))
-        hosts = {task_id: inventory.hosts[id(handler)] for task_id, handler in handlers.items()}
-        is_loaded = not found.errors and not any(error.code in _STOPS_A_FILE for error in errors)
-        inventory.dags[dag_id] = LoadedDag(found.dag, found.bundle, handlers, hosts, found.host, errors, is_loaded)
+class _CheckMemory:
+    """Spares a Dag its checks if it has not been read again, and the handlers are as they were."""
+
+    def __init__(self) -> None:
+        self._handlers: tuple[list[Handler], list[Diagnostic]] = [], []
+        self._known: dict[str, tuple[Dag, Bindings]] = {}
+
+    def check(self, dags: list[FoundDag], index: HandlerIndex, project: CheckedProject) -> list[Bindings]:
+        if self._handlers != (project.handlers, project.load_diagnostics):
+            self._handlers, self._known = (project.handlers, project.load_diagnostics), {}
+        checker, earlier, self._known = Checker(index), self._known, {}
+        for found in dags:
+            known = earlier.get(found.dag.dag_id)
+            if known is None or known[0] is not found.dag:
+                known = found.dag, checker.check(found.dag, found.bundle.name)
+            self._known[found.dag.dag_id] = known
+        return [bindings for _, bindings in self._known.values()]
 
 
-def _concerning(dag: Dag, errors: list[Diagnostic]) -> Iterator[Diagnostic]:
-    """A bad handler for a task that the Dag does not have is no reason to refuse the Dag."""
-    return (error for error in errors if error.task_id is None or error.task_id in dag.tasks)
+def _checked_dag(found: FoundDag, bindings: Bindings, errors: list[Diagnostic], project: CheckedProject) -> CheckedDag:
+    """`errors` are those with the Dag's id. A bad handler for a task that it lacks is no reason to refuse it."""
+    own = [error for error in errors if error.task_id is None or error.task_id in found.dag.tasks]
+    errors = list(dict.fromkeys([*found.errors, *own, *bindings.handler_errors]))
+    return CheckedDag(
+        found.dag,
+        found.bundle,
+        bindings.handlers,
+        {task_id: project.host_of(handler) for task_id, handler in bindings.handlers.items()},
+        found.airflow_host,
+        found.loaded_by,
+        errors,
+        is_loaded=not found.errors and not any(error.code in _STOPS_A_FILE for error in errors),
+    )
 
 
 def _host_environment(config: Config) -> dict[str, str]:
     """For Airflow in a host: it gets the file's settings as we read them, and does not create `~/airflow`."""
-    airflow_home = Path(os.environ.get("AIRFLOW_HOME") or home() / "airflow")
+    airflow_home = Path(config.environment.get("AIRFLOW_HOME") or config.home / "airflow")
     return {**config.airflow_environment, "AIRFLOW_HOME": str(airflow_home), "AIRFLOW_CONFIG": os.devnull}

@@ -18,7 +18,7 @@ class DescribeRequest(_message.Message):
     def __init__(self, files: _Optional[_Iterable[str]] = ..., import_timeout_seconds: _Optional[float] = ..., isolation: _Optional[str] = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class DescribeResponse(_message.Message):
-    __slots__ = ("protocol_version", "language", "sdk", "handlers", "load_errors", "isolates_tries", "notices", "extension")
+    __slots__ = ("protocol_version", "language", "sdk", "handlers", "load_errors", "isolates_tries", "notices", "imported_files", "extension")
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     LANGUAGE_FIELD_NUMBER: _ClassVar[int]
     SDK_FIELD_NUMBER: _ClassVar[int]
@@ -26,6 +26,7 @@ class DescribeResponse(_message.Message):
     LOAD_ERRORS_FIELD_NUMBER: _ClassVar[int]
     ISOLATES_TRIES_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
+    IMPORTED_FILES_FIELD_NUMBER: _ClassVar[int]
     EXTENSION_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     language: str
@@ -34,8 +35,9 @@ class DescribeResponse(_message.Message):
     load_errors: _containers.RepeatedCompositeFieldContainer[LoadError]
     isolates_tries: bool
     notices: _containers.RepeatedScalarFieldContainer[str]
+    imported_files: _containers.RepeatedScalarFieldContainer[str]
     extension: bytes
-    def __init__(self, protocol_version: _Optional[int] = ..., language: _Optional[str] = ..., sdk: _Optional[str] = ..., handlers: _Optional[_Iterable[_Union[Handler, _Mapping]]] = ..., load_errors: _Optional[_Iterable[_Union[LoadError, _Mapping]]] = ..., isolates_tries: bool = ..., notices: _Optional[_Iterable[str]] = ..., extension: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, protocol_version: _Optional[int] = ..., language: _Optional[str] = ..., sdk: _Optional[str] = ..., handlers: _Optional[_Iterable[_Union[Handler, _Mapping]]] = ..., load_errors: _Optional[_Iterable[_Union[LoadError, _Mapping]]] = ..., isolates_tries: bool = ..., notices: _Optional[_Iterable[str]] = ..., imported_files: _Optional[_Iterable[str]] = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class Handler(_message.Message):
     __slots__ = ("dag_id", "task_id", "name", "location", "parameters", "returns", "handler_name", "documentation", "loaded_by")
@@ -173,13 +175,14 @@ class ExecuteResponse(_message.Message):
     def __init__(self, log: _Optional[bytes] = ..., request: _Optional[_Union[Request, _Mapping]] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ("id", "get_variable", "get_connection", "get_xcom", "set_xcom", "mask_secret", "extension")
+    __slots__ = ("id", "get_variable", "get_connection", "get_xcom", "set_xcom", "mask_secret", "pause_timeout", "extension")
     ID_FIELD_NUMBER: _ClassVar[int]
     GET_VARIABLE_FIELD_NUMBER: _ClassVar[int]
     GET_CONNECTION_FIELD_NUMBER: _ClassVar[int]
     GET_XCOM_FIELD_NUMBER: _ClassVar[int]
     SET_XCOM_FIELD_NUMBER: _ClassVar[int]
     MASK_SECRET_FIELD_NUMBER: _ClassVar[int]
+    PAUSE_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     EXTENSION_FIELD_NUMBER: _ClassVar[int]
     id: int
     get_variable: str
@@ -187,8 +190,9 @@ class Request(_message.Message):
     get_xcom: GetXCom
     set_xcom: SetXCom
     mask_secret: str
+    pause_timeout: bool
     extension: bytes
-    def __init__(self, id: _Optional[int] = ..., get_variable: _Optional[str] = ..., get_connection: _Optional[str] = ..., get_xcom: _Optional[_Union[GetXCom, _Mapping]] = ..., set_xcom: _Optional[_Union[SetXCom, _Mapping]] = ..., mask_secret: _Optional[str] = ..., extension: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., get_variable: _Optional[str] = ..., get_connection: _Optional[str] = ..., get_xcom: _Optional[_Union[GetXCom, _Mapping]] = ..., set_xcom: _Optional[_Union[SetXCom, _Mapping]] = ..., mask_secret: _Optional[str] = ..., pause_timeout: bool = ..., extension: _Optional[bytes] = ...) -> None: ...
 
 class GetXCom(_message.Message):
     __slots__ = ("task_id", "key", "map_index")

@@ -24,7 +24,7 @@ def mentions(text, words):
 
 def matches(diagnostic, wanted):
     text = " ".join(diagnostic[key] or "" for key in ("message", "hint", "dag_id", "task_id"))
-    is_placed = all(diagnostic[key] == wanted[key] for key in ("severity", "file", "line") if key in wanted)
+    is_placed = all(diagnostic[key] == wanted[key] for key in ("severity", "code", "file", "line") if key in wanted)
     return is_placed and mentions(text, wanted.get("mentions", []))
 
 
@@ -36,7 +36,9 @@ def test_case(project, path):
     for name, target in case.get("symlinks", {}).items():
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)
         (project.root / name).symlink_to(target)
-    project.env |= {name: str(value) for name, value in case.get("env", {}).items()}
+    project.env = {name: str(value) for name, value in (project.env | case.get("env", {})).items() if value is not None}
+    for arguments in case.get("before", []):
+        project.json(*arguments)
 
     result, expect = project.json(*case["args"]), case["expect"]
 
@@ -51,6 +53,9 @@ def test_case(project, path):
         assert result.diagnostics == []
     for wanted in expect.get("diagnostics", []):
         assert any(matches(diagnostic, wanted) for diagnostic in result.diagnostics), result.diagnostics
+    for name, text in expect.get("files", {}).items():
+        file = project.root / name
+        assert (file.read_text() if file.exists() else None) == text
     if "tasks" in expect:
         assert result.tasks.keys() == expect["tasks"].keys()
     for name, wanted in expect.get("tasks", {}).items():

@@ -214,12 +214,13 @@ def test_ctrl_c_on_a_terminal_ends_the_run_its_processes_and_the_live_display(pr
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("slow.py", "import time\nopen('began', 'w').close()\ntime.sleep(600)"),
+        ("slow.py", "import time  # task_handler\nopen('began', 'w').close()\ntime.sleep(600)"),
         ("host/handler-host.yaml", "build: touch ../../began; sleep 600\ncommand: never"),
     ],
     ids=["import", "build"],
 )
 def test_ctrl_c_while_the_bundle_loads_ends_the_command(project, name, content):
+    project.dag("tasks: [{id: a, run: {}}]")
     project.write(f"dags/{name}", content)
     with Terminal(project, "run", "d") as terminal:
         eventually((project.root / "began").exists)
@@ -230,6 +231,7 @@ def test_ctrl_c_while_the_bundle_loads_ends_the_command(project, name, content):
 
 
 def test_sigterm_ends_a_build_with_all_that_it_started(project):
+    project.dag("tasks: [{id: a, run: {}}]")
     project.write("dags/host/handler-host.yaml", "build: sleep 600 & touch ../../began; wait\ncommand: never")
     process = project.start("run", "d", "--format", "json")
     eventually((project.root / "began").exists)

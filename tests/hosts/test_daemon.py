@@ -12,8 +12,11 @@ import pytest
 
 from coordinator.hosts.daemon import client as client_module
 from coordinator.hosts.daemon.client import Client, NoAnswer
-from coordinator.hosts.daemon.framing import BundleRef, Describe, Execute
+from coordinator.hosts.daemon.framing import BundleRef
+from coordinator.hosts.execution import Execution, failed
+from coordinator.model.contract import HandlerId
 from coordinator.model.limits import Limits
+from handler_sdk._protocol import host_pb2 as pb
 from tests.project import eventually
 
 HANDLERS = """
@@ -40,7 +43,7 @@ class Node:
     def __init__(self, project, socket):
         self.project = project
         self.socket = socket
-        self.place = BundleRef("dags-folder", project.root / "dags", "glob", Limits())
+        self.place = BundleRef("dags-folder", str(project.root / "dags"), "glob", Limits())
         self.client = Client()
         self.write("one")
 
@@ -61,11 +64,14 @@ class Node:
         return [int(line) for line in (self.project.root / "imports").read_text().split()]
 
     def outcome(self, task_id, client=None):
-        question = Execute(self.place, {"dag_id": "d", "task_id": task_id, "map_index": -1}, {}, {})
-        return (client or self.client).ask(self.socket, question, lambda chunk: None)["outcome"]
+        start = pb.Start(context=pb.Context(dag_id="d", task_id=task_id, map_index=-1))
+        with (client or self.client).borrow(self.socket, self.place, [HandlerId("d", task_id)], print) as host:
+            if not host.contract.handlers:
+                return failed(host.contract.diagnostics[0].message)
+            return host.execute(Execution(start, print, lambda request: pb.Reply()))
 
     def result(self, task_id, client=None):
-        return json.loads(self.outcome(task_id, client)["success"]["value"])
+        return json.loads(self.outcome(task_id, client).success.value)
 
     def waiting_handler(self):
         file = self.project.root / "waiting"
@@ -91,8 +97,8 @@ def threads(project):
 
 def test_parses_and_tasks_share_one_import_of_the_bundle(node, threads):
     node.serve()
-    described = node.client.ask(node.socket, Describe(node.place), print)
-    assert [handler.id.name for handler in described["handlers"]] == ["version", "wait"]
+    described = node.client.describe(node.socket, node.place, print)
+    assert [handler.id.name for handler in described.handlers] == ["version", "wait"]
     assert list(threads.map(lambda _: node.result("version", Client()), range(16))) == ["one"] * 16
     assert len(node.importers()) == 1
     assert stat.S_IMODE(node.socket.stat().st_mode) == 0o600
@@ -128,9 +134,7 @@ def test_idle_hosts_are_stopped_and_come_back_when_needed(node, project):
 def test_a_failure_to_import_is_explained_and_not_remembered(node, project):
     outage = project.write("outage", "")
     node.serve()
-    failure = node.outcome("version")["failure"]
-    assert "has no handler for `version`" in failure["message"]
-    assert "the database is down" in failure["message"]
+    assert "the database is down" in node.outcome("version").failure.message
     outage.unlink()
     assert node.result("version") == "one"
 
@@ -140,7 +144,7 @@ def test_cancelling_stops_the_handler_and_spares_the_host(node, threads, project
     running = threads.submit(node.outcome, "wait")
     handler = node.waiting_handler()
     node.client.cancel()
-    assert running.result()["failure"]["message"] == "the try was cancelled"
+    assert running.result().failure.message == "the try was cancelled"
     eventually(lambda: handler not in project.processes())
     assert node.result("version") == "one"
     assert len(node.importers()) == 1
@@ -192,7 +196,7 @@ def test_a_second_interrupt_cancels_the_tries(node, threads, project):
     server.send_signal(signal.SIGTERM)
     eventually(lambda: "interrupt again" in node.log())
     server.send_signal(signal.SIGTERM)
-    assert running.result()["failure"]["retryable"]
+    assert running.result().failure.retryable
     assert project.finish(server).status == 0
 
 

@@ -2,9 +2,10 @@ import json
 
 import pytest
 
+from coordinator.model.connection import Connection
 from coordinator.model.contract import Route
 from coordinator.model.diagnostics import DiagnosticError
-from coordinator.readers.config.environment import Connection, find_connection
+from coordinator.readers.config.environment import find_connection
 
 LOCAL = "airflow.dag_processing.bundles.local.LocalDagBundle"
 OURS = "coordinator.airflow.PythonCoordinator"

@@ -19,7 +19,7 @@ from coordinator.model.limits import Limits
 from coordinator.model.masking import MaskedLines, Masker
 from coordinator.model.yaml_nodes import plain
 from coordinator.readers.bundles.scan import scan
-from coordinator.readers.config.environment import find_connection
+from coordinator.readers.config.environment import find_connection, masker_for
 from coordinator.readers.host_manifest import read_manifest
 from coordinator.readers.yaml import airflow_objection, read_documents
 from coordinator.readers.yaml_dags.durations import parse_duration
@@ -172,7 +172,7 @@ def test_any_manifest_is_read(files, text):
 @given(soup("db|://|:|@|/|?|=|&|#|%|%2F|%ff|[|]|::1|80|99999|__extra__=|{}|[1]") | JSON)
 def test_any_connection_is_read_or_refused_unquoted(text):
     with mock.patch.dict(os.environ, AIRFLOW_CONN_C=text.replace("\0", "")):
-        assert Masker().mask("") == ""
+        assert masker_for().mask("") == ""
         try:
             connection = find_connection("c")
         except ValueError as error:

@@ -4,8 +4,9 @@ This module implements `handler_sdk._host.runtime.program.Extension`.
 """
 
 import contextlib
-import sys
+import os
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from types import ModuleType
@@ -23,7 +24,6 @@ from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
-from coordinator.model.limits import Limits
 from handler_sdk._extension import Channel, Message, summarise
 
 _files: set[str] = set()
@@ -36,8 +36,7 @@ def attach(files: list[str]) -> None:
 
 
 def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
-    other_files = request.decode().splitlines()
-    export = airflow_messages.Export([], [])
+    export = airflow_messages.Export()
     for file, dag in list(_python_dags(modules)):
         dag.fileloc = file
         try:
@@ -49,18 +48,25 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
             export.diagnostics.append(Diagnostic(Code.INVALID_DAG, message, location, dag_id=dag.dag_id))
         else:
             _dags.setdefault(dag.dag_id, dag)
-    for file in other_files:
-        export.diagnostics.extend(_load_yaml(Path(file)))
-    if other_files or any(map(_needs_runner, export.dags)):
+            export.loaded_by.setdefault(dag.dag_id, file)
+    if request:
+        export.diagnostics.extend(_build_yaml_dags(airflow_messages.decode_request(request)))
+    if request or any(map(_needs_runner, export.dags)):
         sdk.warm_up()
-    return airflow_messages.pack(export)
+    return airflow_messages.encode(export)
+
+
+def dag_files() -> dict[str, str]:
+    """The file of each Python Dag that `describe` found, by Dag id."""
+    return {dag_id: dag.fileloc for dag_id, dag in _dags.items() if dag.fileloc in _files}
 
 
 def run(channel: Channel, job: bytes) -> Message:
     dag = _dags[channel.facts["dag_id"]]
-    match airflow_messages.unpack(job):
+    match airflow_messages.decode_job(job):
         case airflow_messages.RunOperator() as wanted:
-            return operators.run_operator(dag.task_dict[channel.facts["task_id"]], channel, wanted)
+            with _environment(wanted.environment):
+                return operators.run_operator(dag.task_dict[channel.facts["task_id"]], channel, wanted)
         case airflow_messages.RunCallbacks() as wanted:
             return operators.run_callbacks(dag, channel, wanted)
     interval = sdk.manual_interval(dag, datetime.fromisoformat(channel.facts["logical_date"]))
@@ -83,24 +89,37 @@ def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
             yield file, created.dag
 
 
-def _load_yaml(path: Path) -> list[Diagnostic]:
+def _build_yaml_dags(request: airflow_messages.BuildYamlDags) -> list[Diagnostic]:
     from coordinator.airflow.dags.build import build_dag
+    from coordinator.readers.files import Files
     from coordinator.readers.yaml_dags.file import read_dag_file
 
     diagnostics = []
-    # The coordinator has applied the configured limits.
-    file = read_dag_file(path, Limits(max_file_bytes=path.stat().st_size + 2**30, max_yaml_nodes=sys.maxsize))
-    for neutral in file.dags if file else ():
+    as_checked = Files({Path(path): text.encode() for path, text in request.texts.items()})
+    files = (read_dag_file(Path(path), request.limits, as_checked) for path in request.paths)
+    for neutral in (dag for file in files if file for dag in file.dags):
 
         def report(error: DiagnosticError, task_id: str | None = None, dag_id: str = neutral.dag_id) -> None:
-            found = error.diagnostic
-            diagnostics.append(Diagnostic(found.code, found.message, found.location, found.hint, dag_id, task_id))
+            diagnostics.append(replace(error.diagnostic, dag_id=dag_id, task_id=task_id))
 
         try:
             _dags.setdefault(neutral.dag_id, build_dag(neutral, report))
         except DiagnosticError as error:
             report(error)
     return diagnostics
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Airflow looks in the environment before it asks us. A shared worker must forget these after the try."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def _needs_runner(dag: Dag) -> bool:

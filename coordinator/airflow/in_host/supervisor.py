@@ -186,7 +186,7 @@ class Supervisor:
         return message["task_id"], message["key"]
 
     def _ask(self, question: airflow_messages.Question) -> Any:
-        return json.loads(self._channel.ask(extension=airflow_messages.pack(question)).get("value") or "null")
+        return json.loads(self._channel.ask(extension=airflow_messages.encode(question)).get("value") or "null")
 
 
 def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:

@@ -18,17 +18,14 @@ from coordinator.airflow.plugin import yaml_loader
 from coordinator.airflow.plugin.settings import Deployment, Folder, client, is_stub
 from coordinator.checks.binding import HandlerIndex
 from coordinator.checks.checker import Checker
-from coordinator.hosts.daemon.framing import Describe
-from coordinator.model.contract import Handler
+from coordinator.model.contract import Contract, HandlerId
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.masking import Masker
+from coordinator.readers.config.environment import masker_for
 from coordinator.readers.yaml_dags.file import read_dag_file
 from coordinator.render.diagnostics import Renderer
 
 log = logging.getLogger(__name__)
-
-Description = tuple[list[Handler], list[Diagnostic]]
 
 
 @dataclass
@@ -40,7 +37,7 @@ class _Parse:
     deadline: float
     own: Folder
     dag_ids: set[str] = field(default_factory=set)
-    descriptions: dict[str, Description] = field(default_factory=dict)
+    contracts: dict[str, Contract] = field(default_factory=dict)
 
 
 _latest: _Parse | None = None
@@ -57,7 +54,7 @@ def validate(dag: Any) -> None:
     except Exception:
         log.exception("The stubs of Dag %s were not checked", dag.dag_id)
         return
-    render = Renderer(Masker()).as_plain_text
+    render = Renderer(masker_for()).as_plain_text
     if warnings:
         log.warning("About the stubs of Dag %s:\n%s", dag.dag_id, render(warnings))
     if errors:
@@ -72,30 +69,21 @@ def _diagnose(dag: Any) -> tuple[list[Diagnostic], list[Diagnostic]]:
     if not ours:
         return [], []
     parse = _parse_of(dag, deployment)
-    bundle_of = {task_id: route.bundle or parse.own.bundle for task_id, route in ours.items()}
-    handlers: list[Handler] = []
-    errors: list[Diagnostic] = []
-    others: list[Diagnostic] = []
-    for name in dict.fromkeys(bundle_of.values()):
-        if name not in parse.descriptions:
-            parse.descriptions[name] = _describe(name, parse, deployment)
-        in_bundle, faults = parse.descriptions[name]
-        own = [handler for handler in in_bundle if (handler.id.dag_id or "") == dag.dag_id]
-        handlers += own
-        for fault in (*faults, *HandlerIndex(own, routes).duplicates):
-            is_a_stubs = fault.dag_id == dag.dag_id and bundle_of.get(fault.task_id or "") == name
-            (errors if is_a_stubs else others).append(fault)
-    found = (
-        Checker(HandlerIndex(handlers, routes, [(b, e) for e in errors for b in bundle_of.values()]))
-        .check(_neutral(dag, deployment), parse.own.bundle)
-        .diagnostics
-    )
+    contracts = {}
+    for name in dict.fromkeys(route.bundle or parse.own.bundle for route in ours.values()):
+        if name not in parse.contracts:
+            parse.contracts[name] = _describe(name, parse, deployment)
+        contracts[name] = parse.contracts[name]
+    handlers = [h for contract in contracts.values() for h in contract.handlers if h.id.dag_id in (dag.dag_id, None)]
+    faults = [(name, fault) for name, contract in contracts.items() for fault in contract.diagnostics]
+    bindings = Checker(HandlerIndex(handlers, routes, faults)).check(_neutral(dag, deployment), parse.own.bundle)
     foreign = {task.task_id for task in dag.tasks if is_stub(task)} - ours.keys()
-    found = [diagnostic for diagnostic in found if diagnostic.task_id not in foreign]
+    found = [diagnostic for diagnostic in bindings.diagnostics if diagnostic.task_id not in foreign]
     warnings = [diagnostic for diagnostic in found if not diagnostic.is_error]
     if any(warning.code is Code.UNRESOLVED_HANDLER for warning in warnings):
-        warnings += (fault for fault in others if fault.task_id is None)
-    return [*errors, *(diagnostic for diagnostic in found if diagnostic.is_error)], warnings
+        warnings += (fault for _, fault in faults if HandlerId.blamed_by(fault) is None)
+    errors = [*bindings.handler_errors, *(diagnostic for diagnostic in found if diagnostic.is_error)]
+    return list(dict.fromkeys(errors)), warnings
 
 
 def _parse_of(dag: Any, deployment: Deployment) -> _Parse:
@@ -108,21 +96,17 @@ def _parse_of(dag: Any, deployment: Deployment) -> _Parse:
     return _latest
 
 
-def _describe(name: str, parse: _Parse, deployment: Deployment) -> Description:
-    def on_log(chunk: bytes) -> None:
-        log.info("%s", chunk.decode(errors="replace").rstrip())
-
+def _describe(name: str, parse: _Parse, deployment: Deployment) -> Contract:
     try:
         with core.timeout(max(parse.deadline - time.monotonic(), 0.001)):
             folder = parse.own if name == parse.own.bundle else Folder(name, deployment.fetch(name).path)
-            answer = client.ask(deployment.socket, Describe(deployment.place(folder)), on_log)
+            return client.describe(deployment.socket, deployment.place(folder), lambda text: log.info("%s", text))
     except AirflowTaskTimeout:
         cause = "that takes more than half of `[dag_processor] dag_file_processor_timeout`"
     except Exception as error:
         cause = str(error)
-    else:
-        return answer["handlers"], answer["diagnostics"]
-    return [], [Diagnostic(Code.HOST_FAILED, f"the handlers of the bundle `{name}` were not loaded: {cause}")]
+    message = f"the handlers of the bundle `{name}` were not loaded: {cause}"
+    return Contract(diagnostics=(Diagnostic(Code.HOST_FAILED, message),))
 
 
 def _neutral(dag: Any, deployment: Deployment) -> Dag:

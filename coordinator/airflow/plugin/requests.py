@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from airflow.sdk import Connection, Variable, serde
@@ -9,9 +10,10 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 
 from coordinator.airflow.compat.core import XCom
-from coordinator.hosts.daemon.framing import Message
-from coordinator.model import payload
-from coordinator.model.masking import MaskedLines, Masker
+from coordinator.hosts import airflow_messages
+from coordinator.model import connection, payload
+from coordinator.model.masking import MaskedLines
+from coordinator.readers.config.environment import masker_for
 
 
 def plain_json(value: Any) -> bytes:
@@ -24,15 +26,27 @@ def plain_json(value: Any) -> bytes:
     return payload.untag(json.dumps(value, separators=(",", ":"), allow_nan=False, default=simplify).encode())
 
 
-class TaskServices:
-    """Airflow masks whole messages. Ours also catches a secret that spans lines or has been quoted."""
+class _NoFiles:
+    """A `FileStore` for an Airflow that has none."""
+
+    folder = None
+
+    def keep(self, path: Path) -> str:
+        raise ValueError("holds a file, and no store for files is configured")
+
+    def fetch(self, location: str) -> Path:
+        raise ValueError("holds a file, and no store for files is configured")
+
+
+class AirflowServices:
+    """The `Services` of a try. Airflow masks whole messages; ours also catches a secret that spans lines."""
 
     def __init__(self, instance: Any, logger: Any) -> None:
+        self.masker = masker_for()
+        self.files = _NoFiles()
         self._instance = instance
         self._logger = logger
-        self._masker = Masker()
-        self._lines = MaskedLines(self._masker)
-        self.mask = self._masker.mask
+        self._lines = MaskedLines(self.masker)
 
     def log(self, chunk: bytes) -> None:
         self._emit(self._lines.feed(chunk))
@@ -40,68 +54,35 @@ class TaskServices:
     def flush(self) -> None:
         self._emit(self._lines.finish())
 
-    def log_traceback(self, traceback: str) -> None:
-        if traceback:
-            self._logger.error("%s", self.mask(traceback.rstrip()))
+    def get_variable(self, key: str) -> str | None:
+        value = Variable.get(key, default=None)
+        return None if value is None else str(value)
 
-    def answer(self, request: Message) -> Message:
+    def get_connection(self, conn_id: str) -> connection.Connection | None:
         try:
-            return self._answer(request)
-        except Exception as error:
-            return {"error": self.mask(f"{type(error).__name__}: {error}")}
-
-    def _emit(self, lines: bytes) -> None:
-        for line in lines.splitlines():
-            self._logger.info("%s", line.decode(errors="replace"))
-
-    def _answer(self, request: Message) -> Message:
-        match request:
-            case {"get_variable": key}:
-                if (text := Variable.get(key, default=None)) is not None:
-                    self._masker.add_variable(key, str(text))
-                    return {"variable": str(text)}
-            case {"get_connection": conn_id}:
-                return {"connection": self._connection(conn_id)}
-            case {"get_xcom": wanted}:
-                return {"value": self._xcom(wanted["task_id"], wanted["key"], wanted.get("map_index"))}
-            case {"set_xcom": xcom}:
-                self._instance.xcom_push(xcom["key"], json.loads(xcom["value"] or payload.NULL))
-            case {"mask_secret": secret}:
-                self._masker.add(secret)
-                mask_secret(secret)
-            case {"extension": question}:
-                return {"value": self._answer_airflow(question)}
-            case _:
-                raise ValueError("this coordinator does not know that request")
-        return {}
-
-    def _connection(self, conn_id: str) -> Message | None:
-        try:
-            connection = Connection.get(conn_id)
+            found = Connection.get(conn_id)
         except AirflowNotFoundException:
             return None
-        extra = connection.extra_dejson
-        self._masker.add(connection.password or "")
-        self._masker.add_named("", extra)
         names = ("conn_id", "conn_type", "host", "schema", "login", "password", "port")
-        return {name: getattr(connection, name) for name in names} | {"extra": payload.dump(extra)}
+        return connection.Connection(**{name: getattr(found, name) for name in names}, extra=found.extra_dejson)
 
-    def _xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
-        producer = self._instance.task.dag.task_dict.get(task_id)
+    def get_xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
+        instance = self._instance
+        producer = instance.task.dag.task_dict.get(task_id)
         if map_index is None and producer and producer.get_needs_expansion():
-            return plain_json(self._across(task_id, key))
-        value = self._instance.xcom_pull(task_id, key=key, map_indexes=-1 if map_index is None else map_index)
+            values = XCom.get_all(key=key, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id)
+            return plain_json(values or [])
+        value = instance.xcom_pull(task_id, key=key, map_indexes=-1 if map_index is None else map_index)
         return None if value is None else plain_json(value)
 
-    def _across(self, task_id: str, key: str) -> Any:
-        instance = self._instance
-        return XCom.get_all(key=key, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id) or []
+    def set_xcom(self, key: str, value: bytes) -> None:
+        self._instance.xcom_push(key, json.loads(value))
 
-    def _answer_airflow(self, question: bytes) -> bytes | None:
-        """For a Python handler that uses Airflow's own classes."""
-        from coordinator.hosts import airflow_messages
+    def mask_secret(self, secret: str) -> None:
+        mask_secret(secret)
 
-        match airflow_messages.unpack(question):
+    def answer_airflow(self, question: airflow_messages.Question) -> bytes | None:
+        match question:
             case airflow_messages.SetVariable(key, None):
                 Variable.delete(key)
             case airflow_messages.SetVariable(key, value):
@@ -109,3 +90,7 @@ class TaskServices:
             case _:
                 raise ValueError("a handler cannot ask that of Airflow")
         return None
+
+    def _emit(self, lines: bytes) -> None:
+        for line in lines.splitlines():
+            self._logger.info("%s", line.decode(errors="replace"))

@@ -13,9 +13,9 @@ from coordinator.hosts.daemon.client import Client
 from coordinator.hosts.daemon.framing import BundleRef, socket_path
 from coordinator.model.contract import Route, Routes
 from coordinator.readers.config.airflow_cfg import Setting, Settings
-from coordinator.readers.config.bundle_list import absolute
 from coordinator.readers.config.load import read_ignore_syntax, read_limits
 from coordinator.readers.config.queues import OUR_CLASSPATHS, read_routes
+from coordinator.readers.files import absolute
 
 client = Client()
 
@@ -58,7 +58,7 @@ class Deployment:
         return self.routes.get(task.queue, Route())
 
     def place(self, folder: Folder) -> BundleRef:
-        return BundleRef(folder.bundle, absolute(folder.path), self.ignore_syntax, self.limits)
+        return BundleRef(folder.bundle, str(absolute(folder.path)), self.ignore_syntax, self.limits)
 
     def fetch(self, name: str, version: str | None = None) -> Any:
         """One of Airflow's bundles, on this node's disk."""

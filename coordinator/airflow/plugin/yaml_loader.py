@@ -14,9 +14,9 @@ from coordinator.airflow.plugin.settings import Deployment
 from coordinator.checks.structure import find_cycle, find_duplicates
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError
-from coordinator.model.masking import Masker
 from coordinator.readers.bundles.scan import scan
-from coordinator.readers.config.bundle_list import absolute
+from coordinator.readers.config.environment import masker_for
+from coordinator.readers.files import absolute
 from coordinator.readers.yaml_dags.file import read_dag_file
 from coordinator.render.diagnostics import Renderer
 
@@ -69,7 +69,7 @@ def _mentions(path: Path, dag_id: str) -> bool:
 
 
 def _report(diagnostics: list[Diagnostic]) -> None:
-    render = Renderer(Masker()).as_plain_text
+    render = Renderer(masker_for()).as_plain_text
     if warnings := [diagnostic for diagnostic in diagnostics if not diagnostic.is_error]:
         log.warning("About the YAML Dags:\n%s", render(warnings))
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:

@@ -3,13 +3,14 @@ from pathlib import Path
 import click
 
 from coordinator.cli import options
-from coordinator.cli.output import Report, announce, reporting
-from coordinator.cli.watch import Answer, Round, Watch
+from coordinator.cli.output import Report, reporting
+from coordinator.cli.project import TerminalProject
+from coordinator.cli.watch import Answer, follow
 from coordinator.model.dag import Kind
 from coordinator.model.diagnostics import in_order
 from coordinator.model.wording import counted
-from coordinator.readers.config.load import load_config
-from coordinator.workspace.workspace import Inventory, Workspace
+from coordinator.workspace.checked import CheckedProject
+from coordinator.workspace.watch import Round
 
 
 @click.command("check", short_help="Check every stub against its handler.")
@@ -24,11 +25,11 @@ def command(
 
     No task runs, but the bundles' code does: Python files are imported, and other hosts are built and started.
     """
-    if watch:
-        rounds = Watch(lambda: load_config(config_file, folders), None, output_format, {"dags": []})
-        return rounds.follow(_rechecking(strict, clears_screen=output_format == "text"))
-    with Workspace(load_config(config_file, folders), announce=announce) as workspace:
-        return _report(workspace.load(), strict)
+    with TerminalProject(folders, config_file, watches=watch) as project:
+        if not watch:
+            return _report(project.load(), strict)
+        answer = _rechecking(strict, clears_screen=output_format == "text")
+        return follow(project, None, answer, output_format, {"dags": []})
 
 
 def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
@@ -36,7 +37,7 @@ def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
 
     def answer(round_: Round) -> Report | None:
         nonlocal earlier
-        report = _report(round_.inventory, strict)
+        report = _report(round_.project, strict)
         if report == earlier and not round_.has_edited_code:
             return None
         earlier = report
@@ -47,16 +48,16 @@ def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
     return answer
 
 
-def _report(inventory: Inventory, strict: bool) -> Report:
-    diagnostics = in_order(inventory.diagnostics)
+def _report(checked: CheckedProject, strict: bool) -> Report:
+    diagnostics = in_order(checked.diagnostics)
     errors = sum(diagnostic.is_error for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
-    stubs = sum(task.kind is Kind.STUB for loaded in inventory.dags.values() for task in loaded.dag.tasks.values())
+    stubs = sum(task.kind is Kind.STUB for loaded in checked.dags.values() for task in loaded.dag.tasks.values())
     found = [counted(errors, "error")] * bool(errors) + [counted(warnings, "warning")] * bool(warnings)
     verdict = click.style(" and ".join(found) or "no problems", fg="red" if errors else "yellow" if found else "green")
     return Report(
         int(bool(errors or (strict and warnings))),
         diagnostics,
-        {"dags": sorted(dag_id for dag_id, loaded in inventory.dags.items() if loaded.is_loaded)},
-        f"Checked {counted(stubs, 'stub')} in {counted(len(inventory.dags), 'Dag')}: {verdict}",
+        {"dags": sorted(dag_id for dag_id, loaded in checked.dags.items() if loaded.is_loaded)},
+        f"Checked {counted(stubs, 'stub')} in {counted(len(checked.dags), 'Dag')}: {verdict}",
     )

@@ -6,19 +6,20 @@ import click
 
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
-from coordinator.cli.running import not_found
+from coordinator.cli.project import TerminalProject
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
-from coordinator.model.masking import Masker
 from coordinator.model.run import State, TaskInstance
-from coordinator.readers.config.load import home, load_config
+from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.load import default_home
 from coordinator.render.graph.diagram import Diagram, diagram_of
 from coordinator.render.graph.mermaid import flowchart
 from coordinator.runner.dag_run import learn_secrets
+from coordinator.runner.engine import find_dag
 from coordinator.runner.fingerprints import describe_change, fingerprints
-from coordinator.runner.resume import config_of
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import RunStore
-from coordinator.workspace.workspace import LoadedDag, Workspace
+from coordinator.workspace.checked import CheckedDag
+from coordinator.workspace.workspace import Workspace
 
 _NOTHING: dict[str, Any] = {"dag_id": None, "run_id": None, "mermaid": None, "output": None, "tasks": [], "edges": []}
 
@@ -60,24 +61,18 @@ def command(
     """
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html; for Mermaid, redirect the output", param_hint="--output")
-    # Going back to a run may change the working directory.
-    target = output and output.absolute()
-    with RunStore(home()) as history:
-        record = None if run_id is None else history.record(history.find(run_id, dag_id))
-        config = config_of(record.run.origin, config_file, folders) if record else load_config(config_file, folders)
+    with RunStore(default_home()) as store, TerminalProject(folders, config_file) as project:
+        record = None if run_id is None else store.record(store.find(run_id, dag_id))
+        config = project.configure(record.run if record else None)
         with Workspace(config, announce=announce, versions=record.run.origin.versions if record else None) as workspace:
-            inventory = workspace.load()
-        try:
-            loaded = inventory.find(dag_id)
-        except DiagnosticError as error:
-            suspects = [d for d in inventory.diagnostics if d.dag_id not in inventory.dags]
-            return replace(not_found(error, suspects, _NOTHING), is_artefact=True)
+            inventory = workspace.load(dag_id)
+        loaded = find_dag(inventory, dag_id)
         own = [d for d in inventory.diagnostics if d.dag_id in (None, dag_id)]
         diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, record)])
         instances = _instances(record) if record else None
         diagram = diagram_of(loaded, diagnostics, instances)
-        if target:
-            _write(target, _page(loaded, diagram, diagnostics, record, instances or []))
+        if output:
+            _write(output, _page(loaded, diagram, diagnostics, record, instances or []))
     mermaid = flowchart(diagram)
     data = {
         "dag_id": dag_id,
@@ -89,7 +84,7 @@ def command(
     return Report(0, diagnostics, data, f"Wrote {output}" if output else mermaid, is_artefact=True)
 
 
-def _changes(loaded: LoadedDag, record: RunRecord | None) -> list[Diagnostic]:
+def _changes(loaded: CheckedDag, record: RunRecord | None) -> list[Diagnostic]:
     change = record and describe_change(record.run.fingerprints, fingerprints(loaded.dag), loaded.dag)
     return [replace(change, hint="the graph shows it as it is now")] if change else []
 
@@ -104,7 +99,7 @@ def _instances(record: RunRecord) -> list[TaskInstance]:
 
 
 def _page(
-    loaded: LoadedDag,
+    loaded: CheckedDag,
     diagram: Diagram,
     diagnostics: list[Diagnostic],
     record: RunRecord | None,
@@ -113,7 +108,7 @@ def _page(
     # Only the page needs Graphviz.
     from coordinator.render.graph.html import Page
 
-    masker = Masker()
+    masker = masker_for()
     learn_secrets(loaded, {}, masker)
     try:
         return Page(loaded, diagram, diagnostics, masker, record, instances).html()

@@ -6,13 +6,12 @@ from typing import Any
 import click
 
 from coordinator.cli import options
-from coordinator.cli.output import Report, announce, reporting
+from coordinator.cli.output import Report, reporting
+from coordinator.cli.project import TerminalProject
 from coordinator.model.contract import Handler, Parameter, Schema
 from coordinator.model.schema import show_signature
 from coordinator.model.wording import counted
-from coordinator.readers.config.load import load_config
 from coordinator.render.diagnostics import Renderer
-from coordinator.workspace.workspace import Workspace
 
 
 @click.command("handlers", short_help="List the handlers, with their signatures.")
@@ -20,20 +19,20 @@ from coordinator.workspace.workspace import Workspace
 @reporting(handlers=[])
 def command(folders: tuple[Path, ...], config_file: Path | None, output_format: str) -> Report:
     """List the handlers that the bundles hold, in every language, with their signatures."""
-    with Workspace(load_config(config_file, folders), announce=announce) as workspace:
-        inventory = workspace.load()
-    handlers = sorted(inventory.handlers, key=lambda handler: ((handler.id.dag_id or ""), handler.id.name))
+    with TerminalProject(folders, config_file) as project:
+        checked = project.load()
+    handlers = sorted(checked.handlers, key=lambda handler: ((handler.id.dag_id or ""), handler.id.name))
     lines = []
     for dag_id, of_dag in groupby(handlers, key=lambda handler: handler.id.dag_id or ""):
-        lines.append(click.style(dag_id, bold=True))
+        lines.append(click.style(dag_id or "named, for any Dag", bold=True))
         for handler in of_dag:
             place = f"{handler.language}, {Renderer.shorten(str(handler.location))}"
             lines.append(
                 f"  {handler.id.name}  {click.style(place, dim=True)}\n    {show_signature(handler.signature)}"
             )
     return Report(
-        int(any(diagnostic.is_error for diagnostic in inventory.load_diagnostics)),
-        inventory.load_diagnostics,
+        int(any(diagnostic.is_error for diagnostic in checked.load_diagnostics)),
+        checked.load_diagnostics,
         {"handlers": [_as_json(handler) for handler in handlers]},
         "\n".join([*lines, counted(len(handlers), "handler")]),
     )
@@ -41,8 +40,9 @@ def command(folders: tuple[Path, ...], config_file: Path | None, output_format: 
 
 def _as_json(handler: Handler) -> dict[str, Any]:
     return {
-        "dag_id": (handler.id.dag_id or ""),
-        "task_id": handler.id.name,
+        "dag_id": handler.id.dag_id,
+        "task_id": None if handler.id.dag_id is None else handler.id.name,
+        "name": handler.id.name if handler.id.dag_id is None else None,
         "language": handler.language,
         "bundle": handler.bundle,
         "file": Renderer.shorten(handler.location.file),

@@ -8,8 +8,8 @@ from coordinator.cli.output import Report, reporting
 from coordinator.cli.starters import LANGUAGES, SDK_FOLDER, write_starter
 from coordinator.model.diagnostics import DiagnosticError
 from coordinator.model.wording import counted
-from coordinator.readers.config.bundle_list import absolute
 from coordinator.readers.config.load import load_config
+from coordinator.readers.files import absolute
 
 
 @click.command("init", short_help="Start a project in this folder.")

@@ -8,10 +8,10 @@ import click
 
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
-from coordinator.cli.progress import COLOURS
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.run import State, TaskInstance, explain
-from coordinator.readers.config.load import home
+from coordinator.readers.config.load import default_home
+from coordinator.render.states import COLOURS
 from coordinator.runner.resume import instances_of
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import LATEST, RunStore
@@ -52,7 +52,7 @@ def command(
     """
     if task_id is None and (map_index is not None or try_number):
         raise click.UsageError("--map-index and --try need a TASK_ID.")
-    with RunStore(home()) as history:
+    with RunStore(default_home()) as history:
         run = history.find(run_id)
         logs = _select(history.record(run), task_id, map_index, try_number)
     try:

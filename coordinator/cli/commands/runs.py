@@ -6,10 +6,10 @@ import click
 
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, reporting
-from coordinator.cli.progress import COLOURS, duration
 from coordinator.model.run import Run
 from coordinator.model.wording import counted
-from coordinator.readers.config.load import home
+from coordinator.readers.config.load import default_home
+from coordinator.render.states import COLOURS, duration
 from coordinator.runner.store.runs import RunStore
 
 _SHOWN = 20
@@ -40,7 +40,7 @@ def command(
         raise click.UsageError("--prune needs --keep, --older-than or both. To delete every run, use --keep 0.")
     if not prune and (keep is not None or older_than is not None):
         raise click.UsageError("--keep and --older-than go with --prune.")
-    with RunStore(home()) as history:
+    with RunStore(default_home()) as history:
         pruned = history.prune(dag_id, keep or 0, time.time() - min(older_than or 0, 10**6) * _DAY) if prune else []
         runs = history.runs(dag_id)
     shown = runs[: limit or (None if output_format == "json" else _SHOWN)]

@@ -8,9 +8,10 @@ from coordinator.hosts.daemon.framing import BundleRef, socket_path
 from coordinator.hosts.daemon.server import serve
 from coordinator.model.diagnostics import DiagnosticError
 from coordinator.readers.config.airflow_cfg import Settings
-from coordinator.readers.config.bundle_list import BundleSource, absolute, read_sources
+from coordinator.readers.config.bundle_list import BundleSource, read_sources
 from coordinator.readers.config.load import read_ignore_syntax, read_limits
 from coordinator.readers.config.queues import read_routes
+from coordinator.readers.files import absolute
 
 
 @click.command("serve", short_help="Keep hosts warm for Airflow's parses and tasks on this node.")
@@ -47,5 +48,7 @@ def _local_bundles(settings: Settings, home: Path) -> list[BundleRef]:
     read_routes(settings, [source.name for source in sources])
     syntax, limits = read_ignore_syntax(settings), read_limits(settings)
     return [
-        BundleRef(s.name, s.origin, syntax, limits) for s in sources if isinstance(s.origin, Path) and s.origin.is_dir()
+        BundleRef(s.name, str(s.origin), syntax, limits)
+        for s in sources
+        if isinstance(s.origin, Path) and s.origin.is_dir()
     ]

@@ -1,20 +1,19 @@
 import os
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from coordinator.cli import completions, options
-from coordinator.cli.output import Report, announce, reporting
-from coordinator.cli.running import not_found
+from coordinator.cli.output import Report, reporting
+from coordinator.cli.project import TerminalProject
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.wording import did_you_mean, listed
-from coordinator.readers.config.load import Config, load_config
+from coordinator.readers.config.load import Config
 from coordinator.readers.files import read_text
 from coordinator.render.stubs.module import Stub, stub_module
-from coordinator.workspace.workspace import Inventory, Workspace
+from coordinator.workspace.checked import CheckedDag, CheckedProject
 
 
 @click.command("stubs", short_help="Print typed Python stubs for a Dag's handlers.")
@@ -22,7 +21,7 @@ from coordinator.workspace.workspace import Inventory, Workspace
 @options.shared()
 @reporting(dag_id=None, source=None)
 def command(dag_id: str, folders: tuple[Path, ...], config_file: Path | None, output_format: str) -> Report:
-    """Print a Python module with a typed @task.stub for each handler of DAG_ID, whatever its language.
+    """Print a Python module with a typed @task.stub for each handler of DAG_ID, and each named handler.
 
     Records become TypedDicts. The Dag need not exist yet: save the module beside it, and import the stubs.
 
@@ -30,36 +29,36 @@ def command(dag_id: str, folders: tuple[Path, ...], config_file: Path | None, ou
     Example:
       coordinator stubs sales > dags/sales_stubs.py
     """
-    config = load_config(config_file, folders)
-    with Workspace(config, announce=announce) as workspace:
-        inventory = workspace.load()
-    diagnostics = [d for d in inventory.load_diagnostics if d.dag_id in (None, dag_id)]
-    by_task: dict[str, list[Handler]] = defaultdict(list)
-    for handler in (handler for handler in inventory.handlers if (handler.id.dag_id or "") == dag_id):
-        by_task[handler.id.name].append(handler)
-    if not by_task:
-        known = sorted({(handler.id.dag_id or "") for handler in inventory.handlers})
+    with TerminalProject(folders, config_file) as project:
+        checked = project.load()
+    diagnostics = [d for d in checked.load_diagnostics if d.dag_id in (None, dag_id)]
+    own = [handler for handler in checked.handlers if handler.id.dag_id == dag_id]
+    taken = {handler.id.name for handler in own}
+    named = [handler for handler in checked.handlers if handler.id.dag_id is None and handler.id.name not in taken]
+    by_name: dict[str, list[Handler]] = defaultdict(list)
+    for handler in (*own, *named):
+        by_name[handler.id.name].append(handler)
+    if not by_name:
+        known = sorted({handler.id.dag_id for handler in checked.handlers if handler.id.dag_id})
         hint = did_you_mean(dag_id, known) or (f"there are handlers for {listed(known)}" if known else None)
-        error = DiagnosticError(Code.UNKNOWN_DAG, f"no handler of a Dag `{dag_id}` was loaded", hint=hint)
-        return replace(not_found(error, diagnostics, {"dag_id": dag_id, "source": None}), is_artefact=True)
-    diagnostics = [diagnostic for diagnostic in diagnostics if _may_hide_handlers(diagnostic, config)]
-    source = stub_module(dag_id, [_stub(handlers, inventory, config) for handlers in by_task.values()])
+        error = Diagnostic(Code.UNKNOWN_DAG, f"no handler of a Dag `{dag_id}` was loaded", hint=hint)
+        return Report.of_errors([*diagnostics, error], {"dag_id": dag_id, "source": None})
+    diagnostics = [diagnostic for diagnostic in diagnostics if _may_hide_handlers(diagnostic, checked.config)]
+    source = stub_module(dag_id, [_stub(each, checked.dags.get(dag_id), checked) for each in by_name.values()])
     status = int(any(diagnostic.is_error for diagnostic in diagnostics))
     return Report(status, diagnostics, {"dag_id": dag_id, "source": source}, source.rstrip("\n"), is_artefact=True)
 
 
-def _stub(handlers: list[Handler], inventory: Inventory, config: Config) -> Stub:
-    """`handlers` are those of one task. If several bundles have one, the Dag decides."""
-    handler = handlers[0]
-    loaded = inventory.dags.get(handler.id.dag_id or "")
-    if loaded and handler.id.name in loaded.handlers:
-        handler = loaded.handlers[handler.id.name]
-    elif other := next((other for other in handlers if other.bundle != handler.bundle), None):
+def _stub(handlers: list[Handler], dag: CheckedDag | None, project: CheckedProject) -> Stub:
+    """`handlers` have one id. If several bundles have one, the Dag decides."""
+    used = [handler for handler in handlers if dag and handler in dag.handlers.values()]
+    handler = (used or handlers)[0]
+    if not used and (other := next((other for other in handlers if other.bundle != handler.bundle), None)):
         message = f"`{handler.id.name}` has a handler in two bundles: {handler.location} and {other.location}"
         raise DiagnosticError(Code.DUPLICATE_HANDLER, message, other.location, "choose one with --bundle")
-    folder = next(bundle.path for bundle in inventory.bundles if bundle.name == handler.bundle)
-    queues = [queue for queue, route in config.routes.items() if route.bundle == handler.bundle]
-    needs_queue = queues and None not in queues and not (loaded and loaded.bundle.name == handler.bundle)
+    folder = next(bundle.path for bundle in project.bundles if bundle.name == handler.bundle)
+    queues = [queue for queue, route in project.config.routes.items() if route.bundle == handler.bundle]
+    needs_queue = queues and None not in queues and not (dag and dag.bundle.name == handler.bundle)
     return Stub(handler, os.path.relpath(handler.location.file, folder), queues[0] if needs_queue else None)
 
 

@@ -3,8 +3,8 @@
 import os
 import socket
 
-from coordinator.hosts.daemon.bundles import WarmBundles
-from coordinator.hosts.daemon.framing import FrameSocket
+from coordinator.hosts.daemon.bundles import ServedBundles
+from coordinator.hosts.daemon.framing import FrameSocket, Notice
 from coordinator.hosts.daemon.requests import converse
 
 
@@ -13,7 +13,7 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith(("_AIRFLOW_PARSING_CONTEXT_", "AIRFLOW_CTX_"))]:
         del os.environ[name]
     link = FrameSocket(socket.socket(fileno=0))
-    with WarmBundles(lambda notice: link.send({"log": f"{notice}\n".encode()}), watches=False) as bundles:
+    with ServedBundles(lambda notice: link.send(Notice(notice)), watches=False) as bundles:
         converse(link, bundles)
     # A thread may still be waiting for its turn to build.
     os._exit(0)

@@ -1,36 +1,29 @@
-"""Keeps the hosts of bundles running, and in step with their files."""
+"""The bundles that a server has been asked about, with their hosts kept in step with their files."""
 
 import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 
-from coordinator.hosts.bundle_hosts import BundleHosts, plan_bundle
+from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.daemon.framing import BundleRef
-from coordinator.hosts.local.pool import Host
-from coordinator.model.contract import Handler
+from coordinator.hosts.host import Host
+from coordinator.hosts.local.spec import HostOptions, HostSpec, plan_hosts
+from coordinator.model.contract import Contract, HandlerId
 from coordinator.model.diagnostics import Diagnostic
 from coordinator.readers.bundles.scan import scan
 
-_HOST_ENVIRONMENT = {"PYTHON_OPERATORS_VIRTUAL_ENV_MODE": "1"}
+_OPTIONS = HostOptions(env={"PYTHON_OPERATORS_VIRTUAL_ENV_MODE": "1"})
 """Lets a host import Airflow without the metadata database, which tasks and parses are not allowed to reach."""
 _CLOSE_SECONDS = 3.0
 _RETRY_SECONDS = 300.0
 """How long parses are told about a failure to load before loading is tried again. Its cause may not be in a file."""
 
 
-@dataclass(frozen=True)
-class Found:
-    handlers: list[Handler] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    host: Host | None = None
-    """Set for a try whose task has exactly one handler."""
-
-
-class WarmBundle:
-    """Every use first compares the files with those that the hosts were made from.
+class ServedBundle:
+    """One bundle. Every use first compares its files with those that its hosts were made from.
 
     Watching alone would not do: events come late, and never on a network file system.
     """
@@ -38,41 +31,35 @@ class WarmBundle:
     def __init__(self, place: BundleRef, announce: Callable[[str], None]) -> None:
         self._place = place
         self._announce = announce
-        self._fleet = BundleHosts(place.bundle, place.limits, announce, follows_edits=True)
-        self._diagnostics: list[Diagnostic] = []
+        self._hosts = BundleHosts(place.name, place.limits, announce, follows_edits=True)
+        self._specs: list[HostSpec] = []
+        self._contracts: list[Contract] = []
+        self._diagnostics: tuple[Diagnostic, ...] = ()
         self._refreshing = threading.Lock()
         self._refreshed_at = 0.0
-        self._ready_at: dict[Host, float] = {}
-        self._counting = threading.Lock()
-        self._tries: Counter[Host] = Counter()
-        self._replaced: set[Host] = set()
         self._closed = threading.Event()
         self._watcher: threading.Thread | None = None
 
-    def describe(self) -> Found:
+    def describe(self) -> Contract:
         asked_at = time.monotonic()
         with self._refreshing:
-            self._expire_faulty(asked_at - _RETRY_SECONDS)
+            self._hosts.retry_faulty(asked_at - _RETRY_SECONDS)
             self._refresh(asked_at)
-            return Found([h for host in self._fleet.hosts for h in host.description.handlers], self._diagnostics)
+            return Contract(tuple(h for contract in self._contracts for h in contract.handlers), self._diagnostics)
 
     @contextlib.contextmanager
-    def borrow(self, dag_id: str, task_id: str) -> Iterator[Found]:
-        """The host keeps running until the block ends, even if it is replaced meanwhile."""
+    def borrow(self, wanted: Collection[HandlerId]) -> Iterator[tuple[Contract, dict[HandlerId, Host]]]:
+        """The handlers that have these ids, and their hosts, which keep running until the block ends."""
         asked_at = time.monotonic()
-        with self._refreshing:
-            self._refresh(asked_at)
-            if not self._find(dag_id, task_id).handlers and self._expire_faulty(asked_at):
-                self._refresh(time.monotonic())
-            found = self._find(dag_id, task_id)
-            with self._counting:
-                self._tries.update([found.host] if found.host else [])
-        try:
-            yield found
-        finally:
-            with self._counting:
-                self._tries -= Counter([found.host] if found.host else [])
-            self._retire_unused()
+        with contextlib.ExitStack() as stack:
+            with self._refreshing:
+                self._refresh(asked_at)
+                if not self._offering(wanted) and self._hosts.retry_faulty(asked_at):
+                    self._refresh(time.monotonic())
+                hosts = stack.enter_context(self._hosts.borrow(self._offering(wanted)))
+                diagnostics = tuple(d for d in self._diagnostics if HandlerId.blamed_by(d) in (None, *wanted))
+            offered = [(h, host) for host in hosts for h in host.contract.handlers if h.id in wanted]
+            yield Contract(tuple(h for h, _ in offered), diagnostics), {h.id: host for h, host in offered}
 
     def watch(self) -> None:
         """Start new hosts as soon as a file changes, so that the next task need not wait for them."""
@@ -81,57 +68,31 @@ class WarmBundle:
 
     def close(self) -> None:
         self._closed.set()
-        self._fleet.close()
-        # A refresh in progress needs a moment to end its build, unless it is waiting for somebody else's.
-        if self._refreshing.acquire(timeout=_CLOSE_SECONDS):
-            self._refreshing.release()
-        self._fleet.close()
+        self._hosts.close()
         if self._watcher:
             self._watcher.join(_CLOSE_SECONDS)
 
-    def _find(self, dag_id: str, task_id: str) -> Found:
-        matches = [
-            (host, handler)
-            for host in self._fleet.hosts
-            for handler in host.description.handlers
-            if handler.id.name == task_id and (handler.id.dag_id or "") == dag_id
-        ]
-        return Found([h for _, h in matches], self._diagnostics, matches[0][0] if len(matches) == 1 else None)
-
-    def _expire_faulty(self, before: float) -> bool:
-        faulty = [h for h, ready_at in self._ready_at.items() if h.description.diagnostics and ready_at < before]
-        for host in faulty:
-            self._fleet.expire(host)
-        return bool(faulty)
+    def _offering(self, wanted: Collection[HandlerId]) -> list[HostSpec]:
+        offers = zip(self._specs, self._contracts, strict=True)
+        return [spec for spec, contract in offers if any(handler.id in wanted for handler in contract.handlers)]
 
     def _refresh(self, asked_at: float) -> None:
         """Those who waited for the lock together share one look at the files."""
         if self._refreshed_at > asked_at or self._closed.is_set():
             return
-        began, place = time.monotonic(), self._place
-        contents = scan(place.path, place.ignore_syntax, place.limits)
-        launches, manifest_errors = plan_bundle(place.path, contents, place.limits, _HOST_ENVIRONMENT, None)
-        replaced = self._fleet.update(launches)
-        hosts, now = self._fleet.hosts, time.monotonic()
-        self._diagnostics = [*contents.diagnostics, *manifest_errors]
-        self._diagnostics += (diagnostic for host in hosts for diagnostic in host.description.diagnostics)
-        if self._closed.is_set():
-            self._fleet.close()
-        elif self._watcher and set(hosts) != self._ready_at.keys():
-            handlers = sum(len(host.description.handlers) for host in hosts)
+        began, place, root = time.monotonic(), self._place, Path(self._place.path)
+        contents = scan(root, place.ignore_syntax, place.limits)
+        specs, manifest_errors = plan_hosts(root, contents, place.limits, _OPTIONS)
+        self._hosts.refresh(specs)
+        contracts = self._hosts.contracts(specs)
+        load_errors = [diagnostic for contract in contracts for diagnostic in contract.diagnostics]
+        self._diagnostics = (*contents.diagnostics, *manifest_errors, *load_errors)
+        is_new = list(map(id, contracts)) != list(map(id, self._contracts))
+        if self._watcher and is_new and not self._closed.is_set():
+            handlers = sum(len(contract.handlers) for contract in contracts)
             counts = f"handlers: {handlers}, diagnostics: {len(self._diagnostics)}"
-            self._announce(f"{'reloaded' if self._ready_at else 'loaded'} `{place.bundle}` ({counts})")
-        self._refreshed_at, self._ready_at = began, {host: self._ready_at.get(host, now) for host in hosts}
-        with self._counting:
-            self._replaced.update(replaced)
-        self._retire_unused()
-
-    def _retire_unused(self) -> None:
-        with self._counting:
-            unused = self._replaced - self._tries.keys()
-            self._replaced -= unused
-        for host in unused:
-            self._fleet.retire(host)
+            self._announce(f"{'reloaded' if self._contracts else 'loaded'} `{place.name}` ({counts})")
+        self._specs, self._contracts, self._refreshed_at = specs, contracts, began
 
     def _follow_edits(self) -> None:
         import watchfiles
@@ -148,18 +109,18 @@ class WarmBundle:
             self._announce(f"cannot watch `{self._place.path}`, so its next use will notice an edit: {error}")
 
 
-class WarmBundles:
+class ServedBundles:
     """A context manager that owns the hosts."""
 
     def __init__(self, announce: Callable[[str], None], *, watches: bool) -> None:
         self._announce = announce
         self._watches = watches
         self._lock = threading.Lock()
-        self._bundles: dict[BundleRef, WarmBundle] = {}
+        self._bundles: dict[BundleRef, ServedBundle] = {}
         self._users: Counter[BundleRef] = Counter()
         self._used_at: dict[BundleRef, float] = {}
 
-    def __enter__(self) -> "WarmBundles":
+    def __enter__(self) -> "ServedBundles":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -168,10 +129,10 @@ class WarmBundles:
                 stack.callback(bundle.close)
 
     @contextlib.contextmanager
-    def using(self, place: BundleRef) -> Iterator[WarmBundle]:
+    def using(self, place: BundleRef) -> Iterator[ServedBundle]:
         with self._lock:
             if place not in self._bundles:
-                self._bundles[place] = WarmBundle(place, self._announce)
+                self._bundles[place] = ServedBundle(place, self._announce)
                 if self._watches:
                     self._bundles[place].watch()
             self._users[place] += 1
@@ -191,4 +152,4 @@ class WarmBundles:
             self._used_at = {place: at for place, at in self._used_at.items() if place not in dropped}
         for place, bundle in dropped.items():
             bundle.close()
-            self._announce(f"stopped the idle hosts of `{place.bundle}`")
+            self._announce(f"stopped the idle hosts of `{place.name}`")

@@ -8,10 +8,26 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from coordinator.hosts.daemon.framing import ACCEPTED, CANCELLED, GREETING, Describe, Execute, FrameSocket, Message
+from coordinator.hosts.daemon.framing import (
+    CANCELLED,
+    GREETING,
+    Borrow,
+    BundleRef,
+    Describe,
+    FrameSocket,
+    Notice,
+    Offer,
+    Relayed,
+    Release,
+)
+from coordinator.hosts.execution import Execution
+from coordinator.hosts.host import Host
+from coordinator.model.contract import Contract, HandlerId
+from handler_sdk._protocol import host_pb2 as pb
 
 _GREETING_SECONDS = 5.0
 _STOP_SECONDS = 10.0
@@ -24,35 +40,72 @@ class NoAnswer(Exception):
     """The server ended, or the try was cancelled before its handler started."""
 
 
+class BorrowedHost:
+    """A `Host` whose processes belong to a server. It takes one execution, and `Client.cancel` cancels that."""
+
+    def __init__(self, link: FrameSocket, contract: Contract, explain_end: Callable[[], str]) -> None:
+        self.contract = contract
+        self.was_used = False
+        self._link = link
+        self._explain_end = explain_end
+
+    def execute(self, execution: Execution) -> pb.Outcome:
+        """If an exception interrupts this, the try has stopped by the time it is raised."""
+        self.was_used = True
+        try:
+            self._send(pb.ExecuteRequest(start=execution.start))
+            for response in self._responses(execution):
+                if response.HasField("outcome"):
+                    return response.outcome
+                self._send(execution.reply_to(response.request))
+        except BaseException:
+            # A retry must not overlap this try, and what the handler prints as it stops belongs in the log.
+            self._link.shut(socket.SHUT_WR)
+            self._link.socket.settimeout(_STOP_SECONDS)
+            with contextlib.suppress(Exception):
+                deque(self._responses(execution), maxlen=0)
+            raise
+        raise NoAnswer(self._explain_end())
+
+    def _send(self, request: pb.ExecuteRequest) -> None:
+        self._link.send(Relayed(request.SerializeToString()))
+
+    def _responses(self, execution: Execution) -> Iterator[pb.ExecuteResponse]:
+        """Requests and the outcome. What is for the log goes there."""
+        while (frame := self._link.receive()) is not None:
+            if isinstance(frame, Notice):
+                execution.log(f"{frame.text}\n".encode())
+            elif isinstance(frame, Relayed):
+                response = pb.ExecuteResponse.FromString(frame.message)
+                if response.HasField("log"):
+                    execution.log(response.log)
+                else:
+                    yield response
+
+
 class Client:
+    """One for each of Airflow's processes. `shared` is the path of the node's socket, which need not exist."""
+
     def __init__(self) -> None:
         self._link: FrameSocket | None = None
         self._is_cancelled = False
         self._spare: dict[int, _PrivateServer] = {}
         """By the process that started it, which a fork must leave alone."""
 
-    def ask(
-        self,
-        shared: Path,
-        question: Describe | Execute,
-        on_log: Callable[[bytes], None],
-        on_request: Callable[[Message], Message] = dict,
-    ) -> Message:
-        """The server's last message. If an exception interrupts this, the try has stopped by the time it is raised."""
-        self._is_cancelled = False
-        if link := _connect(shared):
-            with contextlib.closing(link):
-                answer = self._converse(link, question, on_log, on_request)
-            if answer is not None and answer != ACCEPTED:
-                return answer
-            if answer == ACCEPTED:
-                raise NoAnswer("`coordinator serve` ended while the handler was running")
-            log.warning("`coordinator serve` ended without an answer, so this process starts its own hosts")
-        with self._private() as server:
-            answer = self._converse(server.link, question, on_log, on_request)
-            if answer is None or answer == ACCEPTED:
-                raise NoAnswer(f"the process that runs the hosts ended without an answer\n{server.errors()}".rstrip())
-            return answer
+    def describe(self, shared: Path, bundle: BundleRef, on_notice: Callable[[str], None]) -> Contract:
+        """All the handlers of a bundle."""
+        with self._offered(shared, Describe(bundle), on_notice) as (_, host):
+            return host.contract
+
+    @contextlib.contextmanager
+    def borrow(
+        self, shared: Path, bundle: BundleRef, handler_ids: Sequence[HandlerId], on_notice: Callable[[str], None]
+    ) -> Iterator[Host]:
+        """A host whose contract has those of these handlers that the bundle has, and its errors."""
+        with self._offered(shared, Borrow(bundle, tuple(handler_ids)), on_notice) as (link, host):
+            yield host
+            if not host.was_used:
+                link.send(Release())
 
     def cancel(self) -> None:
         """Safe in a signal handler."""
@@ -65,41 +118,47 @@ class Client:
         if server := self._spare.pop(os.getpid(), None):
             server.stop()
 
-    def _converse(
-        self,
-        link: FrameSocket,
-        question: Describe | Execute,
-        on_log: Callable[[bytes], None],
-        on_request: Callable[[Message], Message],
-    ) -> Message | None:
-        """If the server ends early: `ACCEPTED` if it had sent that, and otherwise None."""
-        self._link, progress = link, None
+    @contextlib.contextmanager
+    def _offered(
+        self, shared: Path, question: Describe | Borrow, on_notice: Callable[[str], None]
+    ) -> Iterator[tuple[FrameSocket, BorrowedHost]]:
+        """Until a server has made its offer no handler has started, so another server may be asked."""
+        self._is_cancelled = False
         try:
-            if self._is_cancelled:
-                link.shut(socket.SHUT_WR)
-            link.send(question)
-            while (message := link.receive()) is not None:
-                if "log" in message:
-                    on_log(message["log"])
-                elif "request" in message:
-                    link.send(on_request(message["request"]))
-                elif message == ACCEPTED:
-                    progress = ACCEPTED
-                else:
-                    return dict(message)
-            if self._is_cancelled:
-                raise NoAnswer(CANCELLED)
-            return progress
-        except BaseException:
-            # A retry must not overlap this try, and what the handler prints as it stops belongs in the log.
-            link.shut(socket.SHUT_WR)
-            link.socket.settimeout(_STOP_SECONDS)
-            with contextlib.suppress(Exception):
-                while progress and (message := link.receive()) is not None:
-                    on_log(message.get("log", b""))
-            raise
+            if link := _connect(shared):
+                with contextlib.closing(link):
+                    if offer := self._ask(link, question, on_notice):
+                        ending = "`coordinator serve` ended while the handler was running"
+                        yield link, BorrowedHost(link, offer.contract(), lambda: self._unless_cancelled(ending))
+                        return
+                log.warning("`coordinator serve` ended without an answer, so this process starts its own hosts")
+            with self._private() as server:
+                if not (offer := self._ask(server.link, question, on_notice)):
+                    raise NoAnswer(server.explain_end())
+                contract, explain = offer.contract(), server.explain_end
+                yield (
+                    server.link,
+                    BorrowedHost(server.link, contract, lambda: self._unless_cancelled(explain())),
+                )
         finally:
             self._link = None
+
+    def _ask(self, link: FrameSocket, question: Describe | Borrow, on_notice: Callable[[str], None]) -> Offer | None:
+        self._link = link
+        if self._is_cancelled:
+            link.shut(socket.SHUT_WR)
+        link.send(question)
+        while (frame := link.receive()) is not None:
+            if isinstance(frame, Offer):
+                return frame
+            if isinstance(frame, Notice):
+                on_notice(frame.text)
+        if self._is_cancelled:
+            raise NoAnswer(CANCELLED)
+        return None
+
+    def _unless_cancelled(self, cause: str) -> str:
+        return CANCELLED if self._is_cancelled else cause
 
     @contextlib.contextmanager
     def _private(self) -> Iterator["_PrivateServer"]:
@@ -116,7 +175,7 @@ class Client:
 
 
 class _PrivateServer:
-    """It has a session of its own, so it outlives a killed task for long enough to stop the hosts."""
+    """A server for this process alone. In a session of its own, it outlives a killed task and stops the hosts."""
 
     def __init__(self) -> None:
         self._owner = os.getpid()
@@ -137,9 +196,10 @@ class _PrivateServer:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def errors(self) -> str:
+    def explain_end(self) -> str:
         self._stderr.seek(0)
-        return self._stderr.read()[-4000:].decode(errors="replace")
+        errors = self._stderr.read()[-4000:].decode(errors="replace")
+        return f"the process that runs the hosts ended without an answer\n{errors}".rstrip()
 
     def stop(self) -> None:
         if os.getpid() == self._owner:
@@ -159,7 +219,7 @@ def _connect(path: Path) -> FrameSocket | None:
             problem = "belongs to another user"
         else:
             link.socket.connect(str(path))
-            if (greeting := link.receive_frame(most=1 << 16)) == GREETING:
+            if (greeting := link.receive_bytes(most=1 << 16)) == GREETING:
                 link.socket.settimeout(None)
                 return link
             problem = "is served from another installation, or from before an upgrade" if greeting else "is silent"

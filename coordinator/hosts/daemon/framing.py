@@ -1,55 +1,86 @@
-"""What a client and a server say to each other. Every stub imports this, so it must stay quick to import.
-
-After an `Execute`, the messages are dicts in the shape of the protocol's own, as they are inside a Python host.
-They are pickled: both ends are the same installation and the same user, and the client makes sure of both.
-"""
+"""What a client and a server say to each other. Every stub imports this, so it must stay quick to import."""
 
 import contextlib
-import pickle
 import socket
 import struct
 import sys
 import threading
 from pathlib import Path
-from typing import Any, NamedTuple
 
+import msgspec
+
+from coordinator.model.contract import Contract, HandlerId
 from coordinator.model.limits import Limits
 from coordinator.readers.config.airflow_cfg import Settings
-from coordinator.readers.config.bundle_list import absolute
-
-Message = dict[str, Any]
+from coordinator.readers.files import absolute
 
 GREETING = f"{sys.prefix} {Path(__file__).stat().st_mtime_ns}".encode()
 """A server's first frame. It changes with each upgrade, so one left running from before is not used."""
-ACCEPTED: Message = {"accepted": True}
-"""Until a server has sent this, the handler has not started, and another server may be asked."""
 CANCELLED = "the try was cancelled"
 _LENGTH = struct.Struct("!Q")
 
 
-class BundleRef(NamedTuple):
+class BundleRef(msgspec.Struct, frozen=True):
     """A bundle on this node's disk, and the settings that it is read with."""
 
-    bundle: str
-    path: Path
+    name: str
+    path: str
     ignore_syntax: str
     limits: Limits
 
 
-class Describe(NamedTuple):
-    """Answered with `handlers`, and the `diagnostics` of loading them."""
-
-    place: BundleRef
+class _Frame(msgspec.Struct, frozen=True, tag=True):
+    pass
 
 
-class Execute(NamedTuple):
-    """Answered with `log` and `request` messages, then an `outcome`. Closing the writing end cancels the try."""
+class Describe(_Frame, frozen=True):
+    """From a client. Answered with an `Offer` of all the bundle's handlers."""
 
-    place: BundleRef
-    context: Message
-    arguments: dict[str, bytes]
-    defaults: dict[str, str]
-    """The stub's own, as JSON."""
+    bundle: BundleRef
+
+
+class Borrow(_Frame, frozen=True):
+    """From a client. Answered with an `Offer` of the handlers that have these ids, whose hosts are then held.
+
+    The client goes on with one try, in `Relayed` frames, or with `Release`. Closing its writing end cancels the try.
+    """
+
+    bundle: BundleRef
+    handler_ids: tuple[HandlerId, ...]
+
+
+class Release(_Frame, frozen=True):
+    """From a client that has borrowed hosts, and will not use them."""
+
+
+class Offer(_Frame, frozen=True):
+    """From a server."""
+
+    contract_json: bytes
+    """As JSON, because a schema may hold a number that is too large for a frame."""
+
+    @classmethod
+    def of(cls, contract: Contract) -> "Offer":
+        return cls(msgspec.json.encode(contract))
+
+    def contract(self) -> Contract:
+        return msgspec.json.decode(self.contract_json, type=Contract)
+
+
+class Notice(_Frame, frozen=True):
+    """From a server: a line about its progress, for the client's log."""
+
+    text: str
+
+
+class Relayed(_Frame, frozen=True):
+    """The protocol's own `ExecuteRequest` from a client, or its `ExecuteResponse` from a server."""
+
+    message: bytes
+
+
+Frame = Describe | Borrow | Release | Offer | Notice | Relayed
+_DECODER = msgspec.msgpack.Decoder(Frame)
 
 
 def socket_path(settings: Settings, airflow_home: Path) -> Path:
@@ -65,19 +96,19 @@ class FrameSocket:
         self._reader = connection.makefile("rb")
         self._sending = threading.Lock()
 
-    def send(self, message: object) -> None:
-        self.send_frame(pickle.dumps(message, protocol=5))
+    def send(self, frame: Frame) -> None:
+        self.send_bytes(msgspec.msgpack.encode(frame))
 
-    def send_frame(self, frame: bytes) -> None:
+    def send_bytes(self, frame: bytes) -> None:
         with self._sending, contextlib.suppress(OSError):
             self.socket.sendall(_LENGTH.pack(len(frame)) + frame)
 
-    def receive(self) -> Any:
+    def receive(self) -> Frame | None:
         """None once the peer has closed its end."""
-        frame = self.receive_frame()
-        return None if frame is None else pickle.loads(frame)
+        data = self.receive_bytes()
+        return None if data is None else _DECODER.decode(data)
 
-    def receive_frame(self, most: int = 1 << 33) -> bytes | None:
+    def receive_bytes(self, most: int = 1 << 33) -> bytes | None:
         with contextlib.suppress(OSError, struct.error):
             (length,) = _LENGTH.unpack(self._reader.read(_LENGTH.size))
             if length <= most and len(frame := self._reader.read(length)) == length:

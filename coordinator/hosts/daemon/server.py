@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from coordinator.hosts.daemon.bundles import WarmBundles
+from coordinator.hosts.daemon.bundles import ServedBundles
 from coordinator.hosts.daemon.framing import GREETING, BundleRef, FrameSocket
 from coordinator.hosts.daemon.requests import converse
 from coordinator.hosts.interrupts import LONGEST_WAIT
@@ -24,7 +24,7 @@ def serve(path: Path, places: Sequence[BundleRef], idle_seconds: float, announce
 
     def attend(link: FrameSocket) -> None:
         with contextlib.closing(link):
-            link.send_frame(GREETING)
+            link.send_bytes(GREETING)
             converse(link, bundles)
         del connections[link]
 
@@ -37,7 +37,7 @@ def serve(path: Path, places: Sequence[BundleRef], idle_seconds: float, announce
             time.sleep(min(idle_seconds / 2, 30))
             bundles.drop_idle(idle_seconds)
 
-    with WarmBundles(announce, watches=True) as bundles:
+    with ServedBundles(announce, watches=True) as bundles:
         with contextlib.suppress(KeyboardInterrupt), _listening(path) as listener:
             announce(f"serving on {path}")
             threading.Thread(target=sweep, daemon=True).start()

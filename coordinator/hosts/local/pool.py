@@ -1,30 +1,35 @@
-"""A host as the rest of the coordinator sees it, whatever its language and however many processes it takes."""
+"""A host made of child processes, however many it takes."""
 
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from coordinator.hosts.describe import Description, read_description
+from coordinator.hosts.describe import read_contract
 from coordinator.hosts.execution import Execution, failed
 from coordinator.hosts.local.build import ensure_built, forget_build
 from coordinator.hosts.local.process import HostError, HostProcess
-from coordinator.hosts.local.spec import Launch
+from coordinator.hosts.local.spec import HostSpec
+from coordinator.hosts.local.streams import StreamBroken
+from coordinator.model.contract import Contract
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
-from coordinator.model.masking import Masker
+from coordinator.readers.config.environment import masker_for
 from handler_sdk._protocol import host_pb2 as pb
 
+_SECONDS_BETWEEN_GROWTH = 10.0
+"""After a process has failed to start, how long the pool makes do with those that it has."""
 
-class Host:
-    """Keeps its processes warm, and replaces one that crashes or is cancelled."""
 
-    def __init__(self, launch: Launch, bundle: str, limits: Limits) -> None:
-        self.launch = launch
-        self.description = Description()
-        self.is_running = False
+class LocalHost:
+    """A `Host` that keeps its processes warm, and replaces one that crashes or is cancelled."""
+
+    def __init__(self, spec: HostSpec, bundle: str, limits: Limits, announce: Callable[[str], None]) -> None:
+        self.spec = spec
+        self.contract = Contract()
         self._bundle = bundle
         self._limits = limits
+        self._announce = announce
         self._changed = threading.Condition()
         self._processes: set[HostProcess] = set()
         self._idle: list[HostProcess] = []
@@ -32,13 +37,14 @@ class Host:
         self._load_seconds = 0.0
         self._is_starting = False
         self._start_error: str | None = None
+        self._failed_at = float("-inf")
         self._is_closed = False
 
-    def build(self, announce: Callable[[str], None]) -> bool:
-        """Here and in `start`, a failure becomes a diagnostic in `description`."""
+    def build(self) -> bool:
+        """Here and in `start`, a failure becomes a diagnostic in `contract`."""
         try:
-            if self.launch.manifest:
-                ensure_built(self.launch.manifest, announce, lambda: not self._is_closed)
+            if self.spec.manifest:
+                ensure_built(self.spec.manifest, self._announce, lambda: not self._is_closed)
         except DiagnosticError as error:
             self._fail(error.diagnostic)
             return False
@@ -49,39 +55,36 @@ class Host:
         try:
             process, response = self._start_process()
         except HostError as error:
-            if self.launch.manifest and not self._is_closed:
-                forget_build(self.launch.manifest)
-            self._fail(Diagnostic(Code.HOST_FAILED, str(error), self.launch.location))
-        else:
-            self.description = read_description(response, self._bundle, self.launch.folder)
-            self._isolates_tries = response.isolates_tries
-            if response.isolates_tries and (response.notices or self.launch.isolation == "spawn"):
-                self._load_seconds = time.monotonic() - began
-            self._idle.append(process)
-            self.is_running = True
+            if self.spec.manifest and not self._is_closed:
+                forget_build(self.spec.manifest)
+            self._fail(Diagnostic(Code.HOST_FAILED, str(error), self.spec.location))
+            return
+        self.contract = self._contract_in(response)
+        self._isolates_tries = response.isolates_tries
+        if response.isolates_tries and (response.notices or self.spec.isolation == "spawn"):
+            self._load_seconds = time.monotonic() - began
+        self._idle.append(process)
+        for notice in response.notices:
+            self._announce(f"{self.spec.folder}: {notice}")
 
-    def execute(self, execution: Execution, timeout: tuple[float, str] | None = None) -> pb.Outcome:
-        """Run a try to its end. The time that a process takes to start does not count towards `timeout`."""
+    def execute(self, execution: Execution) -> pb.Outcome:
         try:
             process = self._acquire(execution)
         except HostError as error:
             return failed(str(error))
-        if self._isolates_tries:
-            outcome = execution.run(process, timeout and (timeout[0] + self._load_seconds, timeout[1]))
-            if not execution.was_answered and execution.cancel_reason is None:
-                self._retire(process)
-            return outcome
-        process.output.redirect(execution.services.log)
+        if not self._isolates_tries:
+            process.output.redirect(execution.log)
+        was_answered = False
         try:
-            return execution.run(process, timeout)
+            outcome = process.streams.run(execution, self._load_seconds)
+            was_answered = True
+        except StreamBroken as error:
+            outcome = failed(execution.cancel_reason or process.explain_silence(str(error)))
         finally:
-            process.output.redirect(None)
-            if execution.was_answered and execution.cancel_reason is None and self.launch.isolation != "spawn":
-                with self._changed:
-                    self._idle.append(process)
-                    self._changed.notify()
-            else:
-                self._retire(process)
+            self._release(process, was_answered=was_answered, was_cancelled=execution.cancel_reason is not None)
+        if execution.cancel_reason is not None:
+            return failed(execution.cancel_reason, traceback=outcome.failure.traceback)
+        return outcome
 
     def close(self) -> None:
         with self._changed:
@@ -91,61 +94,90 @@ class Host:
         for process in processes:
             self._retire(process)
 
+    def _contract_in(self, response: pb.DescribeResponse) -> Contract:
+        return read_contract(response, self._bundle, self.spec.name, self.spec.folder)
+
     def _fail(self, diagnostic: Diagnostic) -> None:
         """The message quotes what a process printed, and only here is that process's environment known."""
-        masker = Masker()
-        masker.add_environment(self.launch.env)
-        self.description = Description(diagnostics=[replace(diagnostic, message=masker.mask(diagnostic.message))])
+        masker = masker_for()
+        masker.add_environment(self.spec.env)
+        self.contract = Contract(diagnostics=(replace(diagnostic, message=masker.mask(diagnostic.message)),))
 
     def _acquire(self, execution: Execution) -> HostProcess:
         """The first process to come free. New ones start one at a time, so short tries do not start a crowd."""
         while True:
             with self._changed:
-                while not self._idle:
-                    if error := execution.cancel_reason or ("the host was stopped" if self._is_closed else None):
-                        raise HostError(error)
-                    if error := self._start_error:
-                        self._start_error = None
-                        raise HostError(error)
-                    if not self._is_starting:
-                        self._is_starting = True
-                        threading.Thread(target=self._grow, daemon=True).start()
+                while True:
+                    if execution.cancel_reason is not None or self._is_closed:
+                        raise HostError(execution.cancel_reason or "the host was stopped")
+                    if self._idle:
+                        break
+                    self._grow_if_possible()
                     self._changed.wait(0.1)
                 process = self._idle[-1] if self._isolates_tries else self._idle.pop()
             if process.alive:
                 return process
             self._retire(process)
 
+    def _grow_if_possible(self) -> None:
+        """A failure to start a process fails a try only if there is no other process to wait for."""
+        if self._is_starting:
+            return
+        if self._processes and time.monotonic() < self._failed_at + _SECONDS_BETWEEN_GROWTH:
+            self._start_error = None
+            return
+        error, self._start_error = self._start_error, None
+        if error and not self._processes:
+            raise HostError(error)
+        self._is_starting = True
+        threading.Thread(target=self._grow, daemon=True).start()
+
     def _grow(self) -> None:
-        process, error = None, None
         try:
-            process = self._start_process()[0]
+            process, error = self._start_replacement(), None
         except HostError as cause:
-            error = str(cause)
+            process, error = None, str(cause)
         with self._changed:
-            self._idle += [process] if process else []
+            if process:
+                self._idle.append(process)
+            else:
+                self._failed_at = time.monotonic()
             self._is_starting, self._start_error = False, error
             self._changed.notify_all()
 
+    def _start_replacement(self) -> HostProcess:
+        """Its files may have been edited since the first process was checked."""
+        process, response = self._start_process()
+        if changed := self._contract_in(response).lacks(self.contract.handlers):
+            self._retire(process)
+            raise HostError(f"the host was started again, and the handler for {changed.id} has changed since its check")
+        return process
+
     def _start_process(self) -> tuple[HostProcess, pb.DescribeResponse]:
-        launch, timeout = self.launch, self._limits.dagbag_import_timeout
+        spec = self.spec
         with self._changed:
             if self._is_closed:
                 raise HostError("the host was stopped")
-            process = HostProcess(launch.command, None if launch.files else launch.folder, launch.env)
+            process = HostProcess(spec.command, spec.directory, spec.env)
             self._processes.add(process)
         try:
-            request = pb.DescribeRequest(
-                files=[str(f) for f in launch.files if f.suffix == ".py"],
-                extension="\n".join(str(f) for f in launch.files if f.suffix != ".py").encode(),
-                import_timeout_seconds=timeout,
-                isolation=launch.isolation,
-            )
-            # A Python host times each file itself.
-            return process, process.describe(request, None if launch.files else timeout)
+            return process, process.describe(spec.describe_request(self._limits), spec.start_timeout(self._limits))
         except BaseException:
             self._retire(process)
             raise
+
+    def _release(self, process: HostProcess, *, was_answered: bool, was_cancelled: bool) -> None:
+        if self._isolates_tries:
+            if not was_answered and not was_cancelled:
+                self._retire(process)
+            return
+        process.output.redirect(None)
+        if was_answered and not was_cancelled and self.spec.isolation != "spawn":
+            with self._changed:
+                self._idle.append(process)
+                self._changed.notify()
+        else:
+            self._retire(process)
 
     def _retire(self, process: HostProcess) -> None:
         with self._changed:

@@ -93,7 +93,7 @@ class HostProcess:
                 raise HostError(self.explain_silence(call.details() or "")) from None
         if response.protocol_version != PROTOCOL_VERSION:
             raise HostError(f"the host speaks protocol {response.protocol_version}, not {PROTOCOL_VERSION}")
-        self.streams.are_reused = bool(request.files)
+        self.streams.are_reused = bool(request.files or request.extension)
         return response
 
     def explain_silence(self, details: str) -> str:

@@ -2,15 +2,27 @@
 
 import contextlib
 import queue
+import threading
+from collections.abc import Callable
 from typing import Any
 
+import grpc
+
+from coordinator.hosts.execution import Execution
 from handler_sdk._protocol import KEEP_OPEN
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostStub
 
+_CANCEL_GRACE = 2.5
+"""Seconds between asking a handler to stop and ending its process."""
+
+
+class StreamBroken(Exception):
+    """A stream ended without an outcome."""
+
 
 class Stream:
-    """Iterate over `call` for the responses. Sending None ends our side."""
+    """One `Execute` call. Iterate over `call` for the responses. Sending None ends our side."""
 
     def __init__(self, stub: HostStub, metadata: list[tuple[str, str]]) -> None:
         outbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
@@ -28,16 +40,60 @@ class Streams:
         self._stub = stub
         self._idle: list[Stream] = []
 
-    def take(self) -> Stream:
-        """Raises ValueError if the channel is closed."""
-        with contextlib.suppress(IndexError):
-            if (stream := self._idle.pop()).call.is_active():
-                return stream
-        return Stream(self._stub, [KEEP_OPEN] if self.are_reused else [])
+    def run(self, execution: Execution, extra_seconds: float = 0) -> pb.Outcome:
+        """Carry an execution to its outcome, or raise `StreamBroken`. `extra_seconds` are added to its timeout."""
+        stream, timers = self._take(), []
 
-    def give_back(self, stream: Stream) -> None:
-        """For a stream whose try has had its outcome."""
-        if self.are_reused:
+        def ask_to_stop(reason: str) -> None:
+            stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
+            timers.append(_after(_CANCEL_GRACE, stream.call.cancel))
+
+        stream.send(pb.ExecuteRequest(start=execution.start))
+        if timeout := execution.timeout:
+            timers.append(_after(timeout.seconds + extra_seconds, lambda: execution.cancel(timeout.reason)))
+        try:
+            with execution.cancelled_by(ask_to_stop):
+                outcome = _converse(stream, execution)
+        except BaseException:
+            stream.call.cancel()
+            raise
+        finally:
+            for timer in timers:
+                timer.cancel()
+        if self.are_reused and execution.cancel_reason is None:
             self._idle.append(stream)
         else:
             stream.send(None)
+        return outcome
+
+    def _take(self) -> Stream:
+        with contextlib.suppress(IndexError):
+            if (stream := self._idle.pop()).call.is_active():
+                return stream
+        try:
+            return Stream(self._stub, [KEEP_OPEN] if self.are_reused else [])
+        except ValueError:
+            raise StreamBroken("it was stopped") from None
+
+
+def _converse(stream: Stream, execution: Execution) -> pb.Outcome:
+    try:
+        for response in stream.call:
+            match response.WhichOneof("kind"):
+                case "log":
+                    execution.log(response.log)
+                case "request":
+                    stream.send(execution.reply_to(response.request))
+                case "outcome" if response.outcome.WhichOneof("kind"):
+                    outcome: pb.Outcome = response.outcome
+                    return outcome
+    except grpc.RpcError as error:
+        raise StreamBroken(error.details() or error.code().name) from None
+    raise StreamBroken("the stream ended without an outcome")
+
+
+def _after(seconds: float, function: Callable[[], object]) -> threading.Timer:
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), function)
+    timer.daemon = True
+    timer.start()
+    return timer

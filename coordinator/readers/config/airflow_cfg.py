@@ -39,10 +39,13 @@ class Setting:
 
 
 class Settings:
-    def __init__(self, file: Path | None, environment: Mapping[str, str]) -> None:
+    """One file's settings. Relative paths in them start from `directory`, or else from the working directory."""
+
+    def __init__(self, file: Path | None, environment: Mapping[str, str], directory: Path | None = None) -> None:
+        self.directory = directory
         self.warnings: list[Diagnostic] = []
         self._file = str(file) if file else None
-        self._environment = environment
+        self.environment = environment
         self._parser = configparser.ConfigParser()
         self._lines: dict[tuple[str, str], list[tuple[int, str]]] = {}
         if file:
@@ -51,8 +54,8 @@ class Settings:
     def get(self, section: str, key: str) -> Setting | None:
         """None if the setting is absent or empty."""
         variable = f"AIRFLOW__{section}__{key}".upper()
-        if variable in self._environment:
-            text = _expand(self._environment[variable])
+        if variable in self.environment:
+            text = _expand(self.environment[variable])
             return Setting(f"`{variable}`", text) if text else None
         name, lines = f"`[{section}] {key}`", tuple(self._lines.get((section, key), ()))
         try:

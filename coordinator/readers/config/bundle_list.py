@@ -1,13 +1,14 @@
 """Where each configured bundle comes from."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from coordinator.model.diagnostics import Location
 from coordinator.model.wording import did_you_mean
 from coordinator.readers.config.airflow_cfg import Setting, Settings
+from coordinator.readers.files import absolute
 
 _GIT_KEYS = ("tracking_ref", "repo_url", "git_conn_id", "subdir")
 
@@ -34,11 +35,6 @@ class BundleSource:
     location: Location | None = None
 
 
-def absolute(path: str | Path) -> Path:
-    """Without resolving links, so that messages show the names that the user knows."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
-
-
 def read_sources(settings: Settings) -> list[BundleSource] | None:
     """None if no list is configured."""
     if not (setting := settings.get("dag_processor", "dag_bundle_config_list")):
@@ -61,11 +57,13 @@ def read_sources(settings: Settings) -> list[BundleSource] | None:
 def dags_folder(settings: Settings) -> Path:
     """The path of a local bundle that gives none."""
     if setting := settings.get("core", "dags_folder"):
-        return absolute(setting.text)
-    in_home = absolute(os.environ.get("AIRFLOW_HOME", "~/airflow")) / "dags"
-    return (
-        in_home if "AIRFLOW_HOME" in os.environ and in_home.is_dir() and not Path("dags").is_dir() else absolute("dags")
-    )
+        return absolute(setting.text, settings.directory)
+    here = absolute("dags", settings.directory)
+    if not here.is_dir() and (home := settings.environment.get("AIRFLOW_HOME")):
+        in_home = absolute(home, settings.directory) / "dags"
+        if in_home.is_dir():
+            return in_home
+    return here
 
 
 def _origin(entry: dict[str, Any], setting: Setting, settings: Settings) -> Path | Git | Unsupported:
@@ -85,7 +83,9 @@ def _origin(entry: dict[str, Any], setting: Setting, settings: Settings) -> Path
         if key not in keys and (meant := did_you_mean(key, set(keys) - kwargs.keys())):
             raise setting.error(f"has the unknown argument `{key}` in `{name}`", key, meant)
     if kind == "LocalDagBundle":
-        return absolute(kwargs["path"]) if kwargs.get("path") else dags_folder(settings)
+        return absolute(kwargs["path"], settings.directory) if kwargs.get("path") else dags_folder(settings)
     if not kwargs.get("tracking_ref"):
         raise setting.error(f"needs a `tracking_ref` for `{name}`", name)
-    return Git(**{key: kwargs[key] for key in keys if key in kwargs})
+    git = Git(**{key: kwargs[key] for key in keys if key in kwargs})
+    is_local = git.repo_url and os.path.isdir(absolute(git.repo_url, settings.directory))  # noqa: PTH112 (never raises)
+    return replace(git, repo_url=str(absolute(str(git.repo_url), settings.directory))) if is_local else git

@@ -2,34 +2,41 @@
 
 import json
 import os
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from coordinator.model.connection import Connection
+from coordinator.model.masking import Masker
 
 VARIABLE_PREFIX = "AIRFLOW_VAR_"
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
 
 
-@dataclass(frozen=True)
-class Connection:
-    conn_id: str
-    conn_type: str | None = None
-    host: str | None = None
-    schema: str | None = None
-    login: str | None = None
-    password: str | None = field(default=None, repr=False)
-    port: int | None = None
-    extra: dict[str, Any] = field(default_factory=dict, repr=False)
+def masker_for(environment: Mapping[str, str] = os.environ) -> Masker:
+    """A masker that knows the secrets in an environment, which a task can read for itself."""
+    masker = Masker()
+    masker.add_environment(environment)
+    for name, text in environment.items():
+        if name.startswith(VARIABLE_PREFIX):
+            masker.add_variable(name.removeprefix(VARIABLE_PREFIX), text)
+        elif name.startswith(CONNECTION_PREFIX):
+            try:
+                if connection := find_connection(name.removeprefix(CONNECTION_PREFIX), environment):
+                    masker.add_connection(connection)
+            except ValueError:
+                masker.add(text)
+    return masker
 
 
-def find_variable(key: str) -> str | None:
-    return os.environ.get(VARIABLE_PREFIX + key.upper())
+def find_variable(key: str, environment: Mapping[str, str] = os.environ) -> str | None:
+    return environment.get(VARIABLE_PREFIX + key.upper())
 
 
-def find_connection(conn_id: str) -> Connection | None:
+def find_connection(conn_id: str, environment: Mapping[str, str] = os.environ) -> Connection | None:
     """Raises ValueError, without quoting any of the text, if it is malformed."""
     name = CONNECTION_PREFIX + conn_id.upper()
-    if not (text := os.environ.get(name, "").strip()):
+    if not (text := environment.get(name, "").strip()):
         return None
     try:
         parts = json.loads(text) if text.startswith("{") else _from_uri(text)

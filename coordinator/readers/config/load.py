@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
 from coordinator.model.wording import did_you_mean
 from coordinator.readers.config.airflow_cfg import Settings
-from coordinator.readers.config.bundle_list import BundleSource, absolute, dags_folder, read_sources
+from coordinator.readers.config.bundle_list import BundleSource, dags_folder, read_sources
 from coordinator.readers.config.queues import read_routes
+from coordinator.readers.files import absolute
 
 _LARGEST_VALUE = 1 << 29
 """SQLite stops at a billion bytes in a row, and gRPC at two in a message."""
@@ -40,28 +41,44 @@ class Config:
     routes: Routes
     ignore_syntax: str
     limits: Limits
+    directory: Path
+    """The project's root, where relative paths start and Python tasks run."""
+    home: Path
+    """Where run history, logs and fetched bundles live."""
+    environment: Mapping[str, str] = dataclasses.field(repr=False)
+    """The variables that the project's commands and tasks see."""
     file: Path | None = None
+    folders: tuple[Path, ...] = ()
+    """The bundles that were named besides those in the file."""
     airflow_environment: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
     """The file's other settings, as the variables that give them to Airflow in a host."""
     warnings: tuple[Diagnostic, ...] = ()
 
 
-def home() -> Path:
-    """Where run history, logs and fetched bundles live."""
-    return absolute(os.environ.get("COORDINATOR_HOME") or ".coordinator")
+def default_home(directory: Path | None = None, environment: Mapping[str, str] = os.environ) -> Path:
+    return absolute(environment.get("COORDINATOR_HOME") or ".coordinator", directory)
 
 
-def load_config(file: Path | None = None, folders: Sequence[Path] = ()) -> Config:
+def load_config(
+    file: Path | None = None,
+    folders: Sequence[Path] = (),
+    *,
+    directory: Path | None = None,
+    home: Path | None = None,
+    environment: Mapping[str, str] = os.environ,
+) -> Config:
     """`file` and `folders` are what the user passed as `--config` and `--bundle`."""
+    directory = directory or Path.cwd()
     if file is None and not folders:
-        candidates = (os.environ.get("AIRFLOW_CONFIG"), "airflow.cfg", "config/airflow.cfg")
-        file = next((Path(name) for name in candidates if name and absolute(name).is_file()), None)
-    file = file and absolute(file)
-    settings = Settings(file, os.environ)
+        candidates = (environment.get("AIRFLOW_CONFIG"), "airflow.cfg", "config/airflow.cfg")
+        file = next((Path(name) for name in candidates if name and absolute(name, directory).is_file()), None)
+    file = file and absolute(file, directory)
+    folders = tuple(absolute(folder, directory) for folder in folders)
+    settings = Settings(file, environment, directory)
     sources = read_sources(settings)
     if sources is None:
         sources = [] if folders else [_default_source(settings)]
-    for folder in map(absolute, folders):
+    for folder in folders:
         if not any(isinstance(s.origin, Path) and s.origin.resolve() == folder.resolve() for s in sources):
             is_taken = any(source.name == folder.name for source in sources)
             sources.append(BundleSource(str(folder) if is_taken else folder.name, folder))
@@ -70,7 +87,11 @@ def load_config(file: Path | None = None, folders: Sequence[Path] = ()) -> Confi
         read_routes(settings, [source.name for source in sources]),
         read_ignore_syntax(settings),
         read_limits(settings),
+        directory,
+        home or default_home(directory, environment),
+        dict(environment),
         file,
+        folders,
         _airflow_environment(settings),
         (*settings.warnings, *_misspelt(settings)),
     )
@@ -122,7 +143,7 @@ def _misspelt(settings: Settings) -> Iterator[Diagnostic]:
 
 
 def _airflow_environment(settings: Settings) -> dict[str, str]:
-    environment = {name: value for name, value in _AIRFLOW_DEFAULTS.items() if name not in os.environ}
+    environment = {name: value for name, value in _AIRFLOW_DEFAULTS.items() if name not in settings.environment}
     for section, key, _ in settings.in_file():
         try:
             setting = None if section in ("sdk", "dag_processor") else settings.get(section, key)

@@ -1,14 +1,15 @@
 """Reads a YAML file of a bundle, if it is a Dag file."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from coordinator.model.dag import Dag
-from coordinator.model.diagnostics import Code, Diagnostic, Location
+from coordinator.model.dag import ClassCall, Dag
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
 from coordinator.model.yaml_nodes import Mapping
-from coordinator.readers.files import read_text
+from coordinator.readers.files import DISK, Files, decode_text, read_bytes
 from coordinator.readers.yaml import airflow_objection, read_documents
 from coordinator.readers.yaml_dags.budget import Budget, TooLarge
 from coordinator.readers.yaml_dags.dag import SCHEMA, SCHEMA_PREFIX, read_dag
@@ -29,30 +30,38 @@ class DagFile:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     included: tuple[Path, ...] = ()
     """The files that its `$f` markers name."""
+    texts: dict[str, str] = field(default_factory=dict, repr=False)
+    """If it needs Airflow: the text of this file and of those that it includes, as they were read, by path."""
+
+    def class_calls(self) -> Iterator[tuple[str, str | None, ClassCall]]:
+        """The operators and timetables that it names, each with its Dag id and task id."""
+        for dag in self.dags:
+            if dag.timetable:
+                yield dag.dag_id, None, dag.timetable
+            yield from ((dag.dag_id, task.task_id, task.call) for task in dag.tasks.values() if task.call)
 
 
-def read_dag_file(path: Path, limits: Limits) -> DagFile | None:
+def read_dag_file(path: Path, limits: Limits, files: Files = DISK) -> DagFile | None:
     """None for any other YAML file, which is never parsed and so may be a template or hold anything."""
     try:
-        with path.open("rb") as file:
-            # Without its NULs, a UTF-16 file is recognised, and is then refused by name rather than skipped.
-            head = file.read(limits.max_file_bytes).replace(b"\0", b"")
-    except OSError as error:
-        message = f"cannot read `{path.name}`: {error.strerror}"
-        return DagFile(diagnostics=[Diagnostic(Code.UNREADABLE_FILE, message, Location(str(path)))])
+        data = read_bytes(path, limits, files)
+    except DiagnosticError as error:
+        return DagFile(diagnostics=[error.diagnostic])
+    # Without its NULs, a UTF-16 file is recognised, and is then refused by name rather than skipped.
+    head = data.replace(b"\0", b"")
     if b"$schema" in head and SCHEMA_PREFIX.encode() in head:
-        return _read(path, limits)
+        return _read(path, data, limits, files)
     return _lookalike(path, head.lstrip(b"\xef\xbb\xbf\xff\xfe"))
 
 
-def _read(path: Path, limits: Limits) -> DagFile | None:
+def _read(path: Path, data: bytes, limits: Limits, files: Files) -> DagFile | None:
     findings, budget = Findings(), Budget(limits)
-    markers = Markers(path.parent, budget, findings)
+    markers = Markers(path.parent, budget, findings, files)
     reader = TaskReader(markers, findings)
     dags = []
     try:
         with findings.catching():
-            text = read_text(path, limits)
+            text = decode_text(path, data, limits)
             documents = read_documents(text, str(path), limits)
             # The URL may be in a comment, say, of a file that is no Dag.
             if not any(isinstance(d, Mapping) and d.entries.keys() & {"$schema", "dag_id", "tasks"} for d in documents):
@@ -64,7 +73,11 @@ def _read(path: Path, limits: Limits) -> DagFile | None:
                     dags.append(read_dag(document, reader, budget, findings))
     except TooLarge as error:
         findings.add(error.diagnostic)
-    return DagFile(dags, findings.diagnostics, tuple(markers.files))
+    file = DagFile(dags, findings.diagnostics, tuple(markers.files))
+    if any(file.class_calls()):
+        file.texts[str(path)] = text
+        file.texts.update((str(name), str(content)) for name, content in markers.files.items() if content is not None)
+    return file
 
 
 def _lookalike(path: Path, head: bytes) -> DagFile | None:

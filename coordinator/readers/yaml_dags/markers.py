@@ -6,6 +6,7 @@ from pathlib import Path
 from coordinator.model.dag import RETURN_VALUE, Output, Template
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.yaml_nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty
+from coordinator.readers.files import Files
 from coordinator.readers.yaml_dags.budget import Budget
 from coordinator.readers.yaml_dags.findings import Findings, wrong
 from coordinator.readers.yaml_dags.options import text
@@ -22,10 +23,11 @@ class Included(str):
 class Markers:
     """One for each Dag file. A marker becomes a scalar whose value is an `Output`, a `Template` or `Included`."""
 
-    def __init__(self, folder: Path, budget: Budget, findings: Findings) -> None:
+    def __init__(self, folder: Path, budget: Budget, findings: Findings, files: Files) -> None:
         self.files: dict[Path, Included | None] = {}
         """Every file that was asked for, read or not."""
         self._folder = folder
+        self._reader = files
         self._budget = budget
         self._findings = findings
 
@@ -85,10 +87,10 @@ class Markers:
             self.files[path] = None
             if path.exists() and not path.is_file():
                 raise ValueError("it is not a file")
-            if path.stat().st_size > limits.max_file_bytes:
+            data = self._reader.read(path, limits.max_file_bytes + 1)
+            if len(data) > limits.max_file_bytes:
                 message = f"`{name}` has more bytes than {limits.cite('max_file_bytes')}"
                 raise DiagnosticError(Code.LIMIT_EXCEEDED, message, target.location)
-            data = path.read_bytes()
             content = self.files[path] = Included(data.decode())
         except (OSError, ValueError, RuntimeError) as error:
             cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else getattr(error, "strerror", error)

@@ -9,7 +9,7 @@ from coordinator.model.dag import Derived, Kind, Output, Task
 from coordinator.model.diagnostics import Code, Diagnostic, Severity
 from coordinator.model.run import State, TaskInstance
 from coordinator.model.wording import clipped
-from coordinator.workspace.workspace import LoadedDag
+from coordinator.workspace.checked import CheckedDag
 
 NOT_RUN = "not run"
 _LANGUAGES = {"python": "Python", "typescript": "TypeScript", "go": "Go", "java": "Java"}
@@ -66,7 +66,7 @@ class Diagram:
 
 
 def diagram_of(
-    loaded: LoadedDag, diagnostics: Sequence[Diagnostic], instances: Sequence[TaskInstance] | None
+    loaded: CheckedDag, diagnostics: Sequence[Diagnostic], instances: Sequence[TaskInstance] | None
 ) -> Diagram:
     """`instances` are those of a run, which may have had tasks that the Dag has lost since."""
     flow, tasks = Dataflow(loaded.dag, loaded.handlers), loaded.dag.tasks
@@ -83,7 +83,7 @@ def diagram_of(
     return Diagram(boxes, [edge for edge in edges if edge.upstream in tasks])
 
 
-def _box(task: Task, loaded: LoadedDag, diagnostics: list[Diagnostic]) -> Box:
+def _box(task: Task, loaded: CheckedDag, diagnostics: list[Diagnostic]) -> Box:
     handler = loaded.handlers.get(task.task_id)
     if handler:
         runner = _LANGUAGES.get(handler.language, handler.language)

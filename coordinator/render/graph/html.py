@@ -20,14 +20,14 @@ from coordinator.render.graph.diagram import NOT_RUN, Box, Diagram, Edge
 from coordinator.render.graph.excerpts import read_logs, show_stored, show_value
 from coordinator.render.graph.layout import BOX_HEIGHT, EdgePath, Position, lay_out
 from coordinator.runner.store.run_record import RunRecord
-from coordinator.workspace.workspace import LoadedDag
+from coordinator.workspace.checked import CheckedDag
 
 _SCRIPTS = ("elements.js", "graph.js", "timeline.js", "details.js", "page.js")
 
 
 @dataclass(frozen=True)
 class Page:
-    loaded: LoadedDag
+    loaded: CheckedDag
     diagram: Diagram
     diagnostics: Sequence[Diagnostic]
     masker: Masker

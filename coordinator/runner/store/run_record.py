@@ -9,6 +9,7 @@ from pathlib import Path
 
 from coordinator.model.run import Run, State, TaskInstance
 from coordinator.runner.store.database import Database
+from coordinator.runner.store.files import LocalFiles
 
 _INSTANCE = "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs"
 _PUT_INSTANCE = f"INSERT OR REPLACE INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -19,12 +20,13 @@ Results = Iterable[tuple[TaskInstance, Mapping[str, bytes]]]
 
 
 class RunRecord:
-    """Values are JSON text. Any thread may use it."""
+    """What the store holds of one run. Values are JSON text. Any thread may use it."""
 
     def __init__(self, database: Database, run: Run, folder: Path) -> None:
         self.run = run
         self._database = database
         self._folder = folder
+        self.home = database.path.parent
 
     def save_run(self) -> None:
         run = self.run
@@ -69,6 +71,17 @@ class RunRecord:
         """By key."""
         statement = f"SELECT key, value FROM xcoms WHERE {_ONE_INSTANCE}"
         return dict(self._database.query(statement, self.run.number, task_id, map_index))
+
+    def small_xcoms(self, most_bytes: int) -> dict[tuple[str, int], dict[str, bytes | None]]:
+        """All of them, by task id and map index, and then by key. A larger value is None."""
+        statement = "SELECT task_id, map_index, key, iif(length(value) <= ?, value, NULL) FROM xcoms WHERE run = ?"
+        found: dict[tuple[str, int], dict[str, bytes | None]] = {}
+        for task_id, map_index, key, value in self._database.query(statement, most_bytes, self.run.number):
+            found.setdefault((task_id, map_index), {})[key] = value
+        return found
+
+    def files_for_try(self) -> LocalFiles:
+        return LocalFiles(self.home, self._folder)
 
     def xcoms_across(self, task_id: str, key: str) -> dict[int, bytes]:
         """By map index, in order."""

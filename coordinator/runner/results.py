@@ -1,0 +1,167 @@
+"""What the public API gives back. The attributes are the keys of the commands' JSON."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from coordinator.model import payload
+from coordinator.model.dag import RETURN_VALUE
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
+from coordinator.model.masking import Masker
+from coordinator.model.run import TaskInstance
+from coordinator.model.wording import did_you_mean, listed
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.runs import RunStore
+
+_MOST_BYTES_HELD = 1 << 16
+"""A larger XCom stays in the store until it is asked for."""
+
+
+class CoordinatorError(Exception):
+    """Bad input: a configuration that cannot be read, an unknown id, or a Dag with errors. A failed task is not."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic]) -> None:
+        self.diagnostics = list(diagnostics)
+        super().__init__(self.diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(str(diagnostic) for diagnostic in self.diagnostics if diagnostic.is_error)
+
+
+class Refusal(CoordinatorError):
+    """The project was loaded, but what was asked for is not in it or has errors."""
+
+    def __init__(
+        self, diagnostics: Iterable[Diagnostic], dag_id: str = "", run_id: str | None = None, errors: int = 0
+    ) -> None:
+        super().__init__(diagnostics)
+        self.dag_id = dag_id
+        self.run_id = run_id
+        self.errors = errors
+        """How many errors it has, or zero if it was not found."""
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    """One task instance, as of its latest try. Times are seconds since the epoch."""
+
+    task_id: str
+    map_index: int
+    state: str | None
+    try_number: int
+    error: str | None
+    traceback: str | None
+    started: float | None
+    ended: float | None
+    interrupted: bool
+    _read_xcoms: Callable[[], Mapping[str, bytes]] = field(repr=False, compare=False)
+
+    @property
+    def return_value(self) -> Any:
+        return self._xcoms.get(RETURN_VALUE)
+
+    @property
+    def xcom(self) -> dict[str, Any]:
+        """What it pushed besides its return value, by key."""
+        return {key: value for key, value in self._xcoms.items() if key != RETURN_VALUE}
+
+    @cached_property
+    def _xcoms(self) -> dict[str, Any]:
+        return {key: json.loads(text) for key, text in self._read_xcoms().items()}
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """A run that has ended."""
+
+    dag_id: str
+    run_id: str
+    state: str
+    interrupted: bool
+    tasks: list[TaskResult]
+    diagnostics: list[Diagnostic]
+
+    def task(self, task_id: str, map_index: int = -1) -> TaskResult:
+        """Raises `CoordinatorError` if the run has no such instance."""
+        instances = [task for task in self.tasks if task.task_id == task_id]
+        for task in instances:
+            if task.map_index == map_index:
+                return task
+        if instances:
+            last = instances[-1].map_index
+            message = f"`{task_id}` has no instance with the map index {map_index}"
+            hint: str | None = f"its indexes are 0 to {last}" if last >= 0 else "it was not mapped"
+        else:
+            known = sorted({task.task_id for task in self.tasks})
+            message = f"the run has no task `{task_id}`"
+            hint = did_you_mean(task_id, known) or f"its tasks are {listed(known)}"
+        raise CoordinatorError([Diagnostic(Code.UNKNOWN_TASK, message, hint=hint, dag_id=self.dag_id)])
+
+
+def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, bytes]]) -> TaskResult:
+    return TaskResult(
+        instance.task_id,
+        instance.map_index,
+        instance.state and instance.state.value,
+        instance.try_number,
+        instance.error,
+        instance.traceback,
+        instance.started,
+        instance.ended,
+        instance.was_interrupted,
+        read_xcoms,
+    )
+
+
+def run_result(record: RunRecord, instances: Sequence[TaskInstance], diagnostics: list[Diagnostic]) -> RunResult:
+    run, held = record.run, record.small_xcoms(_MOST_BYTES_HELD)
+
+    def read_xcoms(task_id: str, map_index: int) -> dict[str, bytes]:
+        texts = held.get((task_id, map_index), {})
+        if None in texts.values():
+            texts = dict(_read_again(record.home, run.run_id, task_id, map_index))
+        return {key: with_local_paths(text, record.home) for key, text in texts.items() if text}
+
+    tasks = [task_result(each, partial(read_xcoms, each.task_id, each.map_index)) for each in instances]
+    return RunResult(run.dag_id, run.run_id, run.state.value, run.interrupted, tasks, diagnostics)
+
+
+def with_local_paths(text: bytes, home: Path) -> bytes:
+    return payload.with_files(text, lambda file: replace(file, location=str(home / file.location)))
+
+
+def presented(diagnostics: Sequence[Diagnostic], masker: Masker, directory: Path) -> list[Diagnostic]:
+    """As a user should get them: in order, with no secrets, and with paths that start from `directory`."""
+    prefix = re.compile(rf"(?<![\w./-]){re.escape(str(directory))}/(?!/)")
+
+    def clean(text: str) -> str:
+        return prefix.sub("", masker.mask(text))
+
+    def place(location: Location) -> Location:
+        return replace(location, file=prefix.sub("", location.file))
+
+    def present(diagnostic: Diagnostic) -> Diagnostic:
+        fix = diagnostic.fix
+        return replace(
+            diagnostic,
+            message=clean(diagnostic.message),
+            location=diagnostic.location and place(diagnostic.location),
+            hint=diagnostic.hint and clean(diagnostic.hint),
+            notes=tuple(map(clean, diagnostic.notes)),
+            related=tuple(replace(related, location=place(related.location)) for related in diagnostic.related),
+            fix=replace(fix, location=place(fix.location)) if fix and masker.mask(fix.old) == fix.old else None,
+        )
+
+    return list(map(present, in_order(diagnostics)))
+
+
+def _read_again(home: Path, run_id: str, task_id: str, map_index: int) -> dict[str, bytes]:
+    try:
+        with RunStore(home) as store:
+            return store.record(store.find(run_id)).xcoms_of(task_id, map_index)
+    except DiagnosticError as error:
+        raise CoordinatorError([error.diagnostic]) from None

@@ -1,0 +1,34 @@
+"""The files that a run's tasks hand to each other. They lie in the run's folder, and are pruned with it."""
+
+import os
+import uuid
+from functools import cached_property
+from pathlib import Path
+
+FOLDER = "files"
+
+
+class LocalFiles:
+    """A `FileStore` for one try. Locations start from the store's home, so a project can be moved."""
+
+    def __init__(self, home: Path, run_folder: Path) -> None:
+        self._home = home
+        self._run_folder = run_folder
+
+    @cached_property
+    def folder(self) -> Path:
+        return self._run_folder / FOLDER / uuid.uuid4().hex[:16]
+
+    def keep(self, path: Path) -> str:
+        """The file is on the disk before the success that names it is saved."""
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+        return str(path.relative_to(self._home))
+
+    def fetch(self, location: str) -> Path:
+        path = self._home / location
+        if not path.resolve().is_relative_to(self._home.resolve() / "runs") or FOLDER not in Path(location).parts:
+            raise ValueError(f"names the file `{location}`, which is not in the run store")
+        if not path.is_file():
+            raise ValueError(f"names the file `{location}`, which is gone from the run store")
+        return path

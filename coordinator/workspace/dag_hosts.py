@@ -1,0 +1,87 @@
+"""The hosts of one run. A Python host imports only the files that the run's Dag needs."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.host import Host
+from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
+from coordinator.model.contract import Contract, Handler
+from coordinator.model.dag import Dag, Kind
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.workspace.checked import CheckedDag
+
+_Key = tuple[str, HostSpec]
+"""The name of a bundle, and one of its hosts."""
+
+
+@dataclass(frozen=True)
+class DagHosts:
+    handlers: dict[str, Host]
+    """By the task id of each stub that has a handler."""
+    airflow: Host | None
+    """The one that runs its operators and callbacks."""
+    errors: list[Diagnostic]
+    """Why the hosts cannot run the Dag as it was checked."""
+
+
+@contextlib.contextmanager
+def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Iterator[DagHosts]:
+    """All of them start now, side by side, so that the run keeps the code that it started with."""
+    served = _handler_hosts(checked)
+    airflow_spec = _airflow_host(checked)
+    airflow_key = (checked.bundle.name, airflow_spec) if airflow_spec else None
+    keys = [*served, *filter(None, [airflow_key])]
+    for bundle, spec in keys:
+        keepers[bundle].start([spec])
+    with contextlib.ExitStack() as stack:
+        hosts = {(bundle, spec): stack.enter_context(keepers[bundle].borrow([spec]))[0] for bundle, spec in keys}
+        by_task: dict[str, Host] = {}
+        errors = []
+        for key, task_ids in served.items():
+            by_task |= dict.fromkeys(task_ids, hosts[key])
+            if changed := hosts[key].contract.lacks(checked.handlers[task_id] for task_id in task_ids):
+                errors += _mismatch(changed, hosts[key].contract)
+        airflow = hosts[airflow_key] if airflow_key else None
+        if airflow and airflow_spec != checked.airflow_host:
+            errors += (diagnostic for diagnostic in airflow.contract.diagnostics if diagnostic.is_error)
+        yield DagHosts(by_task, airflow, errors)
+
+
+def _handler_hosts(checked: CheckedDag) -> dict[_Key, list[str]]:
+    """Each host, with the ids of the stubs that it serves."""
+    by_name: dict[tuple[str, str], list[str]] = {}
+    for task_id, handler in checked.handlers.items():
+        by_name.setdefault((handler.bundle, handler.host), []).append(task_id)
+    served: dict[_Key, list[str]] = {}
+    for (bundle, _), task_ids in by_name.items():
+        spec = checked.hosts[task_ids[0]]
+        if isinstance(spec, PythonHostSpec):
+            spec = spec.narrowed(set(map(Path, {checked.handlers[task_id].loaded_by for task_id in task_ids})))
+        served[bundle, spec] = task_ids
+    return served
+
+
+def _airflow_host(checked: CheckedDag) -> PythonHostSpec | None:
+    """The host that loaded the Dag will do if it imported nothing else, which spares a second import of Airflow."""
+    spec = checked.airflow_host
+    if spec is None or not _needs_airflow(checked.dag):
+        return None
+    needed = {checked.loaded_by, *map(Path, {handler.loaded_by for handler in checked.handlers.values()})}
+    if checked.loaded_by is None or needed.issuperset(spec.files):
+        return spec
+    return spec.narrowed({checked.loaded_by})
+
+
+def _needs_airflow(dag: Dag) -> bool:
+    has_work = any(task.kind is Kind.OPERATOR or task.callbacks for task in dag.tasks.values())
+    return has_work or dag.has_intervals or bool(dag.callbacks)
+
+
+def _mismatch(handler: Handler, contract: Contract) -> list[Diagnostic]:
+    message = f"the host that was started for this run does not have the handler for {handler.id} as it was checked"
+    hint = "its file was edited just now, or works only if another file is imported first"
+    causes = [diagnostic for diagnostic in contract.diagnostics if diagnostic.is_error]
+    return [*causes, Diagnostic(Code.CONTRACT_MISMATCH, message, handler.location, hint)]
