@@ -19,13 +19,9 @@ const (
 
 var errTryOver = errors.New("the try is over")
 
-type exchangeKey struct{}
-
 // An exchange is the host's side of one try's stream. Any goroutine may use it.
 type exchange struct {
-	try           Try
-	maxValueBytes uint64
-	stream        protocol.Host_ExecuteServer
+	stream protocol.Host_ExecuteServer
 
 	lastID  atomic.Uint64
 	waiting sync.Map      // request id to chan *protocol.Reply
@@ -34,13 +30,6 @@ type exchange struct {
 	sending sync.Mutex
 	log     []byte
 	over    bool
-}
-
-func exchangeOf(ctx context.Context) (*exchange, error) {
-	if e, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
-		return e, nil
-	}
-	return nil, errors.New("this context does not come from a running handler")
 }
 
 // listen hands out replies and cancellations until the stream ends.

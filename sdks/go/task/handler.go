@@ -21,7 +21,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
 	"strings"
 	"unicode/utf8"
 
@@ -31,15 +30,31 @@ import (
 	"taskcoordinator/internal/value"
 )
 
-// A Handler is a function that is registered for one task of one Dag. Pass it to [Serve].
+// A Handler is a function that is registered for one task of one Dag, or by name. Pass it to [Serve].
 type Handler struct {
+	id         handlerID
+	source     source
+	parameters []parameter
+	returns    []byte
+	call       func(ctx context.Context, arguments map[string][]byte) (any, error)
+	refusal    error
+}
+
+// A handlerID has either a Dag id and a task id, or a name.
+type handlerID struct {
 	dagID, taskID string
 	name          string
-	location      *protocol.Location
-	parameters    []parameter
-	returns       []byte
-	call          func(ctx context.Context, arguments map[string][]byte) (any, error)
-	refusal       error
+	named         bool
+}
+
+func (id handlerID) check() error {
+	if id.named && (id.name == "" || !utf8.ValidString(id.name)) {
+		return errors.New("it needs a name")
+	}
+	if !id.named && (id.dagID == "" || id.taskID == "" || !utf8.ValidString(id.dagID+id.taskID)) {
+		return errors.New("it needs a Dag id and a task id; for a handler of every Dag, use task.HandleNamed")
+	}
+	return nil
 }
 
 // Handle registers fn for a task. What fn returns becomes the task's return_value XCom.
@@ -53,7 +68,26 @@ type Handler struct {
 //
 // If JSON cannot hold Args or Result, the coordinator reports that and serves the other handlers.
 func Handle[Args, Result any](dagID, taskID string, fn func(context.Context, Args) (Result, error)) Handler {
-	h := register(dagID, taskID, fn, fn)
+	return withResult(handlerID{dagID: dagID, taskID: taskID}, locate(fn), fn)
+}
+
+// HandleVoid is [Handle] for a function that has no result.
+func HandleVoid[Args any](dagID, taskID string, fn func(context.Context, Args) error) Handler {
+	return withoutResult(handlerID{dagID: dagID, taskID: taskID}, locate(fn), fn)
+}
+
+// HandleNamed is [Handle] for every stub of this name, in any Dag. A handler for the exact Dag and task wins over it.
+func HandleNamed[Args, Result any](name string, fn func(context.Context, Args) (Result, error)) Handler {
+	return withResult(handlerID{name: name, named: true}, locate(fn), fn)
+}
+
+// HandleNamedVoid is [HandleNamed] for a function that has no result.
+func HandleNamedVoid[Args any](name string, fn func(context.Context, Args) error) Handler {
+	return withoutResult(handlerID{name: name, named: true}, locate(fn), fn)
+}
+
+func withResult[Args, Result any](id handlerID, where source, fn func(context.Context, Args) (Result, error)) Handler {
+	h := register(id, where, fn)
 	schema, err := value.SchemaOf(reflect.TypeFor[Result](), value.Outgoing)
 	if err == nil {
 		h.returns, err = schemaText(schema)
@@ -64,24 +98,20 @@ func Handle[Args, Result any](dagID, taskID string, fn func(context.Context, Arg
 	return h
 }
 
-// HandleVoid is [Handle] for a function that has no result.
-func HandleVoid[Args any](dagID, taskID string, fn func(context.Context, Args) error) Handler {
-	h := register(dagID, taskID, fn, func(ctx context.Context, args Args) (any, error) {
+func withoutResult[Args any](id handlerID, where source, fn func(context.Context, Args) error) Handler {
+	h := register(id, where, func(ctx context.Context, args Args) (any, error) {
 		return nil, fn(ctx, args)
 	})
 	h.returns = []byte(`{"type":"null"}`)
 	return h
 }
 
-func register[Args, Result any](dagID, taskID string, original any, fn func(context.Context, Args) (Result, error)) Handler {
-	h := Handler{dagID: validText(dagID), taskID: validText(taskID)}
-	h.name, h.location = locate(original)
-	switch {
-	case dagID == "" || taskID == "" || !utf8.ValidString(dagID+taskID):
-		h.refusal = errors.New("it needs a Dag id and a task id")
-	case reflect.ValueOf(original).IsNil():
+func register[Args, Result any](id handlerID, where source, fn func(context.Context, Args) (Result, error)) Handler {
+	h := Handler{id: id, source: where, refusal: id.check()}
+	if h.refusal == nil && where.isNil {
 		h.refusal = errors.New("its function is nil")
-	default:
+	}
+	if h.refusal == nil {
 		h.parameters, h.refusal = parametersOf(reflect.TypeFor[Args]())
 	}
 	h.call = func(ctx context.Context, arguments map[string][]byte) (any, error) {
@@ -94,24 +124,16 @@ func register[Args, Result any](dagID, taskID string, original any, fn func(cont
 	return h
 }
 
-// locate finds where fn is written. A method value has no source of its own,
-// so it is placed at the call of Handle.
-func locate(fn any) (string, *protocol.Location) {
-	const callerOfHandle = 3
-	_, file, line, _ := runtime.Caller(callerOfHandle)
-	name := "nil"
-	if function := runtime.FuncForPC(reflect.ValueOf(fn).Pointer()); function != nil {
-		name = function.Name()[strings.LastIndex(function.Name(), "/")+1:]
-		name = strings.TrimSuffix(strings.TrimPrefix(name, "main."), "-fm")
-		if ownFile, ownLine := function.FileLine(function.Entry()); strings.HasSuffix(ownFile, ".go") {
-			file, line = ownFile, ownLine
-		}
-	}
-	return name, &protocol.Location{File: validText(file), Line: uint32(line)}
-}
-
 func (h Handler) description() *protocol.Handler {
-	described := &protocol.Handler{DagId: h.dagID, TaskId: h.taskID, Name: h.name, Location: h.location, Returns: h.returns}
+	described := &protocol.Handler{
+		DagId:         h.id.dagID,
+		TaskId:        h.id.taskID,
+		HandlerName:   h.id.name,
+		Name:          h.source.function,
+		Location:      h.source.location(),
+		Documentation: h.source.documentation(),
+		Returns:       h.returns,
+	}
 	for _, p := range h.parameters {
 		described.Parameters = append(described.Parameters, &protocol.Parameter{
 			Name: p.Name, Schema: p.schemaText, Required: p.required(), DefaultValue: p.fallback,
@@ -121,8 +143,14 @@ func (h Handler) description() *protocol.Handler {
 }
 
 func (h Handler) loadError() *protocol.LoadError {
-	message := fmt.Sprintf("%s cannot be a handler: %v", h.name, h.refusal)
-	return &protocol.LoadError{Location: h.location, Message: validText(message), DagId: h.dagID, TaskId: h.taskID}
+	message := fmt.Sprintf("%s cannot be a handler: %v", h.source.function, h.refusal)
+	return &protocol.LoadError{
+		Location:    h.source.location(),
+		Message:     validText(message),
+		DagId:       validText(h.id.dagID),
+		TaskId:      validText(h.id.taskID),
+		HandlerName: validText(h.id.name),
+	}
 }
 
 // schemaText is empty for a schema that accepts anything, as the protocol asks.

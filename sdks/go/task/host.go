@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"taskcoordinator/internal/protocol"
+	"taskcoordinator/internal/session"
 )
 
 const sdkName = "taskcoordinator-go 0.1.0"
@@ -43,7 +44,7 @@ func (h *host) Describe(context.Context, *protocol.DescribeRequest) (*protocol.D
 		switch {
 		case handler.call == nil:
 			response.LoadErrors = append(response.LoadErrors, &protocol.LoadError{
-				Message: "task.Serve got a Handler that came from neither task.Handle nor task.HandleVoid",
+				Message: "task.Serve got a Handler that came from neither task.Handle nor one of its variants",
 			})
 		case handler.refusal != nil:
 			response.LoadErrors = append(response.LoadErrors, handler.loadError())
@@ -63,36 +64,48 @@ func (h *host) Execute(stream protocol.Host_ExecuteServer) error {
 	if start == nil {
 		return status.Error(codes.InvalidArgument, "the first message of a try must be `start`")
 	}
-	e := &exchange{stream: stream, maxValueBytes: start.MaxValueBytes, deaf: make(chan struct{})}
+	e := &exchange{stream: stream, deaf: make(chan struct{})}
 	return e.send(&protocol.ExecuteResponse{Kind: &protocol.ExecuteResponse_Outcome{Outcome: h.attempt(e, start)}})
 }
 
 func (h *host) attempt(e *exchange, start *protocol.Start) *protocol.Outcome {
-	handler, err := h.find(start.Context.GetDagId(), start.Context.GetTaskId())
-	if err == nil {
-		e.try, err = parseTry(start.Context)
-	}
+	handler, err := h.find(start)
 	if err != nil {
 		return outcomeOfError(NoRetry(err))
 	}
-	ctx, cancel := context.WithCancelCause(context.WithValue(e.stream.Context(), exchangeKey{}, e))
+	try, err := parseTry(start.Context)
+	if err != nil {
+		return outcomeOfError(NoRetry(err))
+	}
+	s := &session.Session{Try: try, MaxValueBytes: start.MaxValueBytes, Files: session.NewFiles(start.FileFolder), Ask: e.ask}
+	for _, text := range start.Arguments {
+		s.Files.NoteGiven(text)
+	}
+	ctx, cancel := context.WithCancelCause(s.Attach(e.stream.Context()))
 	defer cancel(errTryOver)
 	go e.listen(cancel)
 	h.running.Store(e)
 	defer h.running.CompareAndSwap(e, nil)
-	return handler.run(ctx, start)
+	return handler.run(ctx, s, start.Arguments)
 }
 
-func (h *host) find(dagID, taskID string) (Handler, error) {
+func (h *host) find(start *protocol.Start) (Handler, error) {
+	wanted := handlerID{name: start.HandlerName, named: true}
+	if start.HandlerName == "" {
+		wanted = handlerID{dagID: start.Context.GetDagId(), taskID: start.Context.GetTaskId()}
+	}
 	for _, handler := range h.handlers {
-		if handler.dagID == dagID && handler.taskID == taskID && handler.call != nil {
+		if handler.id == wanted && handler.call != nil {
 			if handler.refusal != nil {
 				return handler, errors.New(handler.loadError().Message)
 			}
 			return handler, nil
 		}
 	}
-	return Handler{}, fmt.Errorf("no handler is registered for task %q of Dag %q", taskID, dagID)
+	if wanted.named {
+		return Handler{}, fmt.Errorf("no handler is named %q", wanted.name)
+	}
+	return Handler{}, fmt.Errorf("no handler is registered for task %q of Dag %q", wanted.taskID, wanted.dagID)
 }
 
 // Write adds to the log of the running try, or to standard error between tries.

@@ -8,7 +8,15 @@ import (
 	"strings"
 
 	"taskcoordinator/internal/protocol"
-	"taskcoordinator/internal/value"
+	"taskcoordinator/internal/session"
+)
+
+// With errors.Is, a unit test can tell how a handler's error would end its task.
+var (
+	// ErrSkipped matches the errors of [Skip].
+	ErrSkipped = errors.New("skipped")
+	// ErrNoRetry matches the errors of [NoRetry].
+	ErrNoRetry = errors.New("failed without retry")
 )
 
 // Skip returns an error that, when a handler returns it, marks the task as skipped. It may be wrapped.
@@ -27,14 +35,16 @@ func NoRetry(err error) error {
 
 type skipError struct{ reason string }
 
-func (e *skipError) Error() string { return "skipped: " + e.reason }
+func (e *skipError) Error() string        { return "skipped: " + e.reason }
+func (e *skipError) Is(target error) bool { return target == ErrSkipped }
 
 type finalError struct{ error }
 
-func (e *finalError) Unwrap() error { return e.error }
+func (e *finalError) Unwrap() error        { return e.error }
+func (e *finalError) Is(target error) bool { return target == ErrNoRetry }
 
 // run calls the handler in a goroutine of its own, so that even runtime.Goexit gives an outcome.
-func (h Handler) run(ctx context.Context, start *protocol.Start) *protocol.Outcome {
+func (h Handler) run(ctx context.Context, s *session.Session, arguments map[string][]byte) *protocol.Outcome {
 	done := make(chan *protocol.Outcome)
 	go func() {
 		outcome := failed(&protocol.Failure{Message: "the handler called runtime.Goexit", Retryable: true})
@@ -44,17 +54,17 @@ func (h Handler) run(ctx context.Context, start *protocol.Start) *protocol.Outco
 			}
 			done <- outcome
 		}()
-		if result, err := h.call(ctx, start.Arguments); err != nil {
+		if result, err := h.call(ctx, arguments); err != nil {
 			outcome = outcomeOfError(err)
 		} else {
-			outcome = outcomeOfResult(result, start.MaxValueBytes)
+			outcome = outcomeOfResult(s, result)
 		}
 	}()
 	return <-done
 }
 
-func outcomeOfResult(result any, limit uint64) *protocol.Outcome {
-	text, err := value.Encode(result, limit)
+func outcomeOfResult(s *session.Session, result any) *protocol.Outcome {
+	text, err := encode(s, result)
 	if err != nil {
 		return outcomeOfError(NoRetry(fmt.Errorf("the result: %w", err)))
 	}
@@ -65,11 +75,13 @@ func outcomeOfError(err error) *protocol.Outcome {
 	if skip, ok := errors.AsType[*skipError](err); ok {
 		return &protocol.Outcome{Kind: &protocol.Outcome_Skip{Skip: &protocol.Skip{Reason: validText(skip.reason)}}}
 	}
+	if errors.Is(err, ErrSkipped) {
+		return outcomeOfError(Skip(err.Error()))
+	}
 	if refused, ok := errors.AsType[*bindingError](err); ok {
 		return failed(&protocol.Failure{Message: err.Error(), Arguments: refused.names})
 	}
-	_, final := errors.AsType[*finalError](err)
-	failure := &protocol.Failure{Message: err.Error(), Retryable: !final}
+	failure := &protocol.Failure{Message: err.Error(), Retryable: !errors.Is(err, ErrNoRetry)}
 	// By convention, errors that record a stack print it for %+v.
 	if detailed := fmt.Sprintf("%+v", err); detailed != failure.Message {
 		failure.Traceback = detailed

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"taskcoordinator/internal/protocol"
+	"taskcoordinator/internal/session"
 	"taskcoordinator/internal/value"
 )
 
@@ -82,13 +83,13 @@ func getXCom[T any](ctx context.Context, wanted *protocol.GetXCom) (result T, er
 
 // SetXCom writes an XCom of the running task.
 func SetXCom(ctx context.Context, key string, v any) error {
-	e, err := exchangeOf(ctx)
+	s, err := session.Of(ctx)
 	if err != nil {
 		return err
 	}
-	text, err := value.Encode(v, e.maxValueBytes)
+	text, err := encode(s, v)
 	if err = NoRetry(err); err == nil {
-		_, err = e.ask(ctx, &protocol.Request{Kind: &protocol.Request_SetXcom{SetXcom: &protocol.SetXCom{Key: key, Value: text}}})
+		_, err = s.Ask(ctx, &protocol.Request{Kind: &protocol.Request_SetXcom{SetXcom: &protocol.SetXCom{Key: key, Value: text}}})
 	}
 	if err != nil {
 		return fmt.Errorf("XCom %q: %w", key, err)
@@ -98,21 +99,22 @@ func SetXCom(ctx context.Context, key string, v any) error {
 
 // MaskSecret hides a text in all later logs and errors.
 func MaskSecret(ctx context.Context, secret string) error {
-	e, err := exchangeOf(ctx)
+	s, err := session.Of(ctx)
 	if err == nil {
-		_, err = e.ask(ctx, &protocol.Request{Kind: &protocol.Request_MaskSecret{MaskSecret: secret}})
+		_, err = s.Ask(ctx, &protocol.Request{Kind: &protocol.Request_MaskSecret{MaskSecret: secret}})
 	}
 	return err
 }
 
 func lookUp(ctx context.Context, request *protocol.Request) (*protocol.Reply, error) {
-	e, err := exchangeOf(ctx)
+	s, err := session.Of(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := e.ask(ctx, request)
+	reply, err := s.Ask(ctx, request)
 	if err == nil && reply.Kind == nil {
 		return nil, ErrNotFound
 	}
+	s.Files.NoteGiven(reply.GetValue())
 	return reply, err
 }

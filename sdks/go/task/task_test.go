@@ -73,6 +73,11 @@ func echo[Args any](_ context.Context, args Args) (Args, error) { return args, n
 
 func answer() int { return 42 }
 
+// leaf gives the answer.
+//
+// It has two paragraphs.
+//
+//go:noinline
 func leaf(context.Context, struct{}) (int, error) { return answer(), nil }
 
 type shop struct{}
@@ -94,6 +99,13 @@ func TestHandlersAreLocatedInTheUsersSource(t *testing.T) {
 	}
 }
 
+func TestAHandlersCommentIsItsDocumentation(t *testing.T) {
+	got := describe(t, task.HandleNamed("leaf", leaf)).Handlers[0].Documentation
+	if want := "leaf gives the answer.\n\nIt has two paragraphs."; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestABadRegistrationIsALoadErrorAndTheRestAreServed(t *testing.T) {
 	type badDefault struct {
 		Top int `json:"top" default:"many"`
@@ -102,6 +114,7 @@ func TestABadRegistrationIsALoadErrorAndTheRestAreServed(t *testing.T) {
 		"must take a struct, not int":  task.Handle("d", "t", echo[int]),
 		`parameter "top": its default`: task.Handle("d", "t", echo[badDefault]),
 		"needs a Dag id":               task.Handle("", "t", leaf),
+		"needs a name":                 task.HandleNamed("", leaf),
 		"function is nil":              task.HandleVoid[struct{}]("d", "t", nil),
 		"its result: JSON cannot hold": task.Handle("d", "t", func(context.Context, struct{}) (func(), error) { return nil, nil }),
 		"came from neither":            {},

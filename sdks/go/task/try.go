@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"taskcoordinator/internal/protocol"
+	"taskcoordinator/internal/session"
 	"taskcoordinator/internal/value"
 )
 
@@ -29,6 +30,8 @@ type Try struct {
 	Params map[string]any
 	// Conf is what the run was started with.
 	Conf map[string]any
+	// Traceparent is the W3C trace context of the task's span, or empty if it is not traced.
+	Traceparent string
 }
 
 // DS returns the logical date as YYYY-MM-DD, or "" if the run has none.
@@ -40,22 +43,23 @@ func (t Try) DS() string {
 }
 
 // CurrentTry returns the try that a handler's context belongs to.
-// For any other context, as in a unit test, it returns the zero Try.
+// For any other context, it returns the zero Try.
 func CurrentTry(ctx context.Context) Try {
-	if e, ok := ctx.Value(exchangeKey{}).(*exchange); ok {
-		return e.try
+	if s, err := session.Of(ctx); err == nil {
+		return s.Try.(Try)
 	}
 	return Try{}
 }
 
 func parseTry(facts *protocol.Context) (Try, error) {
 	try := Try{
-		DagID:    facts.GetDagId(),
-		TaskID:   facts.GetTaskId(),
-		RunID:    facts.GetRunId(),
-		MapIndex: int(facts.GetMapIndex()),
-		Number:   int(facts.GetTryNumber()),
-		Retries:  int(facts.GetRetries()),
+		DagID:       facts.GetDagId(),
+		TaskID:      facts.GetTaskId(),
+		RunID:       facts.GetRunId(),
+		MapIndex:    int(facts.GetMapIndex()),
+		Number:      int(facts.GetTryNumber()),
+		Retries:     int(facts.GetRetries()),
+		Traceparent: facts.GetTraceparent(),
 	}
 	err := errors.Join(
 		parseTime(facts.GetLogicalDate(), &try.LogicalDate),

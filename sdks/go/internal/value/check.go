@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// check refuses what the json package lets through: null where the type has no nil, and absent
-// fields. It reads tokens, where a general validator would first build the whole value as floats.
-// It understands only the schemas that this package writes.
+// check refuses what the json package lets through: null where the type has no nil, absent fields,
+// and rounded integers. It reads tokens, where a general validator would first build the whole
+// value as floats. It understands only the schemas that this package writes.
 func check(text []byte, schema *jsonschema.Schema) error {
 	c := checker{jsontext.NewDecoder(bytes.NewBuffer(text)), schema.Defs}
 	if err := c.value(schema); err != nil {
@@ -54,8 +55,14 @@ func (c checker) value(schema *jsonschema.Schema) error {
 		return explain(err, "")
 	}
 	found := typeOf(text)
-	if len(wanted) == 0 || slices.Contains(wanted, found) || found == "integer" && slices.Contains(wanted, "number") {
+	if len(wanted) == 0 || slices.Contains(wanted, found) {
 		return nil
+	}
+	if found == "integer" && slices.Contains(wanted, "number") {
+		if schema.Format == decimalFormat || fitsFloat(text) {
+			return nil
+		}
+		return at(c.tokens.StackPointer(), errors.New("this integer would be rounded as a float: declare it as an integer"))
 	}
 	// Only the type is named, because the value may be a secret.
 	return at(c.tokens.StackPointer(), fmt.Errorf("expected %s, got %s", strings.Join(wanted, " or "), found))
@@ -108,6 +115,17 @@ func (c checker) array(schema *jsonschema.Schema) error {
 func (c checker) delimiter() error {
 	_, err := c.tokens.ReadToken()
 	return explain(err, "")
+}
+
+// fitsFloat tells whether an integer is a float64 exactly, or is how one is written: its shortest digits, then zeros.
+func fitsFloat(integer []byte) bool {
+	const alwaysExact = 15 // digits
+	if len(integer) <= alwaysExact {
+		return true
+	}
+	text := string(integer)
+	number, err := strconv.ParseFloat(text, 64)
+	return err == nil && (strconv.FormatFloat(number, 'f', 0, 64) == text || strconv.FormatFloat(number, 'f', -1, 64) == text)
 }
 
 var anything = &jsonschema.Schema{}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,13 +18,16 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+var marshalers = json.JoinMarshalers(
+	json.MarshalFunc(func(number stdjson.Number) ([]byte, error) { return stdjson.Marshal(number) }),
+	json.MarshalToFunc(encodeTime),
+)
+
 // Version 2 of encoding/json sends a nil slice as [], matches names exactly and says where it failed.
 var options = json.JoinOptions(
 	json.Deterministic(true),
 	jsonv1.OmitEmptyWithLegacySemantics(true),
-	json.WithMarshalers(json.MarshalFunc(func(number stdjson.Number) ([]byte, error) {
-		return stdjson.Marshal(number)
-	})),
+	json.WithMarshalers(marshalers),
 	json.WithUnmarshalers(json.JoinUnmarshalers(
 		json.UnmarshalFromFunc(decodeUntypedInteger),
 		json.UnmarshalFunc(func(text []byte, number *stdjson.Number) error {
@@ -33,8 +37,10 @@ var options = json.JoinOptions(
 )
 
 // Encode returns a value's JSON text, if it has at most limit bytes. Zero sets no limit.
-func Encode(value any, limit uint64) ([]byte, error) {
-	text, err := json.Marshal(value, options)
+// The caller's own marshalers come before a type's methods.
+func Encode(value any, limit uint64, own ...*json.Marshalers) ([]byte, error) {
+	all := json.JoinMarshalers(marshalers, methodGuards, json.JoinMarshalers(own...))
+	text, err := json.Marshal(value, options, json.WithMarshalers(all))
 	if err != nil {
 		return nil, explain(err, "")
 	}
@@ -51,11 +57,15 @@ func Decode[T any](text []byte) (T, error) {
 	if err != nil {
 		return result, err
 	}
+	err = decode(text, schema, &result)
+	return result, err
+}
+
+func decode(text []byte, schema *jsonschema.Schema, target any) error {
 	if err := check(text, schema); err != nil {
-		return result, err
+		return err
 	}
-	err = json.Unmarshal(text, &result, options)
-	return result, explain(err, "")
+	return explain(json.Unmarshal(text, target, options), "")
 }
 
 // Decode reads a JSON text strictly into this field of the struct that record points to.
@@ -71,6 +81,14 @@ func (f Field) Decode(text []byte, schema *jsonschema.Schema, record any) error 
 	// Going through an object leaves tag options and embedded pointers to the json package.
 	object := slices.Concat([]byte("{"), name, []byte(":"), text, []byte("}"))
 	return explain(json.Unmarshal(object, record, options), jsontext.Pointer("").AppendToken(f.Name))
+}
+
+// encodeTime sends a time in UTC if its offset has seconds, as old local times do. RFC 3339 would drop them.
+func encodeTime(tokens *jsontext.Encoder, instant time.Time) error {
+	if _, offset := instant.Zone(); offset%60 == 0 {
+		return errors.ErrUnsupported
+	}
+	return json.MarshalEncode(tokens, instant.UTC())
 }
 
 // decodeUntypedInteger keeps an integer in an `any` from being rounded to a float64.

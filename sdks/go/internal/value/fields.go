@@ -21,6 +21,7 @@ type Field struct {
 	quoted  bool // a number sent in a string
 	depth   int  // of embedding
 	tagged  bool // named by its tag
+	rest    bool // a map that takes the members which no other field names
 }
 
 // Fields lists a struct's fields in the order of declaration, with those of embedded structs.
@@ -28,7 +29,8 @@ func Fields(t reflect.Type) ([]Field, error) {
 	if decodesItself(t) {
 		return nil, fmt.Errorf("%v decodes itself, so its fields are unknown", t)
 	}
-	return fieldsOf(t)
+	fields, err := fieldsOf(t)
+	return slices.DeleteFunc(fields, func(field Field) bool { return field.rest }), err
 }
 
 func decodesItself(t reflect.Type) bool {
@@ -47,6 +49,11 @@ func fieldsOf(t reflect.Type) ([]Field, error) {
 	for i, field := range all {
 		if !hidden(all, i) {
 			visible = append(visible, field)
+		}
+	}
+	for _, field := range all {
+		if !slices.ContainsFunc(visible, func(winner Field) bool { return winner.Name == field.Name }) {
+			return nil, fmt.Errorf("%v embeds two fields named %q, so JSON would have neither: rename one", t, field.Name)
 		}
 	}
 	return visible, nil
@@ -71,6 +78,8 @@ func declaredFields(t reflect.Type, outer []reflect.Type, behindPointer bool) []
 			}
 			if inner.Kind() == reflect.Struct {
 				fields = append(fields, declaredFields(inner, append(outer, t), behindPointer || pointer)...)
+			} else if inner.Kind() == reflect.Map {
+				fields = append(fields, Field{typ: inner.Elem(), depth: len(outer), rest: true})
 			}
 			continue
 		}

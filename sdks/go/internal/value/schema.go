@@ -23,7 +23,16 @@ const (
 	Outgoing
 )
 
-const definitionPrefix = "#/$defs/"
+const (
+	definitionPrefix = "#/$defs/"
+	// decimalFormat marks a number that keeps all its digits.
+	decimalFormat = "decimal"
+)
+
+// A File is a type that crosses as a reference to a file.
+type File interface {
+	DeclaredMediaType() string
+}
 
 // SchemaOf describes what [Decode] accepts for a type, or what [Encode] sends.
 func SchemaOf(t reflect.Type, direction Direction) (*jsonschema.Schema, error) {
@@ -77,7 +86,16 @@ func (d *describer) describe(t reflect.Type) (*jsonschema.Schema, error) {
 }
 
 func (d *describer) byKind(t reflect.Type) (*jsonschema.Schema, error) {
+	if err := checkEmbeddedMethod(t, d.direction); err != nil {
+		return nil, err
+	}
+	if d.direction == Incoming {
+		noteAccepted(t)
+	}
 	switch {
+	case implements(t, reflect.TypeFor[File]()):
+		mediaType := reflect.New(t).Interface().(File).DeclaredMediaType()
+		return &jsonschema.Schema{Type: "object", Format: "file", ContentMediaType: mediaType}, nil
 	case t == reflect.TypeFor[time.Time]():
 		return &jsonschema.Schema{Type: "string", Format: "date-time"}, nil
 	case t == reflect.TypeFor[time.Duration]():
@@ -85,7 +103,7 @@ func (d *describer) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 	case t == reflect.TypeFor[big.Int]():
 		return &jsonschema.Schema{Type: "integer"}, nil
 	case t == reflect.TypeFor[stdjson.Number]():
-		return &jsonschema.Schema{Type: "number"}, nil
+		return &jsonschema.Schema{Type: "number", Format: decimalFormat}, nil
 	case customJSON(t, d.direction):
 		return &jsonschema.Schema{}, nil
 	case customText(t, d.direction):
@@ -141,7 +159,11 @@ func (d *describer) mapping(t reflect.Type) (*jsonschema.Schema, error) {
 		return nil, fmt.Errorf("JSON cannot have a %v as a key", t.Key())
 	}
 	values, err := d.describe(t.Elem())
-	return &jsonschema.Schema{Type: "object", AdditionalProperties: values}, err
+	schema := &jsonschema.Schema{Type: "object", AdditionalProperties: values}
+	if key.Type == "integer" {
+		schema.PropertyNames = &jsonschema.Schema{Pattern: "^-?(0|[1-9][0-9]*)$"}
+	}
+	return schema, err
 }
 
 func (d *describer) record(t reflect.Type) (*jsonschema.Schema, error) {
@@ -151,9 +173,15 @@ func (d *describer) record(t reflect.Type) (*jsonschema.Schema, error) {
 	}
 	schema := &jsonschema.Schema{Type: "object", Title: t.Name(), Properties: map[string]*jsonschema.Schema{}}
 	for _, field := range fields {
-		if schema.Properties[field.Name], err = d.field(field); err != nil {
+		member, err := d.field(field)
+		if err != nil {
 			return nil, fmt.Errorf("field %q: %w", field.Name, err)
 		}
+		if field.rest {
+			schema.AdditionalProperties = member
+			continue
+		}
+		schema.Properties[field.Name] = member
 		schema.PropertyOrder = append(schema.PropertyOrder, field.Name)
 		if !field.Optional {
 			schema.Required = append(schema.Required, field.Name)
@@ -168,7 +196,7 @@ func (d *describer) field(f Field) (*jsonschema.Schema, error) {
 		t = t.Elem() // nil is left out, so null is never sent
 	}
 	switch {
-	case !f.quoted:
+	case !f.quoted, customJSON(t, d.direction):
 		return d.describe(t)
 	case t.Kind() == reflect.Pointer:
 		return d.describe(reflect.TypeFor[*string]())

@@ -48,7 +48,7 @@ func TestSchemasDescribeWhatIsReallySent(t *testing.T) {
 	}{
 		{[]int{}, `{"type":"array","items":{"type":"integer"}}`},
 		{&[]bool{}, `{"type":["array","null"],"items":{"type":"boolean"}}`},
-		{map[int]bool{}, `{"type":"object","additionalProperties":{"type":"boolean"}}`},
+		{map[int]bool{}, `{"type":"object","additionalProperties":{"type":"boolean"},"propertyNames":{"pattern":"^-?(0|[1-9][0-9]*)$"}}`},
 		{[]byte{}, `{"type":"string","contentEncoding":"base64"}`},
 		{time.Time{}, `{"type":"string","format":"date-time"}`},
 		{netip.Addr{}, `{"type":"string"}`},
