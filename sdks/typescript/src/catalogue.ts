@@ -24,9 +24,9 @@ export class Catalogue {
         handlers.push(handler.describe((notice) => notices.push(notice)));
         this.#handlers.push(handler);
       } catch (error) {
-        const { dagId = "", taskId = "" } = registration.options;
-        const { location } = registration;
-        loadErrors.push({ location, message: messageOf(error), dagId: String(dagId), taskId: String(taskId) });
+        const { dagId = "", taskId = "", name = "" } = registration.options;
+        const id = { dagId: String(dagId), taskId: String(taskId), handlerName: String(name) };
+        loadErrors.push({ ...id, location: registration.location, message: messageOf(error) });
       }
     }
     if (!process.sourceMapsEnabled && registrations.some(({ location }) => existsSync(`${location.file}.map`))) {
@@ -43,10 +43,14 @@ export class Catalogue {
     };
   }
 
-  find(dagId: string, taskId: string): Handler {
-    const [handler, another] = this.#handlers.filter((each) => each.dagId === dagId && each.taskId === taskId);
+  /** A name, if there is one, selects the handler instead of the two ids. */
+  find(dagId: string, taskId: string, name = ""): Handler {
+    const [handler, another] = this.#handlers.filter(({ id }) =>
+      name ? id.handlerName === name : !id.handlerName && id.dagId === dagId && id.taskId === taskId,
+    );
     if (handler && !another) return handler;
     const count = handler ? "more than one handler" : "no handler";
-    throw new Refusal(`this host has ${count} for task \`${taskId}\` of Dag \`${dagId}\``);
+    const wanted = name ? `named \`${name}\`` : `for task \`${taskId}\` of Dag \`${dagId}\``;
+    throw new Refusal(`this host has ${count} ${wanted}`);
   }
 }

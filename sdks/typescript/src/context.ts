@@ -41,9 +41,13 @@ export interface Context {
   readonly params: Record<string, unknown>;
   /** What the run was started with. */
   readonly conf: Record<string, unknown>;
+  /** The W3C trace context of the task's span, or undefined if it is not traced. */
+  readonly traceparent: string | undefined;
   /** Aborted when the try times out or the run is interrupted. */
   readonly signal: AbortSignal;
 
+  /** The try's own folder. A file that is written there can be sent without a copy. */
+  fileFolder(): string;
   /** Adds a line to the task's log. The values are formatted as by `console.log`. */
   log(...values: unknown[]): void;
   /** Undefined if there is no such variable. */

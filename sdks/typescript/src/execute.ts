@@ -5,17 +5,20 @@ import { FailTask, Refusal, SkipTask } from "./errors.js";
 import type { Start } from "./protocol/host_pb.js";
 import { tracebackOf } from "./stack.js";
 import { createContext } from "./try-context.js";
+import { TryFiles } from "./try-files.js";
 
 /** Runs one try, from its arguments to its outcome. Never rejects. */
 export async function execute(catalogue: Catalogue, start: Start, channel: Channel): Promise<void> {
   let outcome: Outcome;
   try {
     if (!start.context) throw new Refusal("the try was started without a context");
-    const handler = catalogue.find(start.context.dagId, start.context.taskId);
-    const maxBytes = Number(start.maxValueBytes);
+    const handler = catalogue.find(start.context.dagId, start.context.taskId, start.handlerName);
+    const files = new TryFiles(start.fileFolder);
+    for (const text of Object.values(start.arguments)) files.noteGiven(text);
+    const destination = { maxBytes: Number(start.maxValueBytes), files };
     const { run } = handler;
-    const result = await run(handler.bind(start.arguments), createContext(start.context, channel, maxBytes));
-    outcome = { kind: { case: "success", value: { value: handler.encodeResult(result, maxBytes) } } };
+    const result = await run(handler.bind(start.arguments), createContext(start.context, channel, destination));
+    outcome = { kind: { case: "success", value: { value: handler.encodeResult(result, destination) } } };
   } catch (error) {
     outcome = outcomeOf(error);
   }

@@ -1,24 +1,11 @@
 // JSON has one kind of number and no dates, so only the schema can tell whether 7 is 7 or 7n.
 import { z } from "zod";
-import { definitionOf, isSchema } from "./schema.js";
+import { keepingKeys } from "./dropped-keys.js";
+import { fileOfReference, isFileSchema } from "./file.js";
+import { after, type Node, rewriter } from "./rewrite.js";
+import { definitionOf } from "./schema.js";
 
-type Node = z.core.$ZodType;
 type Conversion = (value: unknown, payload: z.core.ParsePayload) => unknown;
-
-/** The keys under which a zod definition holds the schemas of its values, apart from `shape`. */
-const CHILD_KEYS = [
-  "catchall",
-  "element",
-  "in",
-  "innerType",
-  "items",
-  "left",
-  "options",
-  "out",
-  "rest",
-  "right",
-  "valueType",
-];
 
 const instant = z.iso.datetime({ offset: true });
 
@@ -38,47 +25,26 @@ const CONVERSIONS: Partial<Record<string, Conversion>> = {
   },
 };
 
-const adapted = new WeakMap<Node, Node>();
+const incomingTransforms = new WeakSet<object>();
 
-/** A copy of `schema` that takes what `decodeJson` gives, and is otherwise just as strict. */
-export function fromJson(schema: Node): Node {
-  const known = adapted.get(schema);
-  if (known) return known;
-  // A schema that contains itself meets this stand-in on the way down.
-  adapted.set(
-    schema,
-    z.lazy(() => fromJson(schema)),
-  );
-  try {
-    const copy = adapt(schema);
-    adapted.set(schema, copy);
-    return copy;
-  } catch (error) {
-    adapted.delete(schema);
-    throw error;
-  }
+/** A copy of a schema that takes what `decodeJson` gives, and is otherwise just as strict. */
+export const fromJson = rewriter((copy, original) => {
+  const transform = transformOf(original);
+  if (transform) incomingTransforms.add(transform);
+  const decode = isFileSchema(original) ? fileOfReference : CONVERSIONS[definitionOf(original).type];
+  return decode ? after(decode, copy) : keepingKeys(copy, original);
+});
+
+/** Whether this program runs the schema's transform on values that it is given. */
+export function transformsIncoming(schema: Node): boolean {
+  const transform = transformOf(schema);
+  return transform !== undefined && incomingTransforms.has(transform);
 }
 
-function adapt(schema: Node): Node {
+/** The function of a codec, a transform or a preprocess. Unlike its schema, it is the same after a `.describe()`. */
+export function transformOf(schema: Node): object | undefined {
   const definition = definitionOf(schema);
-  const decode = CONVERSIONS[definition.type];
-  if (decode) return z.codec(z.unknown(), schema, { decode, encode: (value) => value });
-
-  const changes: Record<string, unknown> = {};
-  for (const key of CHILD_KEYS) {
-    const child: unknown = Reflect.get(definition, key);
-    if (isSchema(child)) changes[key] = fromJson(child);
-    else if (Array.isArray(child)) changes[key] = child.map(fromJson);
-  }
-  if (definition.type === "object") {
-    const fields = Object.entries(definition.shape);
-    changes.shape = Object.fromEntries(fields.map(([name, field]) => [name, fromJson(field)]));
-  } else if (definition.type === "lazy") {
-    changes.getter = () => fromJson((schema as z.core.$ZodLazy)._zod.innerType);
-    // Zod keeps the getter's result here, and would prefer it to the new getter.
-    changes._cachedInner = undefined;
-  }
-  if (Object.keys(changes).length === 0) return schema;
-  // Unlike a spread, mergeDefs keeps getters, which give each try a fresh default.
-  return z.core.clone(schema, z.core.util.mergeDefs(definition, changes));
+  if (definition.type !== "pipe") return undefined;
+  const steps = [definition.in, definition.out].map(definitionOf).filter(({ type }) => type === "transform");
+  return [definition, ...steps].map((step) => Reflect.get(step, "transform")).find(Boolean);
 }

@@ -1,13 +1,16 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import type { core } from "zod";
+import { documentationAt } from "./documentation.js";
 import { messageOf, Refusal } from "./errors.js";
 import { fromJson } from "./from-json.js";
-import { decodeJson, encodeJson } from "./json.js";
+import { type HandlerId, handlerIdOf } from "./handler-id.js";
+import { type Destination, decodeJson, encodeJson } from "./json.js";
 import { jsonSchemaOf, type Side } from "./json-schema.js";
 import type { HandlerSchema } from "./protocol/host_pb.js";
 import type { HandlerFunction, Registration } from "./registry.js";
 import { check, definitionOf, isSchema } from "./schema.js";
 import type { SourceLocation } from "./stack.js";
+import { toJson } from "./to-json.js";
 
 interface Parameter {
   readonly declared: core.$ZodType;
@@ -15,27 +18,25 @@ interface Parameter {
   readonly required: boolean;
 }
 
-const OPTIONS = ["dagId", "taskId", "args", "returns"];
+const OPTIONS = ["dagId", "taskId", "name", "args", "returns"];
 
 /** A registration that has been checked. The constructor throws if it is a bad one. */
 export class Handler {
-  readonly dagId: string;
-  readonly taskId: string;
+  readonly id: HandlerId;
   readonly run: HandlerFunction;
   readonly #location: SourceLocation;
   readonly #parameters = new Map<string, Parameter>();
   readonly #returns: core.$ZodType | undefined;
 
   constructor({ options, run, location }: Registration) {
-    const { dagId, taskId, args = {}, returns } = options;
+    const { args = {}, returns } = options;
     const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
     if (unknown) throw new Refusal(`\`${unknown}\` is not an option; the options are ${OPTIONS.join(", ")}`);
     if (typeof run !== "function") throw new Refusal("the second argument of taskHandler must be a function");
     if (typeof args !== "object" || args === null || isSchema(args)) {
       throw new Refusal("`args` must be a plain object of schemas, such as the `.shape` of a z.object()");
     }
-    this.dagId = requireId(dagId, "dagId");
-    this.taskId = requireId(taskId, "taskId");
+    this.id = handlerIdOf(options);
     this.run = run as HandlerFunction;
     this.#location = location;
     this.#returns = returns === undefined ? undefined : requireSchema(returns, "`returns`");
@@ -48,19 +49,21 @@ export class Handler {
 
   /** Throws if a type cannot be JSON. One that is merely hard to describe is left open, with a notice. */
   describe(notify: (notice: string) => void): MessageInitShape<typeof HandlerSchema> {
+    const { dagId, taskId, handlerName } = this.id;
+    const label = handlerName || `${dagId}.${taskId}`;
     const schemaText = (schema: core.$ZodType, side: Side, subject: string): Uint8Array | undefined => {
       try {
         return encodeJson(jsonSchemaOf(schema, side, subject), subject);
       } catch (error) {
         if (error instanceof Refusal) throw error;
-        notify(`${subject} of ${this.dagId}.${this.taskId} is checked only at run time: ${messageOf(error)}`);
+        notify(`${subject} of ${label} is checked only at run time: ${messageOf(error)}`);
         return undefined;
       }
     };
     return {
-      dagId: this.dagId,
-      taskId: this.taskId,
-      name: this.run.name || this.taskId,
+      ...this.id,
+      name: this.run.name || handlerName || taskId,
+      documentation: documentationAt(this.#location),
       location: this.#location,
       parameters: Array.from(this.#parameters, ([name, { declared, required }]) => ({
         name,
@@ -85,22 +88,18 @@ export class Handler {
         faults.set(name, error.message);
       }
     }
+    const label = this.id.handlerName || this.id.taskId;
     for (const name of given.keys()) {
-      if (!this.#parameters.has(name)) faults.set(name, `\`${this.taskId}\` has no parameter \`${name}\``);
+      if (!this.#parameters.has(name)) faults.set(name, `\`${label}\` has no parameter \`${name}\``);
     }
     if (faults.size > 0) throw new Refusal([...faults.values()].join("\n"), [...faults.keys()]);
     return Object.fromEntries(bound);
   }
 
-  encodeResult(result: unknown, maxBytes: number): Uint8Array {
-    const value = this.#returns ? check(this.#returns, result, "the result") : result;
-    return encodeJson(value, "the result", maxBytes);
+  encodeResult(result: unknown, destination: Destination): Uint8Array {
+    const value = this.#returns ? check(toJson(this.#returns), result, "the result") : result;
+    return encodeJson(value, "the result", destination);
   }
-}
-
-function requireId(value: unknown, option: string): string {
-  if (typeof value === "string" && value !== "") return value;
-  throw new Refusal(`\`${option}\` must be a string that is not empty`);
 }
 
 function requireSchema(value: unknown, subject: string): core.$ZodType {

@@ -1,5 +1,6 @@
 import { type core, toJSONSchema } from "zod";
 import { Refusal } from "./errors.js";
+import { declaredTypeOf, isFileSchema } from "./file.js";
 import { definitionOf } from "./schema.js";
 
 type JsonSchema = core.JSONSchema.BaseSchema;
@@ -7,6 +8,7 @@ type JsonSchema = core.JSONSchema.BaseSchema;
 export type Side = "input" | "output";
 
 const NOT_JSON = new Set(["file", "function", "map", "nan", "promise", "set", "symbol"]);
+const TEXT_KEYWORDS = ["allOf", "format", "maxLength", "minLength", "pattern"];
 
 /** Describes what really crosses the wire for `schema`. Refuses a type that JSON cannot hold. */
 export function jsonSchemaOf(schema: core.$ZodType, side: Side, subject: string): JsonSchema {
@@ -35,7 +37,16 @@ function correct(schema: core.$ZodType, json: JsonSchema, side: Side, subject: s
     replace(json, {});
     return;
   }
+  if (isFileSchema(schema)) {
+    Object.assign(json, { type: "object", format: "file", contentMediaType: declaredTypeOf(schema) });
+  }
   switch (definition.type) {
+    case "pipe":
+      // Zod describes a preprocess by the schema after it, but the function may take more.
+      if (side === "input" && definitionOf(definition.in).type === "transform") {
+        replace(json, { anyOf: [{ ...json }, { "x-validator": true }] });
+      }
+      break;
     case "bigint":
       json.type = "integer";
       break;
@@ -61,8 +72,18 @@ function correct(schema: core.$ZodType, json: JsonSchema, side: Side, subject: s
         delete json.pattern;
         delete json.allOf;
       }
+      if (isCheckedWhileDifferent(definition.checks ?? [], side)) {
+        for (const keyword of TEXT_KEYWORDS) delete json[keyword];
+      }
       break;
   }
+}
+
+/** A check after a `.trim()` says nothing of the input, and one before it nothing of the output. */
+function isCheckedWhileDifferent(checks: readonly core.$ZodCheck<never>[], side: Side): boolean {
+  const changes = checks.map((check) => check._zod.def.check === "overwrite");
+  if (side === "input") return changes.includes(true) && changes.indexOf(true) < changes.lastIndexOf(false);
+  return changes.includes(false) && changes.indexOf(false) < changes.lastIndexOf(true);
 }
 
 function hasRegexFlags(check: { _zod: { def: object } }): boolean {

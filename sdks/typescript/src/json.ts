@@ -1,7 +1,8 @@
 // JSON that keeps integers whole. One beyond the safe range of a number is a bigint.
 import { randomUUID } from "node:crypto";
 import { core } from "zod";
-import { Refusal } from "./errors.js";
+import { messageOf, Refusal } from "./errors.js";
+import { TaskFile } from "./file.js";
 
 /** The fewest digits with which an integer can be unsafe. */
 const LONG_DIGITS = /\d{16}/;
@@ -53,16 +54,30 @@ function restoreIntegers(value: unknown): unknown {
   return value;
 }
 
+/** What a try's results and XComs must meet. */
+export interface Destination {
+  /** Zero sets no limit. */
+  readonly maxBytes: number;
+  readonly files?: { keep(path: string): string };
+}
+
 /**
  * Refuses what `JSON.stringify` would silently change: NaN, a Map, a hole in an array.
- * `subject` names the value in errors. A `maxBytes` of zero sets no limit.
+ * `subject` names the value in errors.
  */
-export function encodeJson(root: unknown, subject: string, maxBytes = 0): Uint8Array {
+export function encodeJson(
+  root: unknown,
+  subject: string,
+  { maxBytes, files }: Destination = { maxBytes: 0 },
+): Uint8Array {
   const path: PropertyKey[] = [];
 
+  function place(): string {
+    return path.length > 0 ? ` at ${core.toDotPath(path)}` : "";
+  }
+
   function refuse(what: string): never {
-    const place = path.length > 0 ? ` at ${core.toDotPath(path)}` : "";
-    throw new Refusal(`${subject} is not JSON: it has ${what}${place}`);
+    throw new Refusal(`${subject} is not JSON: it has ${what}${place()}`);
   }
 
   function write(value: unknown): string {
@@ -92,12 +107,21 @@ export function encodeJson(root: unknown, subject: string, maxBytes = 0): Uint8A
     return text;
   }
 
+  function writeFile(file: TaskFile): string {
+    try {
+      return JSON.stringify({ $file: files?.keep(file.path) ?? file.path, media_type: file.mediaType });
+    } catch (error) {
+      throw new Refusal(`${subject} has a file${place()} that cannot be sent: ${messageOf(error)}`);
+    }
+  }
+
   function writeObject(value: object): string {
     const parts: string[] = [];
     if (Array.isArray(value)) {
       for (let index = 0; index < value.length; index++) parts.push(writeAt(index, value[index]));
       return `[${parts.join(",")}]`;
     }
+    if (value instanceof TaskFile) return writeFile(value);
     if (value instanceof Date && Number.isNaN(value.getTime())) refuse("an invalid Date");
     if (ArrayBuffer.isView(value)) refuse("binary data");
     const record = value as Record<string, unknown>;

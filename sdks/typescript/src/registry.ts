@@ -14,6 +14,14 @@ export interface HandlerOptions<Args extends Shape = Shape, Returns extends Sche
   readonly returns?: Returns;
 }
 
+/** For a handler of every stub of this name, in any Dag. A handler for the exact Dag and task wins over it. */
+export interface NamedHandlerOptions<Args extends Shape = Shape, Returns extends Schema = Schema>
+  extends Omit<HandlerOptions<Args, Returns>, "dagId" | "taskId"> {
+  readonly name: string;
+  readonly dagId?: never;
+  readonly taskId?: never;
+}
+
 export type HandlerFunction<Args extends Shape = Shape, Returns extends Schema = Schema> = (
   args: { [Name in keyof Args]: Output<Args[Name]> },
   context: Context,
@@ -21,19 +29,22 @@ export type HandlerFunction<Args extends Shape = Shape, Returns extends Schema =
 
 /** A call to `taskHandler`, unchecked: JavaScript callers can pass anything. */
 export interface Registration {
-  readonly options: Partial<Record<keyof HandlerOptions, unknown>>;
+  readonly options: Partial<Record<keyof NamedHandlerOptions, unknown>>;
   readonly run: unknown;
   readonly location: SourceLocation;
 }
 
 export const registrations: Registration[] = [];
 
-/** Registers `run` as the handler of a task, and returns it unchanged so that tests can call it. */
+/** Registers `run` as a handler, and returns it unchanged so that tests can call it. */
 export function taskHandler<
   Args extends Shape = NoArguments,
   Returns extends Schema = Schema,
   Run extends HandlerFunction<Args, Returns> = HandlerFunction<Args, Returns>,
->(options: HandlerOptions<Args, Returns>, run: Run & NoInfer<HandlerFunction<Args, Returns>>): Run {
+>(
+  options: HandlerOptions<Args, Returns> | NamedHandlerOptions<Args, Returns>,
+  run: Run & NoInfer<HandlerFunction<Args, Returns>>,
+): Run {
   registrations.push({ options: { ...options }, run, location: callerOf(taskHandler) });
   return run;
 }

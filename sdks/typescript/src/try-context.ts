@@ -2,11 +2,12 @@ import { format } from "node:util";
 import type { Channel } from "./channel.js";
 import type { Context, XComOptions } from "./context.js";
 import { fromJson } from "./from-json.js";
-import { decodeJson, encodeJson } from "./json.js";
+import { type Destination, decodeJson, encodeJson } from "./json.js";
 import type { Context as Facts } from "./protocol/host_pb.js";
 import { check, isSchema, type Schema } from "./schema.js";
+import type { TryFiles } from "./try-files.js";
 
-export function createContext(facts: Facts, channel: Channel, maxValueBytes: number): Context {
+export function createContext(facts: Facts, channel: Channel, destination: Destination & { files: TryFiles }): Context {
   const { dagId, taskId, runId, mapIndex, tryNumber, retries } = facts;
   const logicalDate = instantOf(facts.logicalDate);
   return {
@@ -22,7 +23,12 @@ export function createContext(facts: Facts, channel: Channel, maxValueBytes: num
     dataIntervalEnd: instantOf(facts.dataIntervalEnd),
     params: objectOf(facts.params),
     conf: objectOf(facts.conf),
+    traceparent: facts.traceparent || undefined,
     signal: channel.signal,
+
+    fileFolder() {
+      return destination.files.folder();
+    },
 
     log(...values) {
       channel.log(`${format(...values)}\n`);
@@ -49,12 +55,13 @@ export function createContext(facts: Facts, channel: Channel, maxValueBytes: num
       const wanted = { taskId: requireText(producer, "a task's id"), key: requireText(key, "an XCom's key"), mapIndex };
       const answer = await channel.request({ case: "getXcom", value: wanted });
       if (answer.case !== "value") return undefined;
+      destination.files.noteGiven(answer.value);
       const value = decodeJson(answer.value);
       return schema ? check(fromJson(schema), value, `XCom \`${key}\` of \`${producer}\``) : value;
     },
 
     async setXCom(key, value) {
-      const text = encodeJson(value, `XCom \`${requireText(key, "an XCom's key")}\``, maxValueBytes);
+      const text = encodeJson(value, `XCom \`${requireText(key, "an XCom's key")}\``, destination);
       await channel.request({ case: "setXcom", value: { key, value: text } });
     },
 

@@ -4,6 +4,7 @@ import * as classic from "zod";
 import * as mini from "zod/mini";
 import * as oldest from "zod-oldest";
 import { Catalogue } from "../dist/catalogue.js";
+import { TaskFile, taskFile } from "../dist/index.js";
 
 const location = { file: "handlers.ts", line: 7 };
 const BIG = "9007199254740993";
@@ -15,6 +16,11 @@ function load(options, run = () => {}) {
 function binder(schema) {
   const handler = load({ args: { value: schema } }).find("dag", "task");
   return (text) => handler.bind(text === undefined ? {} : { value: Buffer.from(text) }).value;
+}
+
+function sender(schema, args) {
+  const handler = load({ args, returns: schema }).find("dag", "task");
+  return (value) => JSON.parse(handler.encodeResult(value, { maxBytes: 0 }));
 }
 
 function schemasOf(schema) {
@@ -131,9 +137,65 @@ for (const [copy, z] of Object.entries({ "the SDK's own zod": classic, "another 
       assert.deepEqual(schemasOf(z.string().regex(/eu/i))[0], { type: "string" });
     });
 
+    test("a schema does not hold text to checks that run on other text", () => {
+      const [trimmedFirst, trimmedLast] = [z.string().trim().max(2), z.string().min(2).trim()].map(schemasOf);
+      assert.deepEqual(trimmedFirst, [{ type: "string" }, { type: "string", maxLength: 2 }]);
+      assert.deepEqual(trimmedLast, [{ type: "string", minLength: 2 }, { type: "string" }]);
+    });
+
+    test("a preprocess is described as taking more than its schema", () => {
+      const flag = { type: "boolean" };
+      const schemas = schemasOf(z.preprocess((value) => value === "yes", z.boolean()));
+      assert.deepEqual(schemas, [{ anyOf: [flag, { "x-validator": true }] }, flag]);
+    });
+
+    test("a union takes the record that drops the fewest fields, both ways", () => {
+      const Guest = z.object({ name: z.string() });
+      const Member = Guest.extend({ level: z.int() });
+      const People = z.array(z.union([z.string(), Guest, Member, z.unknown()]));
+      const people = ["a", { name: "b" }, { name: "c", level: 1 }, { name: "d", level: 2, other: 3 }];
+      for (const got of [binder(People)(JSON.stringify(people)), sender(People)(people)]) {
+        assert.deepEqual(got, [...people.slice(0, 3), { name: "d", level: 2 }]);
+      }
+      assert.throws(
+        () => binder(z.array(z.union([Guest, Member])))('[{"name": 1}]'),
+        z === oldest ? /\[0\]: / : /\[0\]\.name: /,
+      );
+      assert.throws(() => binder(z.union([Guest, Member]).refine(() => false, "no"))('{"name": "a"}'), /: no$/);
+      assert.deepEqual(binder(z.object({ who: z.union([Guest, Member.optional()]) }))("{}"), {});
+      assert.throws(() => binder(z.object({ who: z.union([Guest, Member]) }))("{}"), /who/);
+    });
+
+    test("a key that zod would drop from a map is refused", () => {
+      assert.throws(() => binder(z.record(z.string(), z.int()))('{"__proto__": 1}'), /drop the key `__proto__`/);
+    });
+
+    test("a result is refused if a handler here would transform it again into another value", () => {
+      const Reading = z.object({ share: z.number().transform((share) => share * 100) });
+      assert.deepEqual(sender(Reading)({ share: 0.25 }), { share: 25 });
+      assert.throws(() => sender(Reading, { Reading })({ share: 0.25 }), /share: .* another value/);
+      const Code = z.string().transform((code) => code.toUpperCase());
+      const Length = z.string().transform((text) => text.length);
+      assert.deepEqual(sender(z.tuple([Code, Length]), { Code, Length })(["eu", "eu"]), ["EU", 2]);
+    });
+
+    test("a file may stand in a record, and is described with its media type", () => {
+      const Report = z.object({ rows: z.nullable(taskFile("text/csv").describe("Rows")) });
+      const reference = { $file: "/rows.csv", media_type: "text/csv" };
+      assert.deepEqual(binder(Report)(JSON.stringify({ rows: reference })), {
+        rows: new TaskFile("/rows.csv", "text/csv"),
+      });
+      assert.deepEqual(sender(Report)({ rows: new TaskFile("/rows.csv") }), { rows: reference });
+      assert.throws(() => sender(Report)({ rows: reference }), /rows: expected a file/);
+      for (const { properties } of schemasOf(Report)) {
+        const expected = { type: "object", format: "file", contentMediaType: "text/csv", description: "Rows" };
+        assert.deepEqual(properties.rows.anyOf[0], expected);
+      }
+    });
+
     test("a partial result is refused, naming the field", () => {
       const handler = load({ returns: z.object({ total: z.int() }) }).find("dag", "task");
-      assert.throws(() => handler.encodeResult({}, 0), /the result does not fit its type: total: /);
+      assert.throws(() => handler.encodeResult({}, { maxBytes: 0 }), /the result does not fit its type: total: /);
     });
   });
 }
@@ -141,6 +203,12 @@ for (const [copy, z] of Object.entries({ "the SDK's own zod": classic, "another 
 test("zod mini schemas work too", () => {
   assert.deepEqual(binder(mini.array(mini.int64()))("[1]"), [1n]);
   assert.deepEqual(schemasOf(mini.array(mini.int64()))[0], { type: "array", items: { type: "integer" } });
+});
+
+test("a codec is sent in the form that it reads when it is inverted, and refused when it is not", () => {
+  const Percent = classic.codec(classic.number(), classic.number(), { decode: (n) => n / 100, encode: (n) => n * 100 });
+  assert.equal(sender(classic.invertCodec(Percent), { Percent })(0.25), 25);
+  assert.throws(() => sender(Percent, { Percent })(0.25), /z\.invertCodec/);
 });
 
 test("a flood of faults is cut short", () => {
@@ -157,6 +225,7 @@ test("a type that never ends is left open, with a notice", () => {
 test("a bad registration is a load error at its line", () => {
   const cases = [
     [{ taskId: "" }, /`taskId` must be a string/],
+    [{ name: "send" }, /either a `name`, or/],
     [{ arguments: {} }, /`arguments` is not an option/],
     [{ args: classic.object({}) }, /`\.shape`/],
     [{ args: { name: String } }, /parameter `name` must be a zod 4 schema/],

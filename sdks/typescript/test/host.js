@@ -2,6 +2,11 @@
 import { spawn } from "node:child_process";
 import { serve, taskHandler } from "@task-coordinator/handler-sdk";
 
+/**
+ * Blocks its thread.
+ *
+ * For ever.
+ */
 taskHandler({ dagId: "dag", taskId: "block" }, (_, { log }) => {
   log(spawn("sleep", ["60"], { detached: true, stdio: "inherit" }).pid);
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);

@@ -49,12 +49,13 @@ function firstLog(t, socket, taskId) {
   });
 }
 
-test("a handler is located at its call to taskHandler", options, async (t) => {
+test("a handler is located at its call to taskHandler, and has the comment above it", options, async (t) => {
   const { socket } = startHost(t);
   const { handlers } = await new Promise((resolve, reject) =>
     call(t, socket, Host.method.describe, (error, answer) => (error ? reject(error) : resolve(answer))),
   );
-  assert.deepEqual([handlers[0].location.file, handlers[0].location.line], [HOST, 5]);
+  assert.deepEqual([handlers[0].location.file, handlers[0].location.line], [HOST, 10]);
+  assert.deepEqual([handlers[0].documentation, handlers[1].documentation], ["Blocks its thread.\n\nFor ever.", ""]);
 });
 
 test("a handler that blocks its thread still logs, and still ends with the coordinator", options, async (t) => {

@@ -1,10 +1,11 @@
 // Never run: scripts/lint compiles it, to check what the public API promises about types.
-import { type Context, taskHandler } from "@task-coordinator/handler-sdk";
+import { type Context, TaskFile, taskFile, taskHandler } from "@task-coordinator/handler-sdk";
+import { testContext } from "@task-coordinator/handler-sdk/testing";
 import { z } from "zod";
 import { z as oldest } from "zod-oldest";
 
 const ids = { dagId: "dag", taskId: "task" };
-declare const context: Context;
+const context: Context = testContext();
 
 const double = taskHandler({ ...ids, args: { id: z.int64() }, returns: z.int64() }, ({ id }) => id * 2n);
 double({ id: 1n }) satisfies bigint;
@@ -30,3 +31,17 @@ taskHandler({ ...ids, args: { region: "string" } }, () => {});
 
 // @ts-expect-error Without a schema, the value is unknown.
 (await context.getXCom("task")) satisfies string | undefined;
+
+taskHandler({ name: "send", args: { to: z.string() }, returns: z.int() }, ({ to }) => to.length);
+
+// @ts-expect-error A named handler has no Dag.
+taskHandler({ name: "send", dagId: "dag" }, () => {});
+
+taskHandler(
+  { ...ids, args: { rows: z.array(taskFile()) }, returns: taskFile() },
+  ({ rows }) => rows[0] ?? new TaskFile(""),
+);
+taskHandler({ ...ids, args: { report: oldest.object({ rows: taskFile() }) } }, ({ report }) => report.rows.path);
+
+// @ts-expect-error A path is not a file.
+taskHandler({ ...ids, returns: taskFile() }, () => "rows.csv");
