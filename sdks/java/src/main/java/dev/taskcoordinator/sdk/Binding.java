@@ -34,12 +34,12 @@ record Binding(String name, int position, Codec codec, @Nullable ByteString defa
     return parameter.build();
   }
 
-  @Nullable Object decode(@Nullable ByteString argument) throws ValueException {
+  @Nullable Object decode(@Nullable ByteString argument, TryFiles files) throws ValueException {
     ByteString json = argument == null ? defaultJson : argument;
     if (json == null) {
       throw new ValueException("", "required, but missing");
     }
-    return codec.decode(json);
+    return codec.decode(json, files);
   }
 
   private static String nameOf(java.lang.reflect.Parameter parameter) {
@@ -62,7 +62,7 @@ record Binding(String name, int position, Codec codec, @Nullable ByteString defa
     }
     ByteString json = ByteString.copyFromUtf8(annotation.value());
     try {
-      codec.decode(json);
+      codec.decode(json, null);
     } catch (ValueException e) {
       throw new IllegalArgumentException(e.about("its @Default"), e);
     }

@@ -12,11 +12,13 @@ import java.lang.reflect.Type;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.databind.JavaType;
 import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.ObjectWriter;
 
 /**
  * Carries the values of one type to and from JSON. Each is checked against the very schema that the
@@ -25,63 +27,116 @@ import tools.jackson.databind.JsonNode;
 final class Codec {
   private static final Map<Class<?>, Codec> BY_CLASS = new ConcurrentHashMap<>();
 
+  /** The custom classes that some handler of this program takes. */
+  private static final Set<Class<?>> TAKEN = ConcurrentHashMap.newKeySet();
+
   private final JavaType type;
+  private final @Nullable String mediaType;
   private final JsonNode schema;
+  private final Set<Class<?>> customClasses;
   private volatile @Nullable Schema validator;
 
-  private Codec(Type type, JsonNode schema) {
+  private Codec(Type type, @Nullable AnnotatedType annotated, Schemas schemas) {
+    Schemas.Description description = schemas.describe(type, annotated);
     this.type = Json.MAPPER.constructType(type);
-    this.schema = schema;
+    this.mediaType = FileJson.declaredOn(annotated);
+    this.schema = description.schema();
+    this.customClasses = description.customClasses();
+    if (schemas == Schemas.ACCEPTED) {
+      TAKEN.addAll(customClasses);
+    }
   }
 
   /** Throws {@link IllegalArgumentException} if JSON cannot hold the type. */
   static Codec of(AnnotatedType type, Schemas schemas) {
-    return new Codec(type.getType(), schemas.describe(type.getType(), type));
+    return new Codec(type.getType(), type, schemas);
   }
 
   static Codec of(Class<?> type) {
-    return BY_CLASS.computeIfAbsent(
-        type, key -> new Codec(key, Schemas.ACCEPTED.describe(key, null)));
+    return BY_CLASS.computeIfAbsent(type, key -> new Codec(key, null, Schemas.ACCEPTED));
   }
 
   ByteString schema() {
     return ByteString.copyFrom(Json.MAPPER.writeValueAsBytes(schema));
   }
 
-  @Nullable Object decode(ByteString json) throws ValueException {
+  @Nullable Object decode(ByteString json, @Nullable TryFiles files) throws ValueException {
     check(json);
-    try {
-      // From the text, not the checked tree, whose doubles would cut a BigDecimal short.
-      return Json.MAPPER.readValue(json.newInput(), type);
-    } catch (JacksonException e) {
-      throw Faults.of(e);
-    }
+    // From the text, not the checked tree, whose doubles would cut a BigDecimal short.
+    return read(json, files);
   }
 
   /** A limit of zero allows any size. */
-  ByteString encode(@Nullable Object value, long maxBytes) throws ValueException {
-    ByteString json;
-    try {
-      json = UnsafeByteOperations.unsafeWrap(Json.MAPPER.writerFor(type).writeValueAsBytes(value));
-    } catch (JacksonException e) {
-      throw Faults.of(e);
-    }
+  ByteString encode(@Nullable Object value, long maxBytes, @Nullable TryFiles files)
+      throws ValueException {
+    ByteString json = write(value, files);
     if (maxBytes > 0 && json.size() > maxBytes) {
       throw new ValueException(
           "", json.size() + " bytes exceed the limit of " + maxBytes + " (max_value_bytes)");
     }
-    check(json);
+    JsonNode tree = check(json);
+    if (!customClasses.isEmpty() && TAKEN.containsAll(customClasses)) {
+      checkReadBack(json, tree);
+    }
     return json;
   }
 
-  private void check(ByteString json) throws ValueException {
+  private @Nullable Object read(ByteString json, @Nullable TryFiles files) throws ValueException {
+    try {
+      return Json.MAPPER
+          .readerFor(type)
+          .withAttribute(FileJson.Setting.class, new FileJson.Setting(files, mediaType))
+          .readValue(json.newInput());
+    } catch (JacksonException e) {
+      throw Faults.of(e);
+    }
+  }
+
+  private ByteString write(@Nullable Object value, @Nullable TryFiles files) throws ValueException {
+    // Told the declared class, Jackson would leave out the fields that a subclass adds.
+    boolean isSubclass =
+        value != null
+            && value.getClass() != type.getRawClass()
+            && customClasses.contains(type.getRawClass());
+    ObjectWriter writer = isSubclass ? Json.MAPPER.writer() : Json.MAPPER.writerFor(type);
+    try {
+      return UnsafeByteOperations.unsafeWrap(
+          writer
+              .withAttribute(FileJson.Setting.class, new FileJson.Setting(files, mediaType))
+              .writeValueAsBytes(value));
+    } catch (JacksonException e) {
+      throw Faults.of(e);
+    }
+  }
+
+  /**
+   * Refuses a value that another of this program's handlers would take for a different one. A form
+   * that the type cannot read at all is left alone: it may be meant for another language.
+   */
+  private void checkReadBack(ByteString json, JsonNode sent) throws ValueException {
+    JsonNode received;
+    try {
+      received = Json.MAPPER.readTree(write(read(json, null), null).newInput());
+    } catch (ValueException e) {
+      return;
+    }
+    String path = Trees.findDifference(sent, received);
+    if (path != null) {
+      throw new ValueException(
+          path,
+          "a handler that takes this type would get another value, because Jackson does not read it"
+              + " as it writes it");
+    }
+  }
+
+  private JsonNode check(ByteString json) throws ValueException {
     JsonNode tree;
     try {
       tree = Json.MAPPER.readValue(json.newInput(), JsonNode.class);
     } catch (JacksonException e) {
       throw new ValueException("", "not JSON: " + e.getOriginalMessage());
     }
-    String path = findNonFinite(tree);
+    String path = Trees.findNonFinite(tree);
     if (path != null) {
       throw new ValueException(path, "NaN and infinities are not JSON");
     }
@@ -89,6 +144,7 @@ final class Codec {
     if (!errors.isEmpty()) {
       throw Faults.of(errors);
     }
+    return tree;
   }
 
   /** Built on first use: a host that is only asked to describe itself never needs it. */
@@ -99,25 +155,6 @@ final class Codec {
       validator = built;
     }
     return built;
-  }
-
-  private static @Nullable String findNonFinite(JsonNode node) {
-    if (node.isDouble()) {
-      return Double.isFinite(node.doubleValue()) ? null : "";
-    }
-    for (int index = 0; node.isArray() && index < node.size(); index++) {
-      String rest = findNonFinite(node.get(index));
-      if (rest != null) {
-        return Faults.step(index) + rest;
-      }
-    }
-    for (Map.Entry<String, JsonNode> property : node.properties()) {
-      String rest = findNonFinite(property.getValue());
-      if (rest != null) {
-        return Faults.step(property.getKey()) + rest;
-      }
-    }
-    return null;
   }
 
   private static final class Validators {

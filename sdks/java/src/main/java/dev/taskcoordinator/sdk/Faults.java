@@ -20,7 +20,8 @@ final class Faults {
             .map(at -> step(at.getPropertyName() == null ? at.getIndex() : at.getPropertyName()))
             .collect(joining());
     // Jackson's advice on features to enable is of no use to someone who cannot set them.
-    String fault = String.valueOf(error.getOriginalMessage()).replaceFirst(" \\(but .*", "");
+    String fault =
+        String.valueOf(error.getOriginalMessage()).replaceFirst(" \\((but|to avoid) .*", "");
     return new ValueException(path, fault);
   }
 

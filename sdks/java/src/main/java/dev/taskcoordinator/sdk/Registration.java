@@ -52,11 +52,11 @@ final class Registration {
     return signature;
   }
 
-  Outcome run(Start start, TaskContext context) {
+  Outcome run(Start start, StreamContext context) {
     @Nullable Object[] values = new Object[method.getParameterCount()];
     // The bindings overwrite every position but those that take the context.
     Arrays.fill(values, context);
-    Map<String, String> faults = bind(start.getArgumentsMap(), values);
+    Map<String, String> faults = bind(start.getArgumentsMap(), values, context.files());
     if (!faults.isEmpty()) {
       return Outcomes.refusal(String.join("\n", faults.values()), faults.keySet());
     }
@@ -65,7 +65,7 @@ final class Registration {
       return Outcomes.success(
           method.getReturnType() == void.class
               ? ByteString.EMPTY
-              : result.encode(value, start.getMaxValueBytes()));
+              : result.encode(value, start.getMaxValueBytes(), context.files()));
     } catch (InvocationTargetException e) {
       return Outcomes.thrown(e.getCause());
     } catch (IllegalAccessException e) {
@@ -76,11 +76,12 @@ final class Registration {
   }
 
   /** Fills in the values, and returns a message for each argument that it refused. */
-  private Map<String, String> bind(Map<String, ByteString> arguments, @Nullable Object[] values) {
+  private Map<String, String> bind(
+      Map<String, ByteString> arguments, @Nullable Object[] values, TryFiles files) {
     Map<String, String> faults = new LinkedHashMap<>();
     for (Binding binding : bindings.values()) {
       try {
-        values[binding.position()] = binding.decode(arguments.get(binding.name()));
+        values[binding.position()] = binding.decode(arguments.get(binding.name()), files);
       } catch (ValueException e) {
         faults.put(binding.name(), e.about("argument `" + binding.name() + "`"));
       }

@@ -18,9 +18,31 @@ import org.jspecify.annotations.Nullable;
 
 /** Every handler that the host was given, and the reason for each that it refused. */
 final class Registry {
-  private record Task(String dagId, String taskId) {}
+  /** Either a Dag id and a task id, or a name. The rest is empty, as in the protocol. */
+  private record HandlerId(String dagId, String taskId, String name) {
+    static HandlerId of(TaskHandler annotation, Method method) {
+      String own = Json.wireName(method.getName());
+      if (annotation.dagId().isEmpty() && annotation.taskId().isEmpty()) {
+        return new HandlerId("", "", annotation.name().isEmpty() ? own : annotation.name());
+      }
+      return new HandlerId(
+          annotation.dagId(),
+          annotation.taskId().isEmpty() ? own : annotation.taskId(),
+          annotation.name());
+    }
 
-  private final Map<Task, Registration> registrations = new HashMap<>();
+    void check() {
+      if (!name.isEmpty() && !taskId.isEmpty()) {
+        throw new IllegalArgumentException("it has either a name, or a dagId and a taskId");
+      }
+      if (name.isEmpty() && dagId.isBlank()) {
+        throw new IllegalArgumentException(
+            "its dagId is empty; for a handler of every Dag, give a name");
+      }
+    }
+  }
+
+  private final Map<HandlerId, Registration> registrations = new HashMap<>();
   private final List<Handler> handlers = new ArrayList<>();
   private final List<LoadError> errors = new ArrayList<>();
   private final SourceLocator locator = new SourceLocator();
@@ -39,12 +61,19 @@ final class Registry {
     description.addAllHandlers(handlers).addAllLoadErrors(errors);
   }
 
-  Outcome run(Start start, TaskContext context) {
-    Registration registration = registrations.get(new Task(context.dagId(), context.taskId()));
+  Outcome run(Start start, StreamContext context) {
+    String name = start.getHandlerName();
+    HandlerId id =
+        name.isEmpty()
+            ? new HandlerId(context.dagId(), context.taskId(), "")
+            : new HandlerId("", "", name);
+    Registration registration = registrations.get(id);
     if (registration == null) {
-      return Outcomes.refusal(
-          "this host has no handler for task `%s` of Dag `%s`"
-              .formatted(context.taskId(), context.dagId()));
+      String wanted =
+          name.isEmpty()
+              ? "for task `%s` of Dag `%s`".formatted(id.taskId(), id.dagId())
+              : "named `" + name + "`";
+      return Outcomes.refusal("this host has no handler " + wanted);
     }
     return registration.run(start, context);
   }
@@ -64,9 +93,7 @@ final class Registry {
     }
     for (Method method : methods) {
       for (TaskHandler annotation : method.getAnnotationsByType(TaskHandler.class)) {
-        String taskId =
-            annotation.taskId().isEmpty() ? Json.wireName(method.getName()) : annotation.taskId();
-        register(new Task(annotation.dagId(), taskId), method, instance);
+        register(HandlerId.of(annotation, method), method, instance);
       }
     }
   }
@@ -81,29 +108,30 @@ final class Registry {
         .toList();
   }
 
-  private void register(Task task, Method method, @Nullable Object instance) {
+  private void register(HandlerId id, Method method, @Nullable Object instance) {
     String name = method.getDeclaringClass().getSimpleName() + "." + method.getName();
     Location location = locator.locate(method);
     try {
-      if (task.dagId().isBlank()) {
-        throw new IllegalArgumentException("its dagId is empty");
-      }
+      id.check();
       Registration registration = new Registration(method, instance);
-      registrations.putIfAbsent(task, registration);
+      registrations.putIfAbsent(id, registration);
       handlers.add(
           registration
               .signature()
-              .setDagId(task.dagId())
-              .setTaskId(task.taskId())
+              .setDagId(id.dagId())
+              .setTaskId(id.taskId())
+              .setHandlerName(id.name())
               .setName(name)
+              .setDocumentation(locator.documentation(method))
               .setLocation(location)
               .build());
     } catch (RuntimeException | LinkageError e) {
       String cause = e instanceof IllegalArgumentException ? e.getMessage() : Outcomes.describe(e);
       errors.add(
           LoadError.newBuilder()
-              .setDagId(task.dagId())
-              .setTaskId(task.taskId())
+              .setDagId(id.dagId())
+              .setTaskId(id.taskId())
+              .setHandlerName(id.name())
               .setLocation(location)
               .setMessage("`" + name + "` cannot be a handler: " + cause)
               .build());

@@ -19,9 +19,17 @@ import java.lang.reflect.AnnotatedArrayType;
 import java.lang.reflect.AnnotatedParameterizedType;
 import java.lang.reflect.AnnotatedType;
 import java.lang.reflect.Type;
+import java.math.BigInteger;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.OffsetDateTime;
+import java.time.ZonedDateTime;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -40,6 +48,31 @@ final class Schemas {
   /** For what a handler sends, which always has every field. */
   static final Schemas SENT = new Schemas(field -> true);
 
+  private static final Map<Class<?>, String> FORMATS =
+      Map.of(
+          LocalDate.class,
+          "date",
+          Instant.class,
+          "date-time",
+          OffsetDateTime.class,
+          "date-time",
+          ZonedDateTime.class,
+          "date-time",
+          UUID.class,
+          "uuid");
+  private static final Set<Class<?>> INTEGERS =
+      Set.of(Byte.class, Short.class, Integer.class, Long.class, BigInteger.class);
+
+  /**
+   * A type's schema.
+   *
+   * @param customClasses the user's classes in it that decide for themselves how they cross
+   */
+  record Description(JsonNode schema, Set<Class<?>> customClasses) {}
+
+  /** Those met so far in the running call of {@link #describe}. */
+  private final Set<Class<?>> customClasses = new HashSet<>();
+
   private final TypeContext types;
   private final SchemaGenerator generator;
 
@@ -52,8 +85,8 @@ final class Schemas {
         .forTypesInGeneral()
         // Keeps the order of declaration.
         .withPropertySorter((unusedFirst, unusedSecond) -> 0)
-        .withCustomDefinitionProvider(Schemas::override);
-    builder.forFields().withRequiredCheck(required).withCustomDefinitionProvider(Schemas::field);
+        .withCustomDefinitionProvider(this::override);
+    builder.forFields().withRequiredCheck(required).withCustomDefinitionProvider(this::field);
     builder.with(new JacksonSchemaModule());
     // After the module, whose names from @JsonProperty and @JsonNaming come first.
     builder.forFields().withPropertyNameOverrideResolver(field -> Json.wireName(field.getName()));
@@ -63,33 +96,35 @@ final class Schemas {
   }
 
   /** Throws {@link IllegalArgumentException} if JSON cannot hold the type or a part of it. */
-  synchronized JsonNode describe(Type type, @Nullable AnnotatedType annotated) {
+  synchronized Description describe(Type type, @Nullable AnnotatedType annotated) {
     if (type == void.class || type == Void.class) {
-      return ofType("null");
+      return new Description(ofType("null"), Set.of());
     }
+    customClasses.clear();
     SchemaBuilder builder = generator.buildMultipleSchemaDefinitions();
     ObjectNode schema = use(types.resolve(type), annotated, builder::createSchemaReference);
     ObjectNode definitions = builder.collectDefinitions("$defs");
     if (!definitions.isEmpty()) {
       schema.set("$defs", definitions);
     }
-    return schema;
+    return new Description(schema, Set.copyOf(customClasses));
   }
 
-  private static CustomPropertyDefinition field(FieldScope field, SchemaGenerationContext context) {
+  private CustomPropertyDefinition field(FieldScope field, SchemaGenerationContext context) {
     AnnotatedType annotated = field.getRawMember().getAnnotatedType();
     return new CustomPropertyDefinition(
         use(field.getType(), annotated, context::createDefinitionReference));
   }
 
   /** Describes one use of a type, leaving to {@code element} whatever is not a container. */
-  private static ObjectNode use(
+  private ObjectNode use(
       ResolvedType type,
       @Nullable AnnotatedType annotated,
       Function<ResolvedType, ObjectNode> element) {
     ObjectNode schema;
     switch (Shape.of(type.getErasedType())) {
       case OPEN -> {
+        noteCustom(type.getErasedType());
         return Json.MAPPER.createObjectNode();
       }
       case OPTIONAL -> {
@@ -103,16 +138,43 @@ final class Schemas {
       case MAP -> {
         ObjectNode value = use(argument(type, Map.class, 1), inner(annotated), element);
         schema = ofType("object").set("additionalProperties", value);
+        Class<?> key = argument(type, Map.class, 0).getErasedType();
+        if (INTEGERS.contains(key)) {
+          schema.putObject("propertyNames").put("pattern", "^-?(0|[1-9][0-9]*)$");
+        } else if (!key.isEnum()) {
+          noteCustom(key);
+        }
       }
-      case TEXT -> schema = ofType("string");
+      case TEXT -> schema = text(type.getErasedType());
+      case FILE -> schema = file(FileJson.declaredOn(annotated));
       default -> schema = element.apply(type);
     }
     return isNullable(annotated) ? orNull(schema) : schema;
   }
 
+  private void noteCustom(Class<?> type) {
+    if (!type.getName().startsWith("java.") && !JsonNode.class.isAssignableFrom(type)) {
+      customClasses.add(type);
+    }
+  }
+
+  private static ObjectNode text(Class<?> type) {
+    ObjectNode schema = ofType("string");
+    if (type == byte[].class) {
+      schema.put("contentEncoding", "base64");
+    } else if (FORMATS.containsKey(type)) {
+      schema.put("format", FORMATS.get(type));
+    }
+    return schema;
+  }
+
+  private static ObjectNode file(@Nullable String mediaType) {
+    ObjectNode schema = ofType("object").put("format", "file");
+    return mediaType == null ? schema : schema.put("contentMediaType", mediaType);
+  }
+
   /** Corrects victools where Jackson does something else. */
-  private static @Nullable CustomDefinition override(
-      ResolvedType type, SchemaGenerationContext context) {
+  private @Nullable CustomDefinition override(ResolvedType type, SchemaGenerationContext context) {
     Class<?> raw = type.getErasedType();
     ObjectNode schema;
     // Jackson would wrap 200 into a negative byte, and turn 1e300 into an infinite float.
@@ -121,6 +183,7 @@ final class Schemas {
     } else if (raw == float.class || raw == Float.class) {
       schema = ofType("number").put("minimum", -3.4028235e38).put("maximum", 3.4028235e38);
     } else if (Shape.of(raw) == Shape.OPEN) {
+      noteCustom(raw);
       schema = Json.MAPPER.createObjectNode();
     } else if (raw.isEnum()) {
       JsonNode constants = Json.MAPPER.valueToTree(raw.getEnumConstants());
@@ -138,7 +201,7 @@ final class Schemas {
   }
 
   /** The annotated element of an array, a collection or an optional, or the value of a map. */
-  private static @Nullable AnnotatedType inner(@Nullable AnnotatedType container) {
+  static @Nullable AnnotatedType inner(@Nullable AnnotatedType container) {
     if (container instanceof AnnotatedArrayType array) {
       return array.getAnnotatedGenericComponentType();
     }

@@ -40,6 +40,7 @@ enum Shape {
   LIST,
   MAP,
   TEXT,
+  FILE,
   /** A record, an enum, a number, a boolean or a tagged union. */
   DESCRIBED,
   /** Anything. A schema that guessed wrong would refuse good values. */
@@ -79,10 +80,8 @@ enum Shape {
   /** The annotations whose effect on the JSON is also in the schema, or is none. */
   private static final Set<Class<?>> UNDERSTOOD =
       Set.of(
-          JsonProperty.class,
           JsonNaming.class,
           JsonPropertyOrder.class,
-          JsonIgnoreProperties.class,
           JsonClassDescription.class,
           JsonPropertyDescription.class,
           JsonTypeInfo.class,
@@ -93,6 +92,9 @@ enum Shape {
   static Shape of(Class<?> type) {
     if (TEXTS.contains(type)) {
       return TEXT;
+    }
+    if (type == TaskFile.class) {
+      return FILE;
     }
     if (type == Object.class) {
       return OPEN;
@@ -139,11 +141,20 @@ enum Shape {
             type.getDeclaredConstructors())
         .flatMap(Arrays::stream)
         .flatMap(element -> Arrays.stream(element.getAnnotations()))
-        .map(Annotation::annotationType)
-        .filter(kind -> !UNDERSTOOD.contains(kind))
-        .anyMatch(
-            kind ->
-                kind.isAnnotationPresent(JacksonAnnotation.class)
-                    || kind.isAnnotationPresent(JacksonAnnotationsInside.class));
+        .anyMatch(Shape::reshapes);
+  }
+
+  private static boolean reshapes(Annotation annotation) {
+    if (annotation instanceof JsonProperty property) {
+      return property.access() == JsonProperty.Access.READ_ONLY
+          || property.access() == JsonProperty.Access.WRITE_ONLY;
+    }
+    if (annotation instanceof JsonIgnoreProperties ignored) {
+      return ignored.value().length > 0;
+    }
+    Class<?> kind = annotation.annotationType();
+    return !UNDERSTOOD.contains(kind)
+        && (kind.isAnnotationPresent(JacksonAnnotation.class)
+            || kind.isAnnotationPresent(JacksonAnnotationsInside.class));
   }
 }

@@ -27,6 +27,7 @@ import org.objectweb.asm.Type;
 final class SourceLocator {
   private static final List<String> SOURCE_ROOTS =
       List.of("src/main/java", "src/test/java", "src", "");
+  private static final Pattern END_OF_DECLARATION = Pattern.compile("(?m)[;{}]\\s*(//.*)?$");
 
   private record Source(String file, List<String> text, Map<String, Integer> firstStatements) {}
 
@@ -45,6 +46,23 @@ final class SourceLocator {
     int statement = source.firstStatements().getOrDefault(key, 0);
     String declaration = "[\\w>\\]](?<!return)\\s+" + word(method.getName()) + "\\s*\\(";
     return location(source, lastMatch(source, declaration, statement, statement));
+  }
+
+  /** The method's Javadoc, or "" if it has none or the source was not shipped. */
+  String documentation(Method method) {
+    int line = locate(method).getLine();
+    List<String> text = sources.get(method.getDeclaringClass()).text();
+    if (line < 1 || line > text.size()) {
+      return "";
+    }
+    String above = String.join("\n", text.subList(0, line - 1));
+    int start = above.lastIndexOf("/**");
+    int end = above.indexOf("*/", start + "/**".length());
+    // Only annotations and modifiers stand between a method and its own comment.
+    if (start < 0 || end < 0 || END_OF_DECLARATION.matcher(above.substring(end)).find()) {
+      return "";
+    }
+    return above.substring(start + "/**".length(), end).replaceAll("(?m)^[ \\t]*\\* ?", "").strip();
   }
 
   private static String word(String name) {

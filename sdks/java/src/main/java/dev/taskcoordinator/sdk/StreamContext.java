@@ -7,22 +7,30 @@ import dev.taskcoordinator.protocol.v1.Reply;
 import dev.taskcoordinator.protocol.v1.Request;
 import dev.taskcoordinator.protocol.v1.SetXCom;
 import dev.taskcoordinator.protocol.v1.Start;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.time.OffsetDateTime;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** The context of a try that the coordinator started. */
-final class StreamContext implements TaskContext {
+/** The context of a try, in the terms of the protocol. */
+class StreamContext implements TaskContext {
   private final Context facts;
   private final long maxValueBytes;
-  private final TryStream stream;
+  private final TryFiles files;
+  private final Coordinator coordinator;
 
-  StreamContext(Start start, TryStream stream) {
+  StreamContext(Start start, Coordinator coordinator) {
     this.facts = start.getContext();
     this.maxValueBytes = start.getMaxValueBytes();
-    this.stream = stream;
+    this.files = new TryFiles(start.getFileFolder());
+    this.coordinator = coordinator;
+  }
+
+  TryFiles files() {
+    return files;
   }
 
   @Override
@@ -81,14 +89,24 @@ final class StreamContext implements TaskContext {
   }
 
   @Override
+  public Optional<String> traceparent() {
+    return Optional.of(facts.getTraceparent()).filter(text -> !text.isEmpty());
+  }
+
+  @Override
+  public Path fileFolder() throws IOException {
+    return files.folder();
+  }
+
+  @Override
   public Optional<String> variable(String key) throws InterruptedException {
-    Reply reply = stream.ask(Request.newBuilder().setGetVariable(key));
+    Reply reply = coordinator.ask(Request.newBuilder().setGetVariable(key));
     return reply.hasVariable() ? Optional.of(reply.getVariable()) : Optional.empty();
   }
 
   @Override
   public Optional<Connection> connection(String connId) throws InterruptedException {
-    Reply reply = stream.ask(Request.newBuilder().setGetConnection(connId));
+    Reply reply = coordinator.ask(Request.newBuilder().setGetConnection(connId));
     if (!reply.hasConnection()) {
       return Optional.empty();
     }
@@ -121,36 +139,37 @@ final class StreamContext implements TaskContext {
   public void setXcom(String key, @Nullable Object value) throws InterruptedException {
     ByteString json;
     try {
-      json = Codec.of(Object.class).encode(value, maxValueBytes);
+      json = Codec.of(Object.class).encode(value, maxValueBytes, files);
     } catch (ValueException e) {
       throw new NonRetryableException(e.about("the XCom `" + key + "`"));
     }
-    stream.ask(Request.newBuilder().setSetXcom(SetXCom.newBuilder().setKey(key).setValue(json)));
+    coordinator.ask(
+        Request.newBuilder().setSetXcom(SetXCom.newBuilder().setKey(key).setValue(json)));
   }
 
   @Override
   public void maskSecret(String secret) throws InterruptedException {
-    stream.ask(Request.newBuilder().setMaskSecret(secret));
+    coordinator.ask(Request.newBuilder().setMaskSecret(secret));
   }
 
   @Override
   public void log(String line) {
-    stream.log(line);
+    coordinator.log(line);
   }
 
   @Override
   public boolean isCancelled() {
-    return stream.isCancelled();
+    return coordinator.isCancelled();
   }
 
   @SuppressWarnings("unchecked") // Class.cast would refuse the boxed value of `long.class`.
   private <T> Optional<T> read(GetXCom.Builder xcom, Class<T> type) throws InterruptedException {
-    ByteString json = stream.ask(Request.newBuilder().setGetXcom(xcom)).getValue();
+    ByteString json = coordinator.ask(Request.newBuilder().setGetXcom(xcom)).getValue();
     if (json.isEmpty() || json.equals(Json.NULL)) {
       return Optional.empty();
     }
     try {
-      return Optional.ofNullable((T) Codec.of(type).decode(json));
+      return Optional.ofNullable((T) Codec.of(type).decode(json, files));
     } catch (ValueException e) {
       throw new NonRetryableException(
           e.about("the XCom `" + xcom.getKey() + "` of `" + xcom.getTaskId() + "`"));

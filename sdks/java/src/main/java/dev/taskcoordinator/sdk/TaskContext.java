@@ -1,5 +1,7 @@
 package dev.taskcoordinator.sdk;
 
+import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.ZoneOffset;
@@ -47,6 +49,16 @@ public interface TaskContext {
 
   /** What the run was started with. */
   Map<String, @Nullable Object> conf();
+
+  /** The W3C trace context of the task's span, which is empty if it is not traced. */
+  default Optional<String> traceparent() {
+    return Optional.empty();
+  }
+
+  /** The try's own folder. A file that is written there can be sent without a copy. */
+  default Path fileFolder() throws IOException {
+    throw new IOException("this context has no folder for files");
+  }
 
   /** Reads a variable, which is empty if it does not exist. */
   Optional<String> variable(String key) throws InterruptedException;

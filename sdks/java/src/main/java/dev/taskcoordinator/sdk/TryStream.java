@@ -17,7 +17,7 @@ import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
 /** One try's stream: starts the handler's thread, hands it replies, and interrupts it. */
-final class TryStream implements StreamObserver<ExecuteRequest> {
+final class TryStream implements StreamObserver<ExecuteRequest>, Coordinator {
   private final Outbox outbox;
   private final Executor workers;
   private final BiFunction<Start, TryStream, Outcome> body;
@@ -64,15 +64,18 @@ final class TryStream implements StreamObserver<ExecuteRequest> {
     endInput();
   }
 
-  boolean isCancelled() {
+  @Override
+  public boolean isCancelled() {
     return cancelled;
   }
 
-  void log(String line) {
+  @Override
+  public void log(String line) {
     outbox.log(line);
   }
 
-  Reply ask(Request.Builder request) throws InterruptedException {
+  @Override
+  public Reply ask(Request.Builder request) throws InterruptedException {
     long id = lastRequestId.incrementAndGet();
     CompletableFuture<Reply> future = new CompletableFuture<>();
     awaited.put(id, future);

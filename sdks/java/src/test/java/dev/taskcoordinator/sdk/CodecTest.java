@@ -15,6 +15,7 @@ import java.math.BigInteger;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
+import java.time.LocalDateTime;
 import java.time.OffsetDateTime;
 import java.util.ArrayList;
 import java.util.List;
@@ -99,6 +100,12 @@ class CodecTest {
 
     double ratio();
 
+    double[] ratios();
+
+    LocalDateTime local();
+
+    Map<Integer, Integer> byYear();
+
     char letter();
 
     BigInteger huge();
@@ -164,6 +171,10 @@ class CodecTest {
           id       | -9223372036854775808
           octet    | -128
           single   | 0.1
+          ratios   | [0.5,1.0E20]
+          text     | ""
+          local    | "2024-03-01T12:00:00"
+          byYear   | {"2024":1}
           letter   | "é"
           huge     | 18446744073709551617
           money    | 0.10000000000000000000000001
@@ -196,7 +207,7 @@ class CodecTest {
   void valuesCrossUnchanged(String type, String json) throws Exception {
     Object value = decode(type, json);
 
-    assertThat(codec(type, Schemas.SENT).encode(value, 0).toStringUtf8()).isEqualTo(json);
+    assertThat(codec(type, Schemas.SENT).encode(value, 0, null).toStringUtf8()).isEqualTo(json);
   }
 
   @ParameterizedTest
@@ -223,6 +234,13 @@ class CodecTest {
           link    | {"value":1,"next":{"value":true,"next":null}} | it at `next.value`
           page    | {"rows":[1]}           | it at `rows[0]`: integer found, object expected
           receipt | {"payments":[],"tip":{"kind":"cheque"}} | at `tip.kind`: matches none
+          ratio   | 9007199254740993       | would be rounded
+          ratios  | [1,9007199254740993]   | it at `[1]`: this integer would be rounded
+          day     | "2024-03-01T12:00:00"  | 2024-03-01T12:00:00
+          day     | ""                     | empty String
+          uuid    | ""                     | empty String
+          local   | "2024-03-01T12:00:00Z" | unparsed text
+          byYear  | {"2024":1,"02024":2}   | 02024
           age     | {"years":-1}           | must not be negative
           payment | {"kind":"cheque","pence":1} | none of its alternatives
           payment | {"kind":"cash","pence":"1"} | at `pence`: string found
@@ -240,11 +258,27 @@ class CodecTest {
   }
 
   @Test
+  void aLargeDoubleIsReadAsOtherLanguagesWriteIt() throws Exception {
+    assertThat(
+            (double[])
+                decode(
+                    "ratios", "[1152921504606846976,1152921504606847000,-100000000000000000000]"))
+        .containsExactly(0x1p60, 0x1p60, -1e20);
+  }
+
+  @Test
+  void textIsDescribedWithItsForm() throws Exception {
+    assertThat(schema("day", Schemas.SENT).path("format").asString()).isEqualTo("date");
+    assertThat(schema("instant", Schemas.SENT).path("format").asString()).isEqualTo("date-time");
+    assertThat(schema("blob", Schemas.SENT).path("contentEncoding").asString()).isEqualTo("base64");
+  }
+
+  @Test
   void aNullFieldInAResultIsNamed() throws Exception {
     Codec codec = codec("items", Schemas.SENT);
 
     ValueException error =
-        assertThrows(ValueException.class, () -> codec.encode(List.of(new Item(null, 1)), 0));
+        assertThrows(ValueException.class, () -> codec.encode(List.of(new Item(null, 1)), 0, null));
 
     assertThat(error.about("it")).isEqualTo("it at `[0].item_name`: null found, string expected");
   }
@@ -255,7 +289,7 @@ class CodecTest {
     loop.add(loop);
 
     ValueException error =
-        assertThrows(ValueException.class, () -> Codec.of(Object.class).encode(loop, 0));
+        assertThrows(ValueException.class, () -> Codec.of(Object.class).encode(loop, 0, null));
 
     assertThat(error.about("it")).contains("nesting").hasSizeLessThan(500);
   }
@@ -281,6 +315,6 @@ class CodecTest {
   }
 
   private static Object decode(String type, String json) throws Exception {
-    return codec(type, Schemas.ACCEPTED).decode(ByteString.copyFromUtf8(json));
+    return codec(type, Schemas.ACCEPTED).decode(ByteString.copyFromUtf8(json), null);
   }
 }

@@ -47,8 +47,11 @@ class RegistryTest {
       return null;
     }
 
-    @TaskHandler(dagId = "")
+    @TaskHandler(taskId = "b")
     static void noDag() {}
+
+    @TaskHandler(dagId = "a", name = "b")
+    static void both() {}
   }
 
   static class Broken {
@@ -59,6 +62,20 @@ class RegistryTest {
   }
 
   static class Empty {}
+
+  static class Shared {
+    /**
+     * Sends {@code mail}.
+     *
+     * <p>To anyone.
+     */
+    @TaskHandler
+    @TaskHandler(name = "post")
+    static void sendMail() {}
+
+    @TaskHandler
+    static void undocumented() {}
+  }
 
   @Test
   void namesAreInSnakeCaseUnlessGiven() {
@@ -78,6 +95,18 @@ class RegistryTest {
   }
 
   @Test
+  void aHandlerWithoutADagIsNamedAndHasItsOwnJavadoc() {
+    String javadoc = "Sends {@code mail}.\n\n<p>To anyone.";
+
+    assertThat(describe(Shared.class).getHandlersList())
+        .extracting(Handler::getHandlerName, Handler::getTaskId, Handler::getDocumentation)
+        .containsExactly(
+            tuple("send_mail", "", javadoc),
+            tuple("post", "", javadoc),
+            tuple("undocumented", "", ""));
+  }
+
+  @Test
   void eachBadHandlerIsOneLoadErrorAndTheRestLoad() {
     DescribeResponse description = describe(Faulty.class);
 
@@ -91,7 +120,8 @@ class RegistryTest {
             message -> assertThat(message).contains("`region`", "@Default", "not JSON"),
             message -> assertThat(message).contains("two parameters are named `row_limit`"),
             message -> assertThat(message).contains("its result", "Future"),
-            message -> assertThat(message).contains("dagId"));
+            message -> assertThat(message).contains("dagId is empty"),
+            message -> assertThat(message).contains("either a name"));
   }
 
   @Test
