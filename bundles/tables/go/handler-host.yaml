@@ -1,0 +1,3 @@
+build: [go, build, -buildvcs=false, -o, bin/host, .]
+command: [bin/host]
+sources: [../../../sdks/go]
