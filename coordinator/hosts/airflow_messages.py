@@ -10,6 +10,7 @@ import msgspec
 
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
+from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
 
 
@@ -32,12 +33,15 @@ class Export(_Message, frozen=True):
     diagnostics: list[Diagnostic] = []
     loaded_by: dict[str, str] = {}
     """By Dag id, the file whose import makes it."""
+    facts: dict[str, DagFacts] = {}
+    """Those of the YAML Dags, by id. A Python Dag carries its own."""
 
 
 class _UnreadExport(msgspec.Struct):
     dags: list[msgspec.Raw]
     diagnostics: list[Diagnostic]
     loaded_by: dict[str, str]
+    facts: dict[str, DagFacts]
 
 
 class RunOperator(_Message, frozen=True):
@@ -132,7 +136,7 @@ def decode_export(data: bytes) -> Export:
     if not data:
         return Export()
     unread = msgspec.json.decode(data, type=_UnreadExport)
-    export = Export([], unread.diagnostics, unread.loaded_by)
+    export = Export([], unread.diagnostics, unread.loaded_by, unread.facts)
     for text in unread.dags:
         try:
             export.dags.append(msgspec.json.decode(text, type=Dag, strict=False))

@@ -18,6 +18,8 @@ import handler_sdk
 from coordinator.airflow.compat import sdk
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.export import export_dag
+from coordinator.airflow.dags.gather import gather_facts, gather_yaml_facts
+from coordinator.airflow.dags.uncalled import uncalled_dags
 from coordinator.airflow.in_host import operators
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.hosts import airflow_messages
@@ -39,9 +41,10 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
     export = airflow_messages.Export()
     for file, dag in list(_python_dags(modules)):
         dag.fileloc = file
+        facts = gather_facts(dag)
         try:
             sdk.prepare(dag, operators.RunnerLog())
-            export.dags.append(export_dag(dag))
+            export.dags.append(replace(export_dag(dag), facts=facts))
         except Exception as error:
             message = f"the Dag `{dag.dag_id}` is not valid: {summarise(error)}"
             location = call_sites.site_of(dag) or Location(file)
@@ -49,8 +52,9 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
         else:
             _dags.setdefault(dag.dag_id, dag)
             export.loaded_by.setdefault(dag.dag_id, file)
+    export.diagnostics.extend(uncalled_dags(modules, _files))
     if request:
-        export.diagnostics.extend(_build_yaml_dags(airflow_messages.decode_request(request)))
+        _build_yaml_dags(airflow_messages.decode_request(request), export)
     if request or any(map(_needs_runner, export.dags)):
         sdk.warm_up()
     return airflow_messages.encode(export)
@@ -89,24 +93,25 @@ def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
             yield file, created.dag
 
 
-def _build_yaml_dags(request: airflow_messages.BuildYamlDags) -> list[Diagnostic]:
+def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_messages.Export) -> None:
     from coordinator.airflow.dags.build import build_dag
     from coordinator.readers.files import Files
     from coordinator.readers.yaml_dags.file import read_dag_file
 
-    diagnostics = []
     as_checked = Files({Path(path): text.encode() for path, text in request.texts.items()})
     files = (read_dag_file(Path(path), request.limits, as_checked) for path in request.paths)
-    for neutral in (dag for file in files if file for dag in file.dags):
+    for file, neutral in ((file, dag) for file in files if file for dag in file.dags):
 
         def report(error: DiagnosticError, task_id: str | None = None, dag_id: str = neutral.dag_id) -> None:
-            diagnostics.append(replace(error.diagnostic, dag_id=dag_id, task_id=task_id))
+            export.diagnostics.append(replace(error.diagnostic, dag_id=dag_id, task_id=task_id))
 
         try:
-            _dags.setdefault(neutral.dag_id, build_dag(neutral, report))
+            built = build_dag(neutral, report)
         except DiagnosticError as error:
             report(error)
-    return diagnostics
+        else:
+            _dags.setdefault(neutral.dag_id, built)
+            export.facts.setdefault(neutral.dag_id, gather_yaml_facts(built, neutral, file.included))
 
 
 @contextlib.contextmanager
