@@ -6,7 +6,18 @@ The extension runs Airflow's own Dags and operators. `_host.runtime.program.Exte
 from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
+from handler_sdk._host.runtime.debugging import inspect_failure
 from handler_sdk._host.runtime.tracebacks import summarise, user_traceback
 from handler_sdk._session import Facts
 
-__all__ = ["Channel", "Facts", "Message", "TypedFunction", "failure", "skip", "summarise", "user_traceback"]
+__all__ = [
+    "Channel",
+    "Facts",
+    "Message",
+    "TypedFunction",
+    "failure",
+    "inspect_failure",
+    "skip",
+    "summarise",
+    "user_traceback",
+]

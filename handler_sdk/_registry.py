@@ -26,6 +26,8 @@ class Registration(NamedTuple):
     function: Callable[..., Any]
     file: str
     line: int
+    local_names: dict[str, Any]
+    """The variables of the function in which it is written, if any, since annotations may name them."""
 
 
 _collectors: list[list[Registration]] = []
@@ -76,7 +78,10 @@ def _register(function: Function, dag_id: str | None, task_id: str | None, name:
     if _collectors:
         handler_id = HandlerId(dag_id, chosen) if dag_id else HandlerId(handler_name=chosen)
         caller = sys._getframe(2)
-        _collectors[-1].append(Registration(handler_id, function, caller.f_code.co_filename, caller.f_lineno))
+        local_names = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+        _collectors[-1].append(
+            Registration(handler_id, function, caller.f_code.co_filename, caller.f_lineno, local_names)
+        )
     return function
 
 

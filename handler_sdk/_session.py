@@ -1,8 +1,12 @@
 """The try that this process is running, and the coordinator behind it."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from typing import Any, Protocol, TypedDict
+
+PARENT_VARIABLE = "TASK_COORDINATOR_PARENT"
+"""Tells the processes that a try starts where to send their questions."""
 
 
 class Facts(TypedDict):
@@ -25,9 +29,12 @@ class Facts(TypedDict):
 class Session(Protocol):
     """Each getter returns None for what does not exist."""
 
-    facts: Facts
-    file_folder: str
-    """The protocol's `Start.file_folder`. It may not exist yet, and is empty if files cannot be passed on."""
+    @property
+    def facts(self) -> Facts: ...
+
+    @property
+    def file_folder(self) -> str:
+        """The protocol's `Start.file_folder`. It may not exist yet, and is empty if files cannot be passed on."""
 
     def get_variable(self, key: str) -> str | None: ...
 
@@ -49,9 +56,13 @@ def is_active() -> bool:
 
 
 def current() -> Session:
-    if not _sessions:
-        raise RuntimeError("no handler is running; in a unit test, use handler_sdk.testing.task_context()")
-    return _sessions[-1]
+    if _sessions:
+        return _sessions[-1]
+    if address := os.environ.get(PARENT_VARIABLE):
+        from handler_sdk._host.runtime.channel import Channel
+
+        return Channel(address)
+    raise RuntimeError("no handler is running; in a unit test, use handler_sdk.testing.task_context()")
 
 
 @contextlib.contextmanager

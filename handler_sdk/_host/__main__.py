@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from handler_sdk._host.server.pool import LoadFailed, Options, Pool
+from handler_sdk._host.server.loading import LoadFailed
+from handler_sdk._host.server.pool import Pool
+from handler_sdk._host.server.settings import PRIVATE_FILES, Command
+from handler_sdk._session import PARENT_VARIABLE
 
 
 def main() -> NoReturn:
@@ -21,11 +24,15 @@ def main() -> NoReturn:
     parser.add_argument("--python", default=sys.executable, help="the interpreter that imports the bundle")
     parser.add_argument("--extension", help="a module that implements program.Extension")
     options = parser.parse_args()
+    # A task may itself have started this host, whose processes are not that task's children.
+    os.environ.pop(PARENT_VARIABLE, None)
+    folder = Path(socket).parent
+    command = Command(options.python, options.root or [str(Path.cwd())], options.extension, dict(os.environ), folder)
+    # Where `subprocess` really forks, gRPC's own fork handlers can abort the child. The user's code is not affected.
+    os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit())
     try:
-        with contextlib.closing(
-            Pool(Options(options.python, options.root or [str(Path.cwd())], options.extension))
-        ) as pool:
+        with contextlib.closing(Pool(command)) as pool:
             # Imported late, so that the fork server is already starting.
             from handler_sdk._host.server.front import serve
 
@@ -38,8 +45,9 @@ def main() -> NoReturn:
         pass
     finally:
         with contextlib.suppress(OSError):
-            Path(socket).unlink(missing_ok=True)
-            Path(socket).parent.rmdir()
+            for name in (Path(socket).name, *PRIVATE_FILES):
+                (folder / name).unlink(missing_ok=True)
+            folder.rmdir()
     os._exit(0)
 
 

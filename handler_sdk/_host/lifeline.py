@@ -1,18 +1,20 @@
 """Ties a process group's life to that of the front."""
 
+import _thread
 import fcntl
 import os
 import signal
 import sys
 
+from handler_sdk._host import USES_LINUX
+
 
 def die_with(pipe: int) -> None:
-    """Have the kernel kill this process group when the other end of `pipe` closes.
+    """Have this process group killed when the other end of `pipe` closes, even if the front was killed.
 
-    This works even if the front is killed and this process is stuck in C. Elsewhere than on Linux, the
-    front's own clean-up has to do.
+    On Linux the kernel does it, so it works while this process is stuck in C. Elsewhere a thread does it.
     """
-    if sys.platform == "linux":
+    if sys.platform == "linux" and USES_LINUX:
         fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
@@ -21,6 +23,14 @@ def die_with(pipe: int) -> None:
         except BlockingIOError:
             return
         os._exit(1)
+    # Not `threading`, whose list of threads belongs to the user's code.
+    _thread.start_new_thread(_watch, (pipe,))
+
+
+def _watch(pipe: int) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    os.read(pipe, 1)
+    signal_group(os.getpid())
 
 
 def signal_group(pid: int, number: int = signal.SIGKILL) -> None:

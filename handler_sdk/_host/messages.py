@@ -4,6 +4,7 @@ These are pickled rather than protobuf, so that a bundle's environment is free t
 none. A try's messages are dicts in the shape of the protocol's `ExecuteRequest` and `ExecuteResponse`.
 """
 
+import enum
 import struct
 from typing import Any, NamedTuple
 
@@ -12,24 +13,65 @@ Message = dict[str, Any]
 NUMBER = struct.Struct("i")
 """A worker's status pipe carries two of these: its process id, and later its exit code."""
 
+READY = {"ready": True}
+"""From a worker that had to import something for its try, once it has."""
 
-class Load(NamedTuple):
-    """The first message to a new process."""
+AIRFLOW_STEP = "<airflow>"
+"""Stands among a bundle's files for the last step of loading, in which the extension reads the Dags."""
+
+Imports = tuple[tuple[str, tuple[str, ...]], ...]
+"""Import statements: a module, and the names taken from it."""
+
+
+class Bundle(NamedTuple):
+    """What a process needs to know in order to import the user's code."""
 
     roots: list[str]
+    """Folders to import from. The first names the modules."""
+    paths: list[str]
+    """More folders for the end of `sys.path`."""
+    files: list[str]
+    """The files to import. A member of a zip file is written as if the archive were a folder."""
     sources: dict[str, bytes]
-    """The files to import, as they were when the host started. Edits do not reach a run in progress."""
+    """Those files and others, as they were when the host started. Edits do not reach a run in progress."""
     refused: dict[str, str]
     """Files that are not to be imported, with the reason."""
     import_timeout: float
     extension: str | None
-    is_fork_server: bool
-    request: bytes = b""
+    request: bytes
     """What the coordinator wants the extension to load besides the files."""
-    paths: tuple[str, ...] = ()
-    """More folders for the end of `sys.path`."""
-    environment: tuple[tuple[str, str], ...] = ()
-    """Variables to set before anything is imported."""
+
+
+class Role(enum.Enum):
+    DESCRIBE = enum.auto()
+    """Import everything and describe it. Then fork workers, if that is safe."""
+    FORK = enum.auto()
+    """Import only what is safe to fork after, and fork workers, which import the rest when a try needs it."""
+    WORK = enum.auto()
+    """Run tries, importing only what each needs."""
+
+
+class Environment(NamedTuple):
+    """Variables for a new process to set before it imports anything."""
+
+    variables: dict[str, str]
+
+
+class Preload(NamedTuple):
+    """Asks an idle process to import some libraries, since it will probably need them."""
+
+    imports: list[Imports]
+    """The first statements of one or more files."""
+    extension: str | None
+
+
+class Load(NamedTuple):
+    """Gives a new process its work."""
+
+    bundle: Bundle
+    role: Role
+    unforkable: frozenset[str] = frozenset()
+    """For `Role.FORK`, the files that are already known to be unsafe."""
 
 
 class Importing(NamedTuple):
@@ -39,9 +81,18 @@ class Importing(NamedTuple):
 
 
 class Loaded(NamedTuple):
+    """A fork server's answer to `Load`."""
+
     description: Message
     """Part of a `DescribeResponse`."""
-    fork_hazard: str | None
+    hazards: dict[str, str]
+    """What makes it unsafe to fork, by the file that caused it, or by "" if that is not known."""
+    imported: list[str]
+    """Those of the bundle's files, and `AIRFLOW_STEP`, that a forked worker need not import."""
+    dag_files: dict[str, str]
+    """The file of each Python Dag, by Dag id."""
+    sources: dict[str, bytes]
+    """The user's modules that were imported although `Bundle.sources` lacked them."""
 
 
 def too_slow(seconds: float) -> str:

@@ -2,12 +2,11 @@
 
 import contextlib
 import queue
-import threading
-from collections.abc import Callable
 from typing import Any
 
 import grpc
 
+from coordinator.hosts.countdown import Countdown
 from coordinator.hosts.execution import Execution
 from handler_sdk._protocol import KEEP_OPEN
 from handler_sdk._protocol import host_pb2 as pb
@@ -41,19 +40,21 @@ class Streams:
         self._idle: list[Stream] = []
 
     def run(self, execution: Execution, extra_seconds: float = 0) -> pb.Outcome:
-        """Carry an execution to its outcome, or raise `StreamBroken`. `extra_seconds` are added to its timeout."""
+        """Carry an execution to its outcome, or raise `StreamBroken`."""
         stream, timers = self._take(), []
 
         def ask_to_stop(reason: str) -> None:
             stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
-            timers.append(_after(_CANCEL_GRACE, stream.call.cancel))
+            timers.append(Countdown(_CANCEL_GRACE, stream.call.cancel))
 
         stream.send(pb.ExecuteRequest(start=execution.start))
+        clock = None
         if timeout := execution.timeout:
-            timers.append(_after(timeout.seconds + extra_seconds, lambda: execution.cancel(timeout.reason)))
+            clock = Countdown(timeout.seconds, lambda: execution.cancel(timeout.reason))
+            timers.append(clock)
         try:
             with execution.cancelled_by(ask_to_stop):
-                outcome = _converse(stream, execution)
+                outcome = _converse(stream, execution, clock)
         except BaseException:
             stream.call.cancel()
             raise
@@ -76,12 +77,16 @@ class Streams:
             raise StreamBroken("it was stopped") from None
 
 
-def _converse(stream: Stream, execution: Execution) -> pb.Outcome:
+def _converse(stream: Stream, execution: Execution, clock: Countdown | None) -> pb.Outcome:
     try:
         for response in stream.call:
             match response.WhichOneof("kind"):
                 case "log":
                     execution.log(response.log)
+                case "request" if response.request.HasField("pause_timeout"):
+                    if clock:
+                        clock.pause(response.request.pause_timeout)
+                    stream.send(pb.ExecuteRequest(reply=pb.Reply(id=response.request.id)))
                 case "request":
                     stream.send(execution.reply_to(response.request))
                 case "outcome" if response.outcome.WhichOneof("kind"):
@@ -90,10 +95,3 @@ def _converse(stream: Stream, execution: Execution) -> pb.Outcome:
     except grpc.RpcError as error:
         raise StreamBroken(error.details() or error.code().name) from None
     raise StreamBroken("the stream ended without an outcome")
-
-
-def _after(seconds: float, function: Callable[[], object]) -> threading.Timer:
-    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), function)
-    timer.daemon = True
-    timer.start()
-    return timer

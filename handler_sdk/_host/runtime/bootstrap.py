@@ -2,12 +2,18 @@
 
 That interpreter need not have the SDK installed: the front lends it its own copy, and pydantic too if it
 lacks it and is the same Python version. Nothing else of the front's environment shows through.
+
+A process that `multiprocessing` spawns runs this script again, as it does any program's main script.
 """
 
 import gc
 import json
+import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+PLAN_VARIABLE = "TASK_COORDINATOR_PLAN"
 
 
 class Lender:
@@ -18,18 +24,24 @@ class Lender:
         return PathFinder.find_spec(name, [self.folders[name]]) if name in self.folders else None
 
 
+def borrow() -> "dict[str, Any]":
+    """Make the front's packages importable. Returns the plan that names them."""
+    plan: dict[str, Any] = json.loads(os.environ[PLAN_VARIABLE])
+    sys.meta_path.insert(0, Lender(plan["always"]))
+    if plan["python"] == sys.implementation.cache_tag:
+        sys.meta_path.append(Lender(plan["if_missing"]))
+    return plan
+
+
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit(f"handlers need Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}")
     # Importing makes many objects and little garbage.
     thresholds = gc.get_threshold()
     gc.set_threshold(100_000)
-    plan = json.loads(sys.argv.pop())
     if not sys.flags.safe_path:
         del sys.path[0]
-    sys.meta_path.insert(0, Lender(plan["always"]))
-    if plan["python"] == sys.implementation.cache_tag:
-        sys.meta_path.append(Lender(plan["if_missing"]))
+    plan = borrow()
     try:
         from handler_sdk._host.runtime import fork_server
     except ImportError as error:
@@ -39,3 +51,8 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+elif __name__ == "__mp_main__" and PLAN_VARIABLE in os.environ:
+    borrow()
+    from handler_sdk._host.runtime import spawned_child
+
+    spawned_child.prepare()

@@ -1,36 +1,87 @@
 """A worker's side of one try: the session that the SDK's functions use."""
 
+import itertools
 import json
+import os
+import socket
 import threading
-from typing import Any
+from typing import Any, NamedTuple
 
 from handler_sdk._codec.values import ValueRefused, encode
 from handler_sdk._host.messages import Message
 from handler_sdk._host.pipes import Pipe
 from handler_sdk._session import Facts
 
+_request_ids = itertools.count(1)
+
 
 class Channel:
-    def __init__(self, front: Pipe, start: Message) -> None:
-        context = start["context"]
-        self.facts: Facts = context | {key: json.loads(context[key] or "{}") for key in ("params", "conf")}
-        self.file_folder: str = start["file_folder"]
-        self._max_value_bytes: int = start["max_value_bytes"]
+    """Any thread may use it, and so may any process that the try starts, however it is started."""
+
+    def __init__(self, address: str, front: Pipe | None = None, start: Message | None = None) -> None:
+        """`front` and `start` are the worker's own. Another process has only the address at which to ask."""
+        self._address = address
         self._front = front
+        self._details = _Details.of(start) if start else None
+        self._worker = os.getpid()
         self._lock = threading.Lock()
-        self._last_id = 0
+
+    @property
+    def facts(self) -> Facts:
+        return self._current_details().facts
+
+    @property
+    def file_folder(self) -> str:
+        return self._current_details().file_folder
+
+    @property
+    def _max_value_bytes(self) -> int:
+        return self._current_details().max_value_bytes
 
     def ask(self, **request: Any) -> Message:
         """Send a `Request` and wait for its `Reply`."""
-        with self._lock:
-            self._last_id += 1
-            self._front.send({"request": {"id": self._last_id, **request}})
-            # A request that a cancel interrupted leaves its reply unread.
-            while (reply := self._front.recv())["id"] != self._last_id:
-                pass
+        reply = self._ask_as_worker(request) if self._is_worker() else self._ask_as_descendant(request)
         if "error" in reply:
             raise RuntimeError(reply["error"])
-        return dict(reply)
+        return reply
+
+    def close(self) -> None:
+        """A thread that outlives its try must not read what the front sends about the next."""
+        with self._lock:
+            self._front = None
+
+    def _is_worker(self) -> bool:
+        return self._details is not None and os.getpid() == self._worker
+
+    def _current_details(self) -> "_Details":
+        if self._details and self._is_worker():
+            return self._details
+        # Not kept, since under `shared` isolation a pool's processes can serve one try after another.
+        return _Details.of(self.ask(describe="try"))
+
+    def _ask_as_worker(self, request: Message) -> Message:
+        with self._lock:
+            if self._front is None:
+                return {"error": "the try that started this thread has ended, so there is nobody to ask"}
+            number = next(_request_ids)
+            self._front.send({"request": {"id": number, **request}})
+            # A request that a cancel interrupted leaves its reply unread.
+            while (reply := self._front.recv())["id"] != number:
+                pass
+            return dict(reply)
+
+    def _ask_as_descendant(self, request: Message) -> Message:
+        worker, _, path = self._address.partition(":")
+        try:
+            with socket.socket(socket.AF_UNIX) as connection:
+                # The user's code may have set a default timeout.
+                connection.settimeout(None)
+                connection.connect(path)
+                front = Pipe(connection.fileno())
+                front.send((int(worker), request))
+                return dict(front.recv())
+        except (OSError, EOFError) as error:
+            return {"error": f"this process cannot reach the host of the try that started it: {error!r}"}
 
     def within_limit(self, text: bytes) -> bytes:
         if 0 < self._max_value_bytes < len(text):
@@ -58,3 +109,15 @@ class Channel:
 
     def mask_secret(self, secret: str) -> None:
         self.ask(mask_secret=secret)
+
+
+class _Details(NamedTuple):
+    facts: Facts
+    file_folder: str
+    max_value_bytes: int
+
+    @classmethod
+    def of(cls, start: Message) -> "_Details":
+        context = start["context"]
+        facts = context | {key: json.loads(context[key] or "{}") for key in ("params", "conf")}
+        return cls(facts, start["file_folder"], start["max_value_bytes"])

@@ -2,21 +2,26 @@
 
 import contextlib
 import faulthandler
+import functools
 import gc
-import logging
 import os
 import select
 import signal
 import socket
 import sys
+import time
 from typing import NoReturn
 
+from handler_sdk._host import USES_LINUX
 from handler_sdk._host.lifeline import die_with, signal_group
-from handler_sdk._host.messages import NUMBER, Importing, Load, Loaded
+from handler_sdk._host.messages import AIRFLOW_STEP, NUMBER, Environment, Importing, Load, Loaded, Preload, Role
 from handler_sdk._host.pipes import Pipe
-from handler_sdk._host.runtime import worker
+from handler_sdk._host.runtime import debugging, ending, libraries, measuring, worker
+from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
 from handler_sdk._host.runtime.forking import ForkGuard
 from handler_sdk._host.runtime.program import Program
+
+_LONGEST_VARIABLE = 128 * 1024 - 2
 
 
 def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoReturn:
@@ -27,21 +32,81 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     faulthandler.enable()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    debugging.install()
     front = Pipe(control)
-    load: Load = front.recv()
-    os.environ.update(load.environment)
-    guard = ForkGuard()
-    program = Program(load, progress=lambda file: front.send(Importing(file)))
+    guard = ForkGuard() if USES_LINUX else None
+    load = _wait_for_load(front)
+    measuring.start_coverage()
+    program = Program(load.bundle, is_described=load.role is Role.DESCRIBE)
+    if load.role is not Role.WORK:
+        loaded = _load(program, load, guard, front)
+    if guard:
+        guard.stop_watching()
     gc.set_threshold(*thresholds)
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
-    worker.flush()
-    if not load.is_fork_server:
-        front.send(Loaded({}, None))
-        worker.work(program, front)
-    front.send(Loaded(program.description, guard.hazard()))
     # Otherwise each worker's first collection copies every page that holds an object.
     gc.freeze()
-    _ForkServer(program, guard, socket.socket(fileno=os.dup(control)), inherited=[control, lifeline]).serve()
+    if load.role is Role.WORK:
+        worker.warm_up()
+        worker.work(program, front)
+    worker.configure_logging()
+    measuring.save_coverage()
+    ending.flush_streams()
+    front.send(loaded)
+    requests = socket.socket(fileno=os.dup(control))
+    if guard is None:
+        requests.recv(1)
+        ending.leave()
+    _ForkServer(program, guard, requests, inherited=[control, lifeline]).serve()
+
+
+def _wait_for_load(front: Pipe) -> Load:
+    while True:
+        try:
+            message = front.recv()
+        except EOFError:
+            os._exit(0)
+        match message:
+            case Load():
+                return message
+            case Preload():
+                libraries.preload(message)
+            case Environment(variables):
+                _set_environment(variables)
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    for name, value in variables.items():
+        key, text = os.fsencode(name), os.fsencode(value)
+        if len(key) + len(text) < _LONGEST_VARIABLE:
+            os.environ[name] = value
+        else:
+            # Python code sees it, but programs do not inherit it, since they could then not be started.
+            os.environ._data[key] = text  # type: ignore[attr-defined]
+    time.tzset()
+
+
+def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) -> Loaded:
+    imported = []
+    for step in program.steps:
+        is_file = step != AIRFLOW_STEP
+        front.send(Importing(step if is_file else None))
+        take = functools.partial(program.take, step)
+        if not is_file:
+            program.register()
+        if guard and load.role is Role.FORK:
+            if step in load.unforkable or not guard.is_safe(take):
+                continue
+            front.send(Importing(step if is_file else None))
+        if guard:
+            guard.watch(step, take)
+        else:
+            take()
+        imported.append(step)
+    program.register()
+    program.description["imported_files"] = program.user_files()
+    sources = {file: text for file, text in program.importer.sources.items() if file not in load.bundle.sources}
+    dag_files = program.extension.dag_files() if program.extension else {}
+    return Loaded(program.description, guard.hazards() if guard else {}, imported, dag_files, sources)
 
 
 class _ForkServer:
@@ -51,6 +116,7 @@ class _ForkServer:
         self._front = front
         self._inherited = inherited
         self._status_pipes: dict[int, int] = {}
+        self._is_warm = False
 
     def serve(self) -> NoReturn:
         wakeups, notify = os.pipe()
@@ -69,10 +135,14 @@ class _ForkServer:
                 elif descriptors := socket.recv_fds(self._front, 1, 4)[1]:
                     self._fork(*descriptors)
                 else:
-                    worker.finish()
-                    os._exit(0)
+                    ending.leave()
 
     def _fork(self, control: int, output: int, status: int, lifeline: int) -> None:
+        if not self._is_warm:
+            # Not while loading, so that a check does not pay for it.
+            self._is_warm = True
+            self._program.warm_up()
+            gc.freeze()
         if pid := os.fork():
             # If the worker wrote this and died first, its exit code would be read as a process id, and signalled.
             with contextlib.suppress(BrokenPipeError):
@@ -85,7 +155,7 @@ class _ForkServer:
             os.setsid()
             die_with(lifeline)
             signal.set_wakeup_fd(-1)
-            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            set_handler(signal.SIGCHLD, DEFAULT)
             os.dup2(output, 1)
             os.dup2(output, 2)
             self._front.close()

@@ -15,44 +15,63 @@ from importlib.machinery import (
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
+from zipimport import zipimporter
 
+from handler_sdk._host.messages import Bundle
+from handler_sdk._host.runtime.archives import Archives, archive_of
+from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._registry import Registration, collecting
 
 _ALIAS = "_bundle"
 """A package that stands for the bundle, for files whose own name belongs to an installed module."""
+_BY_PATH = f"{_ALIAS}_file_"
+"""Begins the name of a file that has no other. The rest is its path in hexadecimal, so any process can find it."""
 
 
 class Importer:
-    def __init__(self, roots: list[str], sources: dict[str, bytes], refused: dict[str, str]) -> None:
+    def __init__(self, bundle: Bundle) -> None:
         self.modules: dict[str, ModuleType] = {}
         self.registrations: list[tuple[Registration, str]] = []
-        """Each with the one of `sources` that must be imported for it to exist."""
+        """Each with the one of the bundle's files that must be imported for it to exist."""
+        self.sources = dict(bundle.sources)
+        self._files = set(bundle.files)
         self._loading = ""
-        self.sources = sources
-        self._roots = [Path(root) for root in roots]
-        self._failures: dict[str, BaseException] = {f: ImportError(reason) for f, reason in refused.items()}
+        self._root = Path(bundle.roots[0])
+        self._folders = [Path(folder) for folder in (*bundle.roots, *bundle.paths)]
+        self._failures: dict[str, BaseException] = {f: ImportError(reason) for f, reason in bundle.refused.items()}
         self._executed: set[str] = set()
+        self._archives = Archives()
         alias = ModuleSpec(_ALIAS, None, is_package=True)
-        alias.submodule_search_locations = roots[:1]
+        alias.submodule_search_locations = bundle.roots[:1]
         sys.modules[_ALIAS] = importlib.util.module_from_spec(alias)
+        sys.meta_path.append(self)
         sys.path_hooks.insert(0, self._finder)
         sys.path_importer_cache.clear()
-        sys.path += roots
+        sys.path += [folder for folder in dict.fromkeys((*bundle.roots, *bundle.paths)) if folder not in sys.path]
 
     def load(self, file: str) -> None:
         """Import a file unless another has done so. Raises whatever the file raised."""
         self._loading = file
         if file in self._failures:
             raise self._failures[file]
-        if file not in self.modules and (name := self._name_of(Path(file))):
-            importlib.import_module(name)
-        if file not in self.modules:
-            name = f"{_ALIAS}_file_{len(sys.modules)}"
-            loader = _Loader(self, name, file)
-            spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-            assert spec
-            module = sys.modules[name] = importlib.util.module_from_spec(spec)
-            loader.exec_module(module)
+        self._archives.switch_to(archive_of(file))
+        try:
+            if file not in self.modules and (name := self._name_of(Path(file))):
+                importlib.import_module(name)
+            if file not in self.modules:
+                importlib.import_module(_BY_PATH + os.fsencode(file).hex())
+        finally:
+            self._archives.switch_to(None)
+
+    def enter_archive_of(self, files: list[str]) -> None:
+        """Let a try import from the zip file that its code came from, and from no other."""
+        self._archives.switch_to(archive_of(files[0]) if files else None)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if not name.startswith(_BY_PATH):
+            return None
+        file = os.fsdecode(bytes.fromhex(name.removeprefix(_BY_PATH)))
+        return importlib.util.spec_from_file_location(name, file, loader=_Loader(self, name, file))
 
     def execute(self, file: str, code: CodeType, module: ModuleType) -> None:
         if file in self._failures:
@@ -69,12 +88,17 @@ class Importer:
         # One file can run under two names, through a link or a changed `sys.path`.
         if (real := os.path.realpath(file)) not in self._executed:
             self._executed.add(real)
-            loaded_by = file if file in self.sources else self._loading
+            loaded_by = file if file in self._files else self._loading
             self.registrations += ((registration, loaded_by) for registration in declared)
 
     def _name_of(self, path: Path) -> str | None:
         """The name under which the file's siblings would import it, if it has one."""
-        root = self._roots[0]
+        if archive_of(str(path)):
+            is_free = "." not in path.stem and path.stem not in (*sys.modules, *sys.stdlib_module_names)
+            return path.stem if is_free else None
+        root = self._root
+        if not path.is_relative_to(root):
+            return None
         parts = path.relative_to(root).with_suffix("").parts
         folders = [root.joinpath(*parts[:end]) for end in range(1, len(parts))]
         hidden = any(Path(f"{f}.py").exists() and not (f / "__init__.py").exists() for f in folders)
@@ -89,11 +113,12 @@ class Importer:
         is_ours = str(root / parts[0]) in places or f"{root / parts[0]}.py" in places
         return ".".join(parts if is_ours else (_ALIAS, *parts))
 
-    def _finder(self, folder: str) -> FileFinder:
+    def _finder(self, folder: str) -> Any:
         path = Path(os.path.abspath(folder))  # noqa: PTH100 (links stay as they are)
-        is_ours = any(path.is_relative_to(root) for root in self._roots) and "site-packages" not in path.parts
-        if not is_ours or not path.is_dir():
+        if is_library(f"{path}/") or not any(path.is_relative_to(ours) for ours in self._folders):
             raise ImportError
+        if not path.is_dir():
+            return _ArchiveLoader(self, str(path))
         source_loader: Any = functools.partial(_Loader, self)
         return FileFinder(str(path), (ExtensionFileLoader, EXTENSION_SUFFIXES), (source_loader, [".py"]))
 
@@ -106,8 +131,19 @@ class _Loader(SourceFileLoader):
         self._importer = importer
 
     def get_code(self, fullname: str) -> CodeType:
-        source = self._importer.sources.get(self.path)
-        return compile(self.get_data(self.path) if source is None else source, self.path, "exec", dont_inherit=True)
+        sources = self._importer.sources
+        if self.path not in sources:
+            sources[self.path] = self.get_data(self.path)
+        return compile(sources[self.path], self.path, "exec", dont_inherit=True)
 
     def exec_module(self, module: ModuleType) -> None:
         self._importer.execute(self.path, self.get_code(self.name), module)
+
+
+class _ArchiveLoader(zipimporter):
+    def __init__(self, importer: Importer, path: str) -> None:
+        super().__init__(path)
+        self._importer = importer
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._importer.execute(self.get_filename(module.__name__), self.get_code(module.__name__), module)

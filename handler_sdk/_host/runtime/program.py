@@ -1,4 +1,4 @@
-"""A loaded bundle: its handlers, and what went wrong while loading it."""
+"""The user's code in one process: the files imported so far, their handlers, and what went wrong."""
 
 import contextlib
 import functools
@@ -12,11 +12,11 @@ from types import FrameType, ModuleType
 from typing import Any, Protocol
 
 from handler_sdk._codec.functions import TypedFunction
-from handler_sdk._host.messages import Load, Message, too_slow, utf8
-from handler_sdk._host.runtime import airflow_imports, tracebacks
+from handler_sdk._host.messages import AIRFLOW_STEP, Bundle, Message, too_slow, utf8
+from handler_sdk._host.runtime import airflow_imports, import_hints, tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
-from handler_sdk._protocol import INSTALL_HINT
+from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._registry import HandlerId, Registration
 
 
@@ -30,7 +30,10 @@ class Extension(Protocol):
         """Airflow has just been imported, for one of `files`."""
 
     def describe(self, modules: dict[str, ModuleType], request: bytes) -> bytes:
-        """The `extension` field of the description."""
+        """The `extension` field of the description. A worker calls it again for modules that it imports later."""
+
+    def dag_files(self) -> dict[str, str]:
+        """The file of each Python Dag that `describe` found, by Dag id."""
 
     def run(self, channel: Channel, job: bytes) -> Message:
         """The outcome of a try whose `start` has an `extension` field."""
@@ -44,65 +47,120 @@ class _ImportTimeout(BaseException):
 
 
 class Program:
-    def __init__(self, load: Load, progress: Callable[[str | None], None]) -> None:
+    """Loading is a series of steps: one for each of the bundle's files, and last `AIRFLOW_STEP`."""
+
+    def __init__(self, bundle: Bundle, *, is_described: bool) -> None:
         self.extension: Extension | None = None
+        self.on_extension: Callable[[Extension], object] | None = None
+        """Called if Airflow is first imported while it is set."""
         self.handlers: dict[HandlerId, TypedFunction] = {}
         self.description: Message = {"handlers": [], "load_errors": []}
-        self._load = load
+        self.failures: dict[str, str] = {}
+        """Why a file could not be imported."""
+        self.importer = Importer(bundle)
+        self._bundle = bundle
+        self._is_described = is_described
+        self._imported: set[str] = set()
+        self._shown_to_extension: set[str] | None = None
+        self._is_importing = False
+        self._files_in_errors: set[str] = set()
         # By `id`. One function may serve thousands of tasks, and each fork takes longer the more memory there is.
         self._functions: dict[int, TypedFunction] = {}
-        importer = Importer(load.roots, load.sources, load.refused)
-        sys.path += load.paths
         airflow_imports.install(self._attach_extension)
-        for file in load.sources:
-            if file not in load.refused:
-                progress(file)
-                self._import(importer, file)
-        progress(None)
-        for registration, loaded_by in importer.registrations:
+
+    @property
+    def steps(self) -> list[str]:
+        return [*(file for file in self._bundle.files if file not in self._bundle.refused), AIRFLOW_STEP]
+
+    def take(self, step: str) -> None:
+        """Take one step of loading, unless that has been done."""
+        if step == AIRFLOW_STEP:
+            self._show_to_extension()
+        elif step not in self._imported:
+            self._imported.add(step)
+            self._import(step)
+
+    def register(self) -> None:
+        """Read the signatures of the new handlers. It comes last, when their annotations have most to refer to."""
+        registrations, self.importer.registrations = self.importer.registrations, []
+        for registration, loaded_by in registrations:
             self._register(registration, loaded_by)
-        if load.request:
+
+    def warm_up(self) -> None:
+        """Do once the imports that each worker would otherwise repeat."""
+        for typed in self._functions.values():
+            getattr(typed, "warm_up", tuple)()
+
+    def user_files(self) -> list[str]:
+        """The files that importing has read, apart from libraries."""
+        # Not `getattr`, which would wake a lazy module.
+        modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
+        files = {object.__getattribute__(module, "__dict__").get("__file__") for module in modules}
+        files |= {*self.importer.modules, *self._files_in_errors}
+        return sorted(utf8(f) for f in files if isinstance(f, str) and f.startswith("/") and not is_library(f))
+
+    def _show_to_extension(self) -> None:
+        request = self._bundle.request if self._shown_to_extension is None else b""
+        if request:
             with contextlib.suppress(ImportError):
                 __import__("airflow")
-        if self.extension:
-            self.description["extension"] = self.extension.describe(importer.modules, load.request)
+        shown = self._shown_to_extension or set()
+        modules = {file: module for file, module in self.importer.modules.items() if file not in shown}
+        if self.extension and (modules or request):
+            self._shown_to_extension = shown | set(modules)
+            self.description["extension"] = self.extension.describe(modules, request)
 
     def _attach_extension(self) -> None:
-        if self._load.extension:
-            extension: Any = importlib.import_module(self._load.extension)
-            extension.attach(list(self._load.sources))
+        if self._bundle.extension:
+            extension: Any = importlib.import_module(self._bundle.extension)
+            extension.attach(self._bundle.files)
             self.extension = extension
+            if self.on_extension:
+                self.on_extension(extension)
         # The limit is on the file, not on Airflow.
-        if signal.getitimer(signal.ITIMER_REAL)[0]:
-            signal.setitimer(signal.ITIMER_REAL, self._load.import_timeout)
+        if self._is_importing:
+            signal.setitimer(signal.ITIMER_REAL, self._bundle.import_timeout)
 
-    def _import(self, importer: Importer, file: str) -> None:
+    def _import(self, file: str) -> None:
         try:
-            with _time_limit(self._load.import_timeout):
-                importer.load(file)
+            with self._time_limit():
+                self.importer.load(file)
         except BaseException as error:
             frames = tracebacks.user_frames(error)
+            self._files_in_errors.update(frame.filename for frame in frames)
             own = next((frame for frame in reversed(frames) if frame.filename == file), None)
-            message = self._explain(error)
-            origin = next((f for f in reversed(frames) if f.filename in self._load.sources), own)
+            if isinstance(error, _ImportTimeout):
+                message = too_slow(self._bundle.import_timeout)
+            else:
+                message = import_hints.explain(error, self._bundle)
+            origin = next((f for f in reversed(frames) if f.filename in self.importer.sources), own)
             if origin and origin.filename != file:
                 message += f" (in {origin.filename}:{origin.lineno})"
+            self.failures[file] = message
             self._report(file, own.lineno if own else None, message)
 
-    def _explain(self, error: BaseException) -> str:
-        if isinstance(error, _ImportTimeout):
-            return too_slow(self._load.import_timeout)
-        if isinstance(error, ModuleNotFoundError) and error.name in ("airflow", "airflow.sdk"):
-            return f"this file needs Airflow, which is not installed; {INSTALL_HINT}"
-        if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
-            return "it has NUL bytes, as UTF-16 does; save it with the UTF-8 encoding"
-        return tracebacks.summarise(error)
+    @contextlib.contextmanager
+    def _time_limit(self) -> Iterator[None]:
+        def expire(number: int, frame: FrameType | None) -> None:
+            raise _ImportTimeout
+
+        signal.signal(signal.SIGALRM, expire)
+        signal.setitimer(signal.ITIMER_REAL, self._bundle.import_timeout)
+        self._is_importing = True
+        try:
+            yield
+        finally:
+            self._is_importing = False
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
     def _register(self, registration: Registration, loaded_by: str) -> None:
-        handler_id, function, file, line = registration
+        handler_id, function, file, line, local_names = registration
         ids = handler_id._asdict()
         try:
-            typed = self._functions[id(function)] = self._functions.get(id(function)) or TypedFunction(function)
+            if id(function) not in self._functions:
+                self._functions[id(function)] = _typed(function, local_names)
+            typed = self._functions[id(function)]
             faults = list(typed.faults())
         except (TypeError, ValueError) as error:
             faults = [f"the signature of `{handler_id.task_id or handler_id.handler_name}` cannot be read: {error}"]
@@ -111,7 +169,7 @@ class Program:
         if faults:
             return
         self.handlers[handler_id] = typed
-        if self._load.is_fork_server:
+        if self._is_described:
             source = {"location": {"file": file, "line": line}, "loaded_by": loaded_by}
             documentation = {"documentation": _documentation(function)}
             self.description["handlers"].append(ids | source | documentation | typed.description)
@@ -123,22 +181,13 @@ class Program:
         self.description["load_errors"].append({"location": location, "message": utf8(message), **fields})
 
 
+def _typed(function: Callable[..., Any], local_names: dict[str, Any]) -> TypedFunction:
+    arguments: list[Any] = [function, local_names]
+    return TypedFunction(*arguments[: len(inspect.signature(TypedFunction).parameters)])
+
+
 def _documentation(function: Callable[..., Any]) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     text = function.__doc__
     return utf8(inspect.cleandoc(text)) if isinstance(text, str) else ""
-
-
-@contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
-    def expire(number: int, frame: FrameType | None) -> None:
-        raise _ImportTimeout
-
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)

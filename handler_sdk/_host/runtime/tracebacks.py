@@ -10,6 +10,8 @@ def summarise(error: BaseException) -> str:
     """The last line of a traceback."""
     if isinstance(error, SystemExit):
         return f"it called sys.exit({'' if error.code is None else repr(error.code)})"
+    if type(error).__name__ == "BdbQuit":
+        return "the debugger was told to quit"
     if isinstance(error, SyntaxError):
         return f"{type(error).__name__}: {error.msg}"
     return "".join(traceback.format_exception_only(error)).strip()

@@ -1,111 +1,155 @@
 """Runs tries, in a process that the fork server forked or the front spawned."""
 
-import atexit
 import contextlib
+import functools
 import inspect
+import logging
 import os
-import signal
 import sys
-import threading
-from collections.abc import Awaitable
-from types import FrameType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from handler_sdk import FailTask, SkipTask, _session
-from handler_sdk._codec.functions import ArgumentsRefused
+from handler_sdk._codec.functions import ArgumentsRefused, TypedFunction
 from handler_sdk._codec.values import ValueRefused
-from handler_sdk._host.messages import Message, failure, skip
+from handler_sdk._host.messages import READY, Message, Preload, failure, skip
 from handler_sdk._host.pipes import Pipe
-from handler_sdk._host.runtime import tracebacks
+from handler_sdk._host.runtime import cancelling, debugging, ending, libraries, tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.program import Program
 from handler_sdk._registry import HandlerId
 
 
-class Cancelled(BaseException):
-    """Raised in a handler whose try was cancelled, so that its `finally` blocks run."""
-
-
 def work(program: Program, front: Pipe) -> NoReturn:
-    pid = os.getpid()
+    cancelling.spare_children()
     with contextlib.suppress(EOFError, OSError):
         while True:
-            start = front.recv()
-            if "context" not in start:
-                continue
-            outcome = _run(program, Channel(front, start), start)
-            if os.getpid() != pid:
-                os._exit(0)
-            if start["is_last"]:
-                finish()
-            else:
-                flush()
-            front.send({"outcome": outcome})
-            if start["is_last"]:
-                os._exit(0)
-    finish()
-    os._exit(0)
+            message = front.recv()
+            if isinstance(message, Preload):
+                libraries.preload(message)
+            # Anything else is a reply that came too late for its try.
+            elif "context" in message:
+                front.send({"outcome": _run_try(program, front, message)})
+                if message["is_last"]:
+                    os._exit(0)
+    ending.leave()
 
 
-def finish() -> None:
-    """What a normal exit does, without the slow teardown. A success is reported only after this."""
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    flush()
+def warm_up() -> None:
+    """Have pydantic import the parts of itself that any handler needs, while there is no try to keep waiting."""
+
+    def sample(items: list[int]) -> dict[str, float]:
+        raise NotImplementedError
+
+    TypedFunction(sample).bind({"items": b"[]"})
 
 
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        with contextlib.suppress(Exception):
-            stream.flush()  # type: ignore[union-attr]
+def configure_logging() -> None:
+    """Comes after importing, so that the user's own configuration, or Airflow's, is the one that holds."""
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(name)s: %(message)s")
 
 
-def _run(program: Program, channel: Channel, start: Message) -> Message:
-    signal.signal(signal.SIGTERM, _cancel)
+def _run_try(program: Program, front: Pipe, start: Message) -> Message:
+    os.environ[_session.PARENT_VARIABLE] = start["address"]
+    if start["must_import"]:
+        _import_for(program, start["steps"])
+        front.send(READY)
+    program.importer.enter_archive_of(start["steps"])
+    earlier = [] if start["is_last"] else ending.already_running()
+    channel = Channel(start["address"], front, start)
+    pause_timeout = functools.partial(_pause_timeout, channel, start)
+    with contextlib.closing(channel), _session.activated(channel), contextlib.ExitStack() as stack:
+        if debugging.is_editor_attached():
+            debugging.suspend_timeouts(pause_timeout)
+        outcome = _outcome(program, channel, start, stack)
+        loss = ending.end_process(pause_timeout) if start["is_last"] else ending.end_shared_try(earlier, pause_timeout)
+    if loss and "success" in outcome:
+        return failure(f"a file that the task left open could not be written: {loss.strerror}", retryable=True)
+    return outcome
+
+
+def _import_for(program: Program, steps: list[str]) -> None:
+    for step in steps:
+        program.take(step)
+    program.register()
+    configure_logging()
+
+
+def _pause_timeout(channel: Channel, start: Message) -> None:
+    """For the rest of the try."""
+    if start["may_pause"]:
+        with contextlib.suppress(RuntimeError):
+            channel.ask(pause_timeout=True)
+
+
+def _outcome(program: Program, channel: Channel, start: Message, stack: contextlib.ExitStack) -> Message:
+    pid = os.getpid()
     try:
-        with _session.activated(channel):
-            if program.extension is None:
-                return _call(program, channel, start)
-            if start["extension"]:
-                return program.extension.run(channel, start["extension"])
-            with program.extension.serving(channel):
-                return _call(program, channel, start)
+        try:
+            cancelling.allow()
+            outcome = _run(program, channel, start, stack)
+        finally:
+            cancelling.forbid()
+            debugging.end_session()
     except BaseException as error:
-        return outcome_of(error)
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        if os.getpid() != pid:
+            _exit_as_child(error)
+        outcome = outcome_of(error)
+    if os.getpid() != pid:
+        _exit_as_child(SystemExit())
+    return outcome
 
 
-def _call(program: Program, channel: Channel, start: Message) -> Message:
+def _exit_as_child(error: BaseException) -> NoReturn:
+    """A process that the task forked has left the task's function, and must not report on the try."""
+    code = error.code if isinstance(error, SystemExit) else tracebacks.user_traceback(error)
+    if not isinstance(code, int | None):
+        print(code, file=sys.stderr)
+        code = 1
+    ending.flush_streams()
+    os._exit(code or 0)
+
+
+def _run(program: Program, channel: Channel, start: Message, stack: contextlib.ExitStack) -> Message:
+    if start["extension"] and program.extension and not _import_failure(program, start):
+        return program.extension.run(channel, start["extension"])
     if start["handler_name"]:
         wanted = HandlerId(handler_name=start["handler_name"])
     else:
         wanted = HandlerId(channel.facts["dag_id"], channel.facts["task_id"])
-    if wanted not in program.handlers:
+    if start["extension"] or wanted not in program.handlers:
+        if reason := _import_failure(program, start):
+            return failure(reason, retryable=True)
         return failure(f"this host has no handler for {wanted}", retryable=False)
-    typed = program.handlers[wanted]
+    # A handler may be the first to import Airflow, for one of its hooks.
+    program.on_extension = lambda extension: stack.enter_context(extension.serving(channel))
+    stack.callback(setattr, program, "on_extension", None)
+    if program.extension:
+        program.on_extension(program.extension)
+    return _call(program.handlers[wanted], channel, start["arguments"])
+
+
+def _import_failure(program: Program, start: Message) -> str | None:
+    """Why the try's file, which could be imported when the host started, cannot be now."""
+    file = next(iter(start["steps"]), "")
+    return f"{file} could not be imported again: {program.failures[file]}" if file in program.failures else None
+
+
+def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes]) -> Message:
     try:
-        bound = typed.bind(start["arguments"])
+        bound = typed.bind(arguments)
     except ArgumentsRefused as error:
         return failure(str(error), retryable=False, arguments=error.names)
-    result = typed.function(**bound)
-    if inspect.isawaitable(result):
-        result = _wait_for(result)
+    try:
+        result = typed.function(**bound)
+        if inspect.isawaitable(result):
+            result = cancelling.run_async(result)
+    except Exception as error:
+        debugging.inspect_failure(error)
+        raise
     try:
         return {"success": {"value": channel.within_limit(typed.result.encode(result))}}
     except ValueRefused as error:
         return failure(f"the result of `{typed.name}` is refused: {error}", retryable=False)
-
-
-def _wait_for(awaitable: Awaitable[Any]) -> Any:
-    import asyncio
-
-    async def main() -> Any:
-        task = asyncio.ensure_future(awaitable)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        return await task
-
-    return asyncio.run(main())
 
 
 def outcome_of(error: BaseException) -> Message:
@@ -113,9 +157,5 @@ def outcome_of(error: BaseException) -> Message:
     names = {cls.__name__ for cls in type(error).__mro__}
     if isinstance(error, SkipTask) or "AirflowSkipException" in names:
         return skip(str(error))
-    retryable = not (isinstance(error, FailTask) or "AirflowFailException" in names)
+    retryable = not (isinstance(error, FailTask) or names & {"AirflowFailException", "BdbQuit"})
     return failure(tracebacks.summarise(error), retryable=retryable, traceback=tracebacks.user_traceback(error))
-
-
-def _cancel(number: int, frame: FrameType | None) -> None:
-    raise Cancelled("the try was cancelled")

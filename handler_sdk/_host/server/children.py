@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib.util
+import itertools
 import json
 import os
 import select
@@ -13,19 +14,30 @@ import sys
 import threading
 from pathlib import Path
 
+from handler_sdk._host import USES_LINUX
 from handler_sdk._host.lifeline import signal_group
-from handler_sdk._host.messages import NUMBER
+from handler_sdk._host.messages import NUMBER, Preload
 from handler_sdk._host.pipes import Pipe
+from handler_sdk._host.runtime.bootstrap import PLAN_VARIABLE
+from handler_sdk._host.server.settings import Command
 from handler_sdk._protocol import describe_exit
 
 _BOOTSTRAP = Path(__file__).parents[1] / "runtime" / "bootstrap.py"
 _PYDANTIC = ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection")
+_numbers = itertools.count(1)
+
+if not USES_LINUX:
+    # Only Linux has `vfork` here. Tests of the other systems' path should fork as those do.
+    subprocess._USE_VFORK = False  # type: ignore[misc]
 
 
 class Child:
     """Made empty, then started by `spawn` or `fork`. `close` ends it and all that it started."""
 
     def __init__(self) -> None:
+        self.number = next(_numbers)
+        """Unlike a process id, this is never reused."""
+        self.preloaded: set[tuple[str, tuple[str, ...]]] = set()
         ours, theirs = socket.socketpair()
         self.control = Pipe(ours.detach())
         self.output, their_output = os.pipe()
@@ -36,13 +48,15 @@ class Child:
         self._pid: int | None = None
         self._lock = threading.Lock()
         self._closed = False
+        self._sender: threading.Thread | None = None
 
-    def spawn(self, python: str, extension: str | None) -> None:
+    def spawn(self, command: Command) -> None:
         control, output, status, lifeline = self._theirs
-        plan = {"control": control, "lifeline": lifeline, **_lendable(extension)}
+        plan = {"control": control, "lifeline": lifeline, **_lendable(command.extension)}
         try:
             process = subprocess.Popen(
-                [python, str(_BOOTSTRAP), json.dumps(plan)],
+                [command.python, str(_BOOTSTRAP)],
+                env=command.environment | {PLAN_VARIABLE: json.dumps(plan)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -54,9 +68,10 @@ class Child:
         finally:
             self._release()
 
-    def fork(self, fork_server: socket.socket) -> None:
+    def fork(self, fork_server: socket.socket | None) -> None:
         try:
-            socket.send_fds(fork_server, [b"f"], self._theirs)
+            if fork_server:
+                socket.send_fds(fork_server, [b"f"], self._theirs)
         finally:
             self._release()
 
@@ -92,15 +107,36 @@ class Child:
 
     def send(self, message: object) -> None:
         """A child that has died is noticed through its status, not here."""
+        if self._sender:
+            self._sender.join()
         with contextlib.suppress(OSError):
             self.control.send(message)
+
+    def send_soon(self, message: object) -> None:
+        """Like `send`, but does not wait for a process that is still starting to read a long message."""
+        earlier = self._sender
+
+        def send() -> None:
+            if earlier:
+                earlier.join()
+            with contextlib.closing(control), contextlib.suppress(OSError):
+                control.send(message)
+
+        # A descriptor of its own, since ours may be closed, and its number reused, before the thread has done.
+        control = Pipe(os.dup(self.control.fileno()))
+        self._sender = threading.Thread(target=send, daemon=True)
+        self._sender.start()
+
+    def preload(self, message: Preload) -> None:
+        self.preloaded.update(*message.imports)
+        self.send_soon(message)
 
     def signal(self, number: int) -> None:
         if not self._closed and self.pid:
             signal_group(self.pid, number)
 
     def close(self) -> None:
-        if sys.platform != "linux" or self._pid:
+        if not USES_LINUX or self._pid:
             self.signal(signal.SIGKILL)
         with self._lock:
             if not self._closed:

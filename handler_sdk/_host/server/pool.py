@@ -1,101 +1,127 @@
 """Loads the bundle in a fork server, and supplies a worker for each try in the chosen isolation."""
 
-import json
+import contextlib
 import os
-import select
 import socket
 import threading
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 
-from handler_sdk._host.messages import Importing, Load, Loaded, Message, too_slow
+from handler_sdk._host import USES_LINUX
+from handler_sdk._host.messages import AIRFLOW_STEP, Bundle, Environment, Imports, Load, Loaded, Message, Preload, Role
 from handler_sdk._host.server.children import Child
+from handler_sdk._host.server.loading import KILL_AFTER_TIMEOUT, LoadFailed, hazard_notice, load_in
+from handler_sdk._host.server.settings import Command, Settings, without_long_settings
+from handler_sdk._host.server.sources import first_imports, read_sources
+from handler_sdk._registry import HandlerId
 
-_KILL_AFTER_TIMEOUT = 3.0
-"""How long a file may ignore the fork server's own alarm."""
-
-
-@dataclass(frozen=True)
-class Options:
-    python: str
-    roots: list[str]
-    extension: str | None
-
-
-class LoadFailed(Exception):
-    def __init__(self, file: str | None, reason: str) -> None:
-        super().__init__(reason)
-        self.file = file
+_MOST_AHEAD = 4
+"""Idle workers, each with other libraries imported."""
+_NO_FORK = "each try will start a new process instead of forking one: this system's libraries are not safe to fork"
 
 
 class Pool:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, command: Command) -> None:
+        self.command = command
+        self.settings = Settings()
+        self.bundle = Bundle(command.roots, [], [], {}, {}, 0, command.extension, b"")
+        self.reuses_workers = False
+        self.import_limit: float | None = None
+        """The seconds after which a worker that is importing for a try has hung."""
         self._lock = threading.Lock()
         self._children: set[Child] = set()
         self._idle: list[Child] = []
-        self._load = Load(options.roots, {}, {}, 0, options.extension, is_fork_server=True)
+        self._environment = Environment({})
         self._can_fork = False
         self._forks: socket.socket | None = None
-        self.reuses_workers = False
+        self._unforkable: frozenset[str] = frozenset()
+        self._in_fork_server: frozenset[str] = frozenset()
+        self._handler_files: dict[HandlerId, str] = {}
+        self._dag_files: dict[str, str] = {}
+        self._first_imports: dict[str, Imports] = {AIRFLOW_STEP: (("airflow.sdk", ("DAG",)),)}
         # Started now, so that it imports pydantic while the front imports gRPC.
         self._fork_server = self._spawn()
 
-    def load(self, files: list[str], import_timeout: float, isolation: str, request: bytes) -> Message:
+    def stand_by(self, files: list[str], settings: Settings) -> None:
+        """Begin to import the libraries that `files` will need, so that a later `load` has little left to do."""
+        self._configure(settings)
+        statements = {first_imports(source) for source in read_sources(files)[0].values()}
+        if settings.request:
+            statements.add(self._first_imports[AIRFLOW_STEP])
+        self._fork_server.preload(Preload(sorted(statements), self.command.extension))
+
+    def load(self, files: list[str], import_timeout: float, isolation: str, settings: Settings) -> Message:
         """Part of a `DescribeResponse`. A file that takes the fork server down is left out of the next one."""
-        sources, refused = {}, {}
-        for file in files:
-            try:
-                sources[file] = Path(file).read_bytes()
-            except OSError as error:
-                refused[file] = f"it cannot be read: {error.strerror}"
-        private: Message = json.loads(request) if request.startswith(b"{") else {"request": request.decode()}
-        self._load = self._load._replace(
-            sources=sources,
+        began = time.monotonic()
+        self._configure(settings)
+        sources, refused = read_sources(files)
+        self.bundle = self.bundle._replace(
+            paths=settings.paths,
+            files=files,
+            sources=read_sources(settings.held)[0] | sources,
             refused=refused,
             import_timeout=import_timeout,
-            request=private.get("request", "").encode(),
-            paths=tuple(private.get("paths", ())),
-            environment=tuple(private.get("environment", {}).items()),
+            request=settings.request.encode(),
         )
-        description, hazard = self._load_fork_server()
+        loaded = self._load_fork_server(Role.DESCRIBE)
+        description = loaded.description
         description["load_errors"] += [{"location": {"file": f}, "message": why} for f, why in refused.items()]
+        self.bundle.sources.update(loaded.sources)
+        self._dag_files = loaded.dag_files
+        for handler in description["handlers"]:
+            self._handler_files[HandlerId(*(handler[name] for name in HandlerId._fields))] = handler["loaded_by"]
+        if import_timeout:
+            self.import_limit = import_timeout + KILL_AFTER_TIMEOUT + 10 * (time.monotonic() - began)
         self.reuses_workers = isolation == "shared"
-        self._can_fork = hazard is None and isolation != "spawn"
-        if hazard and isolation in ("fork", ""):
-            description["notices"] = [f"each try will start a new process instead of forking one: {hazard}"]
-        if not self._can_fork:
+        self._can_fork = USES_LINUX and isolation != "spawn"
+        self._unforkable = frozenset(loaded.hazards)
+        if isolation in ("fork", ""):
+            notices = [hazard_notice(file, hazard, self.bundle.roots[0]) for file, hazard in loaded.hazards.items()]
+            description["notices"] = notices if USES_LINUX else [_NO_FORK]
+        if loaded.hazards or not self._can_fork:
             self._end_fork_server()
+        if not self._can_fork:
+            self._idle.append(self._new_worker())
         return description
 
-    def take(self) -> tuple[Child, bool]:
-        """A worker, and whether it must still be given `load_worker`."""
+    def steps_for(self, start: Message) -> list[str]:
+        """What must have been imported for a try: some of the bundle's files, and perhaps `AIRFLOW_STEP`."""
+        dag_id, task_id = start["context"]["dag_id"], start["context"]["task_id"]
+        if not start["extension"]:
+            name = start["handler_name"]
+            file = self._handler_files.get(HandlerId(handler_name=name) if name else HandlerId(dag_id, task_id))
+            return [file] if file else []
+        return [self._dag_files[dag_id], AIRFLOW_STEP] if dag_id in self._dag_files else [AIRFLOW_STEP]
+
+    def is_ready_for(self, steps: list[str]) -> bool:
+        """Whether a worker can be had at once that need import nothing."""
+        return self._forks is not None and self._in_fork_server.issuperset(steps)
+
+    def take(self, steps: list[str]) -> Child:
+        """A worker for a try that needs these. It has imported no library that they would not."""
         with self._lock:
-            while self._idle:
-                if not (worker := self._idle.pop()).has_ended():
-                    return worker, False
+            wanted = self._libraries_for(steps)
+            while suitable := [w for w in self._idle if self.reuses_workers or w.preloaded.issubset(wanted)]:
+                worker = max(reversed(suitable), key=lambda one: len(one.preloaded))
+                self._idle.remove(worker)
+                if not worker.has_ended():
+                    return worker
                 self.discard(worker)
-            if not self._can_fork:
-                return self._spawn(), True
-            if self._fork_server.has_ended():
-                self._end_fork_server()
-                self._fork_server = self._spawn()
-                self._load_fork_server()
-            return self._fork(), False
+            if self._can_fork and (self._forks is None or self._fork_server.has_ended()):
+                self._replace_fork_server()
+            return self._new_worker()
 
-    def load_worker(self, worker: Child) -> Iterator[bytes]:
-        """Have a spawned worker import the bundle. Yields what it prints meanwhile."""
-        for event in _loading(worker, self._load._replace(is_fork_server=False)):
-            if isinstance(event, bytes):
-                yield event
-
-    def fork_ahead(self) -> None:
-        """Have the next worker forked while the present one runs."""
+    def start_ahead(self, steps: list[str]) -> None:
+        """While a try runs, get a worker ready for another like it, and one for any other."""
+        if self.reuses_workers:
+            return
         with self._lock:
-            if self._can_fork and not self.reuses_workers and not self._idle:
-                self._idle.append(self._fork())
+            for imports in {self._libraries_for(steps), ()}:
+                if not any(worker.preloaded == set(imports) for worker in self._idle):
+                    self._idle.append(self._new_worker())
+                    if imports:
+                        self._idle[-1].preload(Preload([imports], self.command.extension))
+            while len(self._idle) > _MOST_AHEAD:
+                self.discard(self._idle.pop(0))
 
     def give_back(self, worker: Child) -> None:
         with self._lock:
@@ -117,21 +143,52 @@ class Pool:
             child.close()
         self._end_fork_server()
 
-    def _load_fork_server(self) -> Loaded:
+    def _configure(self, settings: Settings) -> None:
+        if self._fork_server.preloaded and settings.environment != self.settings.environment:
+            self._environment = Environment({})
+            self.discard(self._fork_server)
+            self._fork_server = self._spawn()
+        self.settings = settings
+        self._environment = Environment(without_long_settings(settings.environment, self.command.private_folder))
+        self._fork_server.send(self._environment)
+
+    def _libraries_for(self, steps: list[str]) -> Imports:
+        """What a worker may import ahead of a try. The user's own code never runs before its try has begun."""
+        step = next((step for step in steps if step not in self._in_fork_server), None)
+        if step is None:
+            return ()
+        if step not in self._first_imports:
+            self._first_imports[step] = first_imports(self.bundle.sources.get(step, b""))
+        return self._first_imports[step]
+
+    def _load_fork_server(self, role: Role) -> Loaded:
         while True:
             try:
-                loaded = next(e for e in _loading(self._fork_server, self._load) if isinstance(e, Loaded))
+                loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable))
             except LoadFailed as error:
+                self.discard(self._fork_server)
                 if error.file is None:
                     raise
-                self._load.refused[error.file] = str(error)
-                self.discard(self._fork_server)
+                if role is Role.DESCRIBE:
+                    self.bundle.refused[error.file] = str(error)
+                else:
+                    self._unforkable |= {error.file}
                 self._fork_server = self._spawn()
             else:
+                self._in_fork_server = frozenset(loaded.imported)
                 self._forks = socket.socket(fileno=os.dup(self._fork_server.control.fileno()))
                 return loaded
 
+    def _replace_fork_server(self) -> None:
+        """For one that has died, or that importing everything made unsafe to fork."""
+        self._end_fork_server()
+        self._fork_server = self._spawn()
+        if self._load_fork_server(Role.FORK).hazards:
+            self._can_fork = False
+            self._end_fork_server()
+
     def _end_fork_server(self) -> None:
+        self._in_fork_server = frozenset()
         if self._forks:
             self._forks.close()
             self._forks = None
@@ -139,57 +196,28 @@ class Pool:
             self._fork_server.has_ended(wait=0.5)
         self.discard(self._fork_server)
 
+    def _new_worker(self) -> Child:
+        if self._can_fork:
+            return self._fork()
+        worker = self._spawn()
+        worker.send_soon(Load(self.bundle, Role.WORK))
+        return worker
+
     def _spawn(self) -> Child:
         child = Child()
         self._children.add(child)
         try:
-            child.spawn(self._options.python, self._options.extension)
+            child.spawn(self.command)
         except OSError as error:
             self.discard(child)
-            raise LoadFailed(None, f"cannot run `{self._options.python}`: {error.strerror}") from None
+            raise LoadFailed(None, f"cannot run `{self.command.python}`: {error.strerror}") from None
+        child.send_soon(self._environment)
         return child
 
     def _fork(self) -> Child:
         child = Child()
         self._children.add(child)
-        try:
-            if self._forks:
-                child.fork(self._forks)
-        except OSError:
-            pass  # The fork server has died, so the worker is seen to have ended.
+        # If the fork server has died, the worker is seen to have ended.
+        with contextlib.suppress(OSError):
+            child.fork(self._forks)
         return child
-
-
-def _loading(child: Child, load: Load) -> Iterator[bytes | Loaded]:
-    """What a new process prints while it imports the bundle, and then its answer."""
-    child.send(load)
-    poller = select.poll()
-    for descriptor in (child.control.fileno(), child.output):
-        poller.register(descriptor, select.POLLIN)
-    poller.register(child.status, select.POLLIN if child.pid else 0)
-    file, deadline, tail = None, None, b""
-    while True:
-        ready = dict(poller.poll(None if deadline is None else max(0, deadline - time.monotonic()) * 1000))
-        if child.output in ready:
-            if (chunk := child.read_output()) is None:
-                poller.unregister(child.output)
-            else:
-                tail = (tail + chunk)[-2000:]
-                yield chunk
-        if child.control.fileno() in ready or child.status in ready:
-            try:
-                message = child.control.recv() if child.control.poll() else None
-            except (EOFError, OSError):
-                message = None
-            if isinstance(message, Loaded):
-                yield message
-                return
-            if not isinstance(message, Importing):
-                ending = child.how_it_ended()
-                tail += child.read_output() or b""
-                raise LoadFailed(file, f"the process {ending}\n{tail.decode(errors='replace')}".strip())
-            file, tail = message.file, b""
-            has_limit = file and load.import_timeout
-            deadline = time.monotonic() + load.import_timeout + _KILL_AFTER_TIMEOUT if has_limit else None
-        elif deadline is not None and time.monotonic() > deadline:
-            raise LoadFailed(file, too_slow(load.import_timeout))

@@ -1,0 +1,97 @@
+"""Says why a file could not be imported, and what is likely to mend it."""
+
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from handler_sdk._host.messages import Bundle
+from handler_sdk._host.runtime import tracebacks
+from handler_sdk._host.runtime.libraries import is_library
+from handler_sdk._protocol import INSTALL_HINT
+
+_AIRFLOW_2 = "it may be written for Airflow 2; `ruff check --select AIR3` says what has changed"
+
+
+def explain(error: BaseException, bundle: Bundle) -> str:
+    if isinstance(error, ModuleNotFoundError) and error.name in ("airflow", "airflow.sdk"):
+        return f"this file needs Airflow, which is not installed; {INSTALL_HINT}"
+    if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
+        return "it has NUL bytes, as UTF-16 does; save it with the UTF-8 encoding"
+    hint = _hint(error, bundle)
+    return f"{tracebacks.summarise(error)}; {hint}" if hint else tracebacks.summarise(error)
+
+
+def _hint(error: BaseException, bundle: Bundle) -> str | None:
+    if isinstance(error, ImportError):
+        return _import_hint(error, bundle)
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, KeyError) and frames and frames[-1].filename in ("<frozen os>", os.__file__):
+        return f"the environment variable `{error.args[0]}` is not set; export it, or put it in the project's .env"
+    if isinstance(error, TypeError) and "'schedule_interval'" in str(error):
+        return _AIRFLOW_2
+    return None
+
+
+def _import_hint(error: ImportError, bundle: Bundle) -> str | None:
+    if error.name is None:
+        if "relative import" in str(error):
+            return "a relative import cannot leave a package; name the module from the bundle's folder"
+        return None
+    package = error.name.partition(".")[0]
+    is_missing = isinstance(error, ModuleNotFoundError)
+    if package == "airflow":
+        return _provider_hint(error, bundle) if error.name.startswith("airflow.providers") else _AIRFLOW_2
+    installed = getattr(sys.modules.get(package), "__file__", None)
+    if installed and is_library(installed):
+        own = next((path for folder in bundle.roots for path in _places(Path(folder), package) if path.exists()), None)
+        if own:
+            return f"the installed module `{package}` hides the bundle's {own.name}; rename the bundle's"
+    if not is_missing:
+        return None
+    if name := _full_name(error.name, bundle):
+        return f"its folder is not on `sys.path`; import it as `{name}`"
+    return None if package in sys.modules and not installed else _install_hint(error.name, bundle)
+
+
+def _provider_hint(error: ImportError, bundle: Bundle) -> str | None:
+    """Providers such as `microsoft.azure` have two names, and the error gives only the first that is missing."""
+    assert error.name
+    line = next((frame.line for frame in reversed(tracebacks.user_frames(error)) if frame.line), "")
+    written = next((word for word in line.split() if word.startswith(error.name)), error.name)
+    parts = written.split(".")[2:]
+    provider = parts[: 2 if parts and parts[0] in _PROVIDER_FAMILIES else 1]
+    if not isinstance(error, ModuleNotFoundError) or ".".join(["airflow.providers", *provider]) in sys.modules:
+        return "the installed release of that provider does not have it"
+    return f"run: {sys.executable} -m pip install apache-airflow-providers-{'-'.join(provider).replace('_', '-')}"
+
+
+_PROVIDER_FAMILIES = ("apache", "atlassian", "cncf", "common", "dbt", "microsoft")
+
+
+def _places(folder: Path, module: str) -> tuple[Path, Path]:
+    path = folder.joinpath(*module.split("."))
+    return Path(f"{path}.py"), path
+
+
+def _full_name(module: str, bundle: Bundle) -> str | None:
+    """The name that would find one of the bundle's modules, which was named as if its own folder were searched."""
+    tail = module.replace(".", "/")
+    for file in bundle.sources:
+        if not Path(file).is_relative_to(bundle.roots[0]):
+            continue
+        relative = f"/{Path(file).relative_to(bundle.roots[0]).with_suffix('')}/"
+        folder, found, _ = relative.partition(f"/{tail}/")
+        if found and folder:
+            return f"{folder[1:].replace('/', '.')}.{module}"
+    return None
+
+
+def _install_hint(module: str, bundle: Bundle) -> str | None:
+    if "." in module:
+        return None
+    folders = [*map(Path, (*bundle.roots, *bundle.paths)), Path(bundle.roots[-1]).parent]
+    for folder in folders:
+        if (requirements := folder / "requirements.txt").is_file():
+            return f"if it is one of the project's requirements, run: {sys.executable} -m pip install -r {requirements}"
+    return f"if it is a library, install it for {sys.executable}"

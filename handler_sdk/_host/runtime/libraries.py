@@ -1,0 +1,40 @@
+"""Tells installed libraries from the user's own code, and imports libraries ahead of need."""
+
+import contextlib
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+from handler_sdk._host.messages import Imports, Preload
+
+_STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
+_OURS = ("handler_sdk", "coordinator")
+_OUR_FOLDERS = tuple(f"{Path(__file__).parents[3] / package}/" for package in _OURS)
+
+
+def is_library(path: str) -> bool:
+    """Whether a file, or a folder written with a final slash, is Python's, ours or an installed package's."""
+    return path.startswith((_STANDARD_LIBRARY, *_OUR_FOLDERS)) or "/site-packages/" in path or "/dist-packages/" in path
+
+
+def preload(wanted: Preload) -> None:
+    """Whatever fails here fails again, and is reported, when the user's file imports it."""
+    for imports in wanted.imports:
+        with contextlib.suppress(Exception):
+            _import_until_user_code(imports)
+    if wanted.extension and "airflow" in sys.modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(wanted.extension)
+
+
+def _import_until_user_code(imports: Imports) -> None:
+    for name, taken in imports:
+        spec = importlib.util.find_spec(name.partition(".")[0])
+        places = spec and ([spec.origin] if spec.origin else [f"{p}/" for p in spec.submodule_search_locations or ()])
+        if not places or not all(map(is_library, places)):
+            return
+        module = importlib.__import__(name, fromlist=taken)
+        for attribute in taken:
+            getattr(module, attribute, None)

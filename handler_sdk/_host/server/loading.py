@@ -1,0 +1,64 @@
+"""Waits for a fork server to import the bundle, and says what is to blame if it does not."""
+
+import select
+import time
+from pathlib import Path
+
+from handler_sdk._host.messages import AIRFLOW_STEP, Importing, Load, Loaded, too_slow
+from handler_sdk._host.server.children import Child
+
+KILL_AFTER_TIMEOUT = 3.0
+"""How long a file may ignore the alarm of the process that imports it."""
+_TAIL_BYTES = 2000
+
+
+class LoadFailed(Exception):
+    """A process did not start, or died or hung while importing `file`."""
+
+    def __init__(self, file: str | None, reason: str) -> None:
+        super().__init__(reason)
+        self.file = file
+
+
+def load_in(child: Child, load: Load) -> Loaded:
+    child.send(load)
+    poller = select.poll()
+    for descriptor in (child.control.fileno(), child.output):
+        poller.register(descriptor, select.POLLIN)
+    poller.register(child.status, select.POLLIN if child.pid else 0)
+    limit = load.bundle.import_timeout
+    file, deadline, tail = None, None, b""
+    while True:
+        ready = dict(poller.poll(None if deadline is None else max(0, deadline - time.monotonic()) * 1000))
+        if child.output in ready:
+            if (chunk := child.read_output()) is None:
+                poller.unregister(child.output)
+            else:
+                tail = (tail + chunk)[-_TAIL_BYTES:]
+        if child.control.fileno() in ready or child.status in ready:
+            try:
+                message = child.control.recv() if child.control.poll() else None
+            except (EOFError, OSError):
+                message = None
+            if isinstance(message, Loaded):
+                return message
+            if not isinstance(message, Importing):
+                ending = child.how_it_ended()
+                tail += child.read_output() or b""
+                raise LoadFailed(file, f"the process {ending}\n{tail.decode(errors='replace')}".strip())
+            file, tail = message.file, b""
+            deadline = time.monotonic() + limit + KILL_AFTER_TIMEOUT if file and limit else None
+        elif deadline is not None and time.monotonic() > deadline:
+            raise LoadFailed(file, too_slow(limit))
+
+
+def hazard_notice(file: str, hazard: str, root: str) -> str:
+    """Tells the user why tries that need `file` are slower, and what to do about it."""
+    if file in ("", AIRFLOW_STEP):
+        subject, needing = "the bundle", "the file that does so"
+    else:
+        subject, needing = f"`{Path(file).relative_to(root) if Path(file).is_relative_to(root) else file}`", "it"
+    return (
+        f"importing {subject} {hazard}, so each try that needs {needing} imports it again instead of forking it ready;"
+        " to spare a task that time, move what causes this into the functions that use it, or into a file of their own"
+    )
