@@ -74,9 +74,11 @@ def _unsendable(shape: SchemaView, known: dict[int, _Unsendable | None]) -> _Uns
     key = id(shape.schema)
     if key not in known:
         known[key] = None
-        findings = [_unsendable_branch(branch, known) for branch in shape.declared_branches()]
-        if first := next(filter(None, findings), None):
-            is_certain = len(findings) == len(shape.branches()) and all(f and f.is_certain for f in findings)
+        branches = shape.branches()
+        findings = [_unsendable_branch(branch, known) for branch in branches]
+        # A validator may make the object out of any JSON.
+        if (first := next(filter(None, findings), None)) and not any(branch.is_validator for branch in branches):
+            is_certain = all(found and found.is_certain for found in findings)
             known[key] = replace(first, is_certain=is_certain)
     return known[key]
 

@@ -1,14 +1,14 @@
 """Lets pydantic read and describe attrs classes, which it does not know. Never imports attrs itself."""
 
-import contextlib
 import functools
 import sys
 import typing
 from typing import Any
 
 import typing_extensions
-from pydantic import BaseModel, GetCoreSchemaHandler
-from pydantic_core import CoreSchema, core_schema
+from pydantic import GetCoreSchemaHandler
+
+from handler_sdk._codec.nodes import Node, after
 
 
 def is_attrs(cls: type) -> bool:
@@ -19,43 +19,38 @@ def fields_of(instance: Any) -> dict[str, Any]:
     return {field.alias: getattr(instance, field.name) for field in instance.__attrs_attrs__}
 
 
-def teach_pydantic(annotation: Any) -> None:
-    """Give each attrs class within `annotation` the hook through which pydantic learns a class."""
-    pending, seen = [annotation] if "attr" in sys.modules else [], {}
-    while pending:
-        part = pending.pop()
-        if id(part) in seen:
-            continue
-        seen[id(part)] = part
-        pending += (typing.get_origin(part), *typing.get_args(part))
-        if type(part).__name__ == "TypeAliasType":
-            pending.append(part.__value__)
-        elif isinstance(part, type) and not issubclass(part, BaseModel):
-            with contextlib.suppress(NameError):
-                pending += typing.get_type_hints(part).values()
-            if is_attrs(part) and not hasattr(part, "__get_pydantic_core_schema__"):
-                part.__get_pydantic_core_schema__ = classmethod(_schema)  # type: ignore[attr-defined]
+def teach_pydantic(cls: Any, hints: dict[str, Any]) -> None:
+    """Give a class the hook through which pydantic learns it, unless it has one of its own."""
+    inherited = getattr(cls, "__get_pydantic_core_schema__", None)
+    if inherited is None or (isinstance(inherited, _Hook) and inherited.cls is not cls):
+        cls.__get_pydantic_core_schema__ = _Hook(cls, hints)
 
 
-def _schema(cls: Any, _source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-    reads, writes = (handler.generate_schema(twin) for twin in _twins(cls))
-    return core_schema.no_info_after_validator_function(
-        lambda fields: cls(**fields),
-        reads,
-        serialization=core_schema.plain_serializer_function_ser_schema(fields_of, return_schema=writes),
-    )
+class _Hook:
+    """Describes the class through TypedDicts of what it reads and what it writes, so that pydantic ends recursion."""
+
+    def __init__(self, cls: Any, hints: dict[str, Any]) -> None:
+        reads: dict[str, Any] = {}
+        writes: dict[str, Any] = {}
+        for field in cls.__attrs_attrs__:
+            hint = writes[field.alias] = hints.get(field.name, field.type or Any)
+            is_required = field.init and field.default is sys.modules["attr"].NOTHING
+            reads[field.alias] = hint if is_required else typing.NotRequired[hint]
+        make: Any = typing_extensions.TypedDict
+        self.cls = cls
+        self._twins = [make(cls.__name__, fields) for fields in (reads, writes)]
+        for twin in self._twins:
+            twin.attrs_class = cls
+
+    def __call__(self, source: Any, handler: GetCoreSchemaHandler) -> Node:
+        reads, writes = (dict(handler.generate_schema(twin)) for twin in self._twins)
+        serializer = {"type": "function-plain", "function": fields_of, "return_schema": writes}
+        return after(functools.partial(_make, self.cls), reads) | {"serialization": serializer, "attrs_class": self.cls}
 
 
-@functools.cache
-def _twins(cls: Any) -> list[Any]:
-    """TypedDicts for what the class reads and what it writes. Pydantic handles recursion through them."""
-    hints = typing.get_type_hints(cls, include_extras=True)
-    reads: dict[str, Any] = {}
-    writes: dict[str, Any] = {}
-    for field in cls.__attrs_attrs__:
-        hint = writes[field.alias] = hints.get(field.name, field.type or Any)
-        if field.init:
-            has_default = field.default is not sys.modules["attr"].NOTHING
-            reads[field.alias] = typing.NotRequired[hint] if has_default else hint
-    make: Any = typing_extensions.TypedDict
-    return [make(cls.__name__, fields) for fields in (reads, writes)]
+def _make(cls: Any, values: dict[str, Any]) -> Any:
+    late = {f.name: values.pop(f.alias) for f in cls.__attrs_attrs__ if not f.init and f.alias in values}
+    instance = cls(**values)
+    for name, value in late.items():
+        object.__setattr__(instance, name, value)
+    return instance

@@ -3,21 +3,20 @@
 import contextlib
 import inspect
 import sys
-import typing
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
-from handler_sdk._codec.values import ValueRefused, codec_for, encode
+from pydantic.fields import FieldInfo
+
+from handler_sdk._codec import tables
+from handler_sdk._codec.names import ANNOTATION_OPTIONS, Names
+from handler_sdk._codec.values import Codec, ValueRefused, codec_for
 from handler_sdk._context import CONTEXT_KEYS
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-_SIGNATURE_OPTIONS: dict[str, Any] = {}
-if sys.version_info >= (3, 14):
-    import annotationlib
-
-    _SIGNATURE_OPTIONS["annotation_format"] = annotationlib.Format.FORWARDREF
+_SIGNATURE_OPTIONS = {f"annotation_{name}": value for name, value in ANNOTATION_OPTIONS.items()}
 
 
 class ArgumentsRefused(Exception):
@@ -26,17 +25,47 @@ class ArgumentsRefused(Exception):
         self.names = list(faults)
 
 
+@dataclass(frozen=True)
+class _Parameter:
+    codec: Codec
+    default: Any
+    """Python's own, or `Parameter.empty`."""
+    field: FieldInfo | None
+    """A pydantic `Field` that has the default in place of Python."""
+
+    @property
+    def is_required(self) -> bool:
+        return self.field is None and self.default is inspect.Parameter.empty
+
+
 class TypedFunction:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    """`local_names` are those of the function in which this one was declared, if it was."""
+
+    def __init__(
+        self, function: Callable[..., Any], local_names: Mapping[str, Any] | None = None, *, may_import: bool = True
+    ) -> None:
         self.function = function
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self.signature = inspect.signature(function, **_SIGNATURE_OPTIONS)
-        self.parameters = {n: p for n, p in self.signature.parameters.items() if p.kind not in _VARIADIC}
         source = inspect.unwrap(getattr(function, "func", function))
         module = sys.modules.get(getattr(source, "__module__", ""))
-        scope = getattr(source, "__globals__", None) or (vars(module) if module else {})
-        self._codecs = {n: codec_for(_resolve(p.annotation, scope)) for n, p in self.parameters.items()}
-        self.result = codec_for(_resolve(self.signature.return_annotation, scope))
+        self._scope = getattr(source, "__globals__", None) or (vars(module) if module else {})
+        self._local_names = {**(local_names or {}), **dict(_enclosed_by(source))}
+        self._may_import = may_import
+        self._warnings: list[str] = []
+        self.parameters = {
+            n: self._parameter(p) for n, p in self.signature.parameters.items() if p.kind not in _VARIADIC
+        }
+        self.result = self._codec("the result", *self._resolve(self.signature.return_annotation))
+
+    @classmethod
+    def describe_task(cls, function: Callable[..., Any], *, is_stub: bool) -> dict[str, Any]:
+        """The `description` of one of Airflow's own tasks. Airflow writes the result of any but a stub in its own way.
+
+        Nothing is imported for its annotations, since every parse of the Dag would pay for that.
+        """
+        typed = cls(function, may_import=False)
+        return typed.description if is_stub else typed.description | {"returns": typed.result.produces_in_airflow}
 
     def faults(self) -> Iterator[str]:
         """Why this function cannot be a handler."""
@@ -52,17 +81,28 @@ class TypedFunction:
                     f'rename it, or read `get_current_context()["{name}"]`'
                 )
 
+    def warnings(self) -> list[str]:
+        """Which parts of the signature are passed as plain JSON, unchecked, and why."""
+        return self._warnings
+
+    def warm_up(self) -> None:
+        """Do now the imports that each fork of this process would otherwise repeat."""
+        codecs = [self.result, *(parameter.codec for parameter in self.parameters.values())]
+        with contextlib.suppress(ValueError):  # The try that needs the missing library will say so.
+            tables.warm_up({cls for codec in codecs for cls in codec.classes})
+
     @cached_property
     def description(self) -> dict[str, Any]:
         """The fields of the protocol's `Handler` that come from the signature."""
         parameters = []
         for name, parameter in self.parameters.items():
-            required = parameter.default is parameter.empty
-            described = {"name": name, "schema": self._codecs[name].accepts, "required": required}
+            described = {"name": name, "schema": parameter.codec.accepts, "required": parameter.is_required}
+            default = parameter.field.default if parameter.field else parameter.default
+            is_made_each_time = parameter.field and parameter.field.default_factory
             # Encoding an iterator would use it up.
-            if not required and not isinstance(parameter.default, Iterator):
+            if not parameter.is_required and not is_made_each_time and not isinstance(default, Iterator):
                 with contextlib.suppress(ValueRefused):
-                    described["default_value"] = encode(parameter.default)
+                    described["default_value"] = parameter.codec.encode_default(default)
             parameters.append(described)
         return {"name": self.name, "parameters": parameters, "returns": self.result.produces}
 
@@ -72,25 +112,51 @@ class TypedFunction:
         for name, parameter in self.parameters.items():
             if name in arguments:
                 try:
-                    bound[name] = self._codecs[name].decode(arguments[name])
+                    bound[name] = parameter.codec.decode(arguments[name])
                 except ValueRefused as error:
                     faults[name] = f"the argument `{name}` does not fit `{self.name}`: {error}"
-            elif parameter.default is parameter.empty:
+            elif parameter.field:
+                bound[name] = parameter.field.get_default(call_default_factory=True, validated_data=bound)
+            elif parameter.is_required:
                 faults[name] = f"`{self.name}` needs the argument `{name}`"
         if faults:
             raise ArgumentsRefused(faults)
         return bound
 
+    def _parameter(self, parameter: inspect.Parameter) -> _Parameter:
+        annotation, names = self._resolve(parameter.annotation)
+        default = parameter.default
+        if isinstance(default, FieldInfo):
+            annotation, default = Annotated[annotation, default], parameter.empty
+        marks = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+        fields = [mark for mark in marks if isinstance(mark, FieldInfo) and not mark.is_required()]
+        what = f"the parameter `{parameter.name}`"
+        read = _Parameter(
+            self._codec(what, annotation, names), default, fields[-1] if fields and default is parameter.empty else None
+        )
+        # One with a default may be there only for a unit test to replace.
+        for cls in read.codec.unknown_classes if read.is_required else ():
+            self._warn(what, f"`{cls.__name__}` has no JSON form")
+        return read
 
-def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
-    """One annotation at a time, so that a name imported only for type checkers costs only its own check."""
-    if annotation is inspect.Parameter.empty:
-        return Any
-    if type(annotation) is type:
-        return annotation
-    try:
-        holder = SimpleNamespace(__annotations__={"value": annotation})
-        # Separate locals keep `typing` from reusing another module's meaning of a quoted name.
-        return typing.get_type_hints(holder, scope, {}, include_extras=True)["value"]
-    except Exception:
-        return Any
+    def _resolve(self, annotation: Any) -> tuple[Any, Names]:
+        """One annotation at a time, so that a name that cannot be resolved costs only its own check."""
+        names = Names(self._local_names, may_import=self._may_import)
+        return Any if annotation is inspect.Parameter.empty else names.resolve(annotation, self._scope), names
+
+    def _codec(self, what: str, annotation: Any, names: Names) -> Codec:
+        codec = codec_for(annotation, names)
+        for problem in names.problems or filter(None, [codec.problem]):
+            self._warn(what, problem)
+        return codec
+
+    def _warn(self, what: str, problem: str) -> None:
+        self._warnings.append(f"in {what} of `{self.name}`, {problem}, so plain JSON is passed there, unchecked")
+
+
+def _enclosed_by(function: Any) -> Iterator[tuple[str, Any]]:
+    """The variables of outer functions that a function uses."""
+    names = getattr(getattr(function, "__code__", None), "co_freevars", ())
+    for name, cell in zip(names, getattr(function, "__closure__", None) or (), strict=False):
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            yield name, cell.cell_contents

@@ -1,177 +1,156 @@
-"""Python types as JSON Schema, and Python values as JSON, through pydantic."""
+"""Moves values across the wire, so that a consumer gets a value equal to the one returned, or a task fails."""
 
 import contextlib
 import functools
 import json
-import math
-import sys
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, is_dataclass
-from typing import Any, NoReturn, is_typeddict
+from types import GeneratorType
+from typing import Any
 
-import pydantic_core
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic._internal import _decorators, _generate_schema
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode
+from handler_sdk._codec import schemas
+from handler_sdk._codec.building import build_tree
+from handler_sdk._codec.comparing import compare
+from handler_sdk._codec.errors import ValueRefused
+from handler_sdk._codec.file_types import open_references
+from handler_sdk._codec.forms import UNTYPED, Forms
+from handler_sdk._codec.names import Names
+from handler_sdk._codec.nodes import Tree
+from handler_sdk._codec.reading import Reader, refuse_constant
+from handler_sdk._codec.survey import Survey
+from handler_sdk._codec.writing import UNTYPED_WRITER, Writer
 
-from handler_sdk._codec import attrs_classes
-
-if sys.version_info < (3, 12):
-    # Pydantic refuses this release's `typing.TypedDict` only because it may not record its base classes. Their
-    # fields are inherited all the same.
-    _generate_schema._SUPPORTS_TYPEDDICT = True
-    _get_bases = _decorators.get_bases
-    _decorators.get_bases = lambda tp: getattr(tp, "__orig_bases__", ()) if is_typeddict(tp) else _get_bases(tp)
-
-_MOST_FAULTS = 5
+__all__ = ["Codec", "ValueRefused", "codec_for", "decode", "encode"]
 
 
-class ValueRefused(ValueError):
-    """A value is not JSON, or does not fit its type."""
-
-
-@dataclass(frozen=True)
 class Codec:
-    """Moves values of one type across the wire. A type that pydantic cannot handle is not checked."""
+    """Moves plain JSON, for a value with no declared type. `problem` says why a declared type could not be used."""
 
-    adapter: TypeAdapter[Any] | None = None
+    accepts = produces = produces_in_airflow = b""
+    """JSON Schemas. An empty one stands for any value."""
+    classes: frozenset[type] = frozenset()
+    """The classes of tables and files in the type, and others that pydantic does not know."""
+    unknown_classes: tuple[type, ...] = ()
+    """The classes in the type that an argument's plain JSON is not turned into."""
 
-    @functools.cached_property
-    def accepts(self) -> bytes:
-        return self._schema("validation")
-
-    @functools.cached_property
-    def produces(self) -> bytes:
-        return self._schema("serialization")
+    def __init__(self, problem: str | None = None) -> None:
+        self.problem = problem
 
     def decode(self, text: bytes) -> Any:
-        if self.adapter is None or b"NaN" in text or b"Infinity" in text:
-            value = json.loads(text, parse_constant=_refuse_constant)
-            if self.adapter is None:
-                return value
-        try:
-            return self.adapter.validate_json(text, strict=True)
-        except ValidationError as error:
-            raise ValueRefused(_explain(error)) from None
+        return decode(text)
 
     def encode(self, value: Any) -> bytes:
-        """Judges the JSON rather than the object, so a dict may stand for a dataclass and a tuple for a list."""
-        text = encode(value)
+        return encode(value)
+
+    def encode_default(self, value: Any) -> bytes:
+        """A parameter's default, which need not be of its type."""
+        return encode(value)
+
+
+class _TypedCodec(Codec):
+    def __init__(self, tree: Tree) -> None:
+        super().__init__()
+        self._tree = tree
+        self._forms = Forms(tree)
+        self._reader = Reader(tree)
+        self._writer = Writer(tree, is_strict=self._forms.needs_schema)
+        self.classes = frozenset(self._forms.classes)
+        self.unknown_classes = tuple(self._forms.unknown_classes)
+
+    @functools.cached_property
+    def accepts(self) -> bytes:  # type: ignore[override]
+        return schemas.json_schema(self._tree.schema, "validation")
+
+    @functools.cached_property
+    def produces(self) -> bytes:  # type: ignore[override]
+        return schemas.json_schema(self._tree.schema, "serialization")
+
+    @functools.cached_property
+    def produces_in_airflow(self) -> bytes:  # type: ignore[override]
+        return schemas.json_schema(schemas.as_airflow_writes(self._tree), "serialization")
+
+    def decode(self, text: bytes) -> Any:
+        return self._reader.read(text)
+
+    def encode(self, value: Any) -> bytes:
+        """A value that has its declared classes is only written. Any other is judged by its JSON.
+
+        So a dict may stand for a dataclass, and a tuple for a list.
+        """
+        forms, value = self._forms, _collected(value)
+        with _depth_limited():
+            survey = Survey(value, forms.root, is_written_by_schema=forms.needs_schema)
+            # The declared type is the faster guide, but would drop the fields of a subclass.
+            writer = self._writer if forms.needs_schema or survey.is_exact else UNTYPED_WRITER
+            text = writer.write(value, forms.root)
+        if survey.conforms and not forms.has_checks and not forms.can_be_misread:
+            return text
         try:
-            if self.adapter is not None:
-                self.decode(text)
-        except ValueRefused:
-            if not self._fits_as_object(value):
-                raise
+            read = self.decode(text)
+        except Exception:
+            # Its consumer may have another type or language. One with this type will fail, and name the field.
+            if survey.conforms and forms.may_be_one_way:
+                return text
+            raise
+        if forms.can_be_misread:
+            compare(value, read, forms.root)
         return text
 
-    def _fits_as_object(self, value: Any) -> bool:
-        """A model with aliases or serializers may write JSON that it would not read back."""
-        assert self.adapter
-        try:
-            self.adapter.validate_python(value, strict=True)
-            self.adapter.dump_json(value, warnings="error")
-        except ValueError:
-            return False
-        return _holds_model(value)
-
-    def _schema(self, mode: JsonSchemaMode) -> bytes:
-        if self.adapter is not None:
-            with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
-                return encode(self.adapter.json_schema(mode=mode, schema_generator=_Schemas))
-        return b""
+    def encode_default(self, value: Any) -> bytes:
+        return self._writer.write(value, self._forms.root) if self._forms.needs_schema else encode(value)
 
 
-def codec_for(annotation: Any) -> Codec:
+_codecs: dict[Any, Codec] = {}
+
+
+def codec_for(annotation: Any, names: Names | None = None) -> Codec:
+    """`names` has resolved the annotation, if it is from a signature."""
+    if names is None:
+        names = Names()
+        annotation = names.resolve(annotation, {})
+    # Unions are equal whatever their order, but are not read alike.
+    key = annotation, repr(annotation), *names.found.items()
     try:
-        hash(annotation)
+        hash(key)
     except TypeError:
-        return _build.__wrapped__(annotation)
-    return _build(annotation)
+        return _build(annotation, names)
+    if key not in _codecs:
+        _codecs[key] = _build(annotation, names)
+    return _codecs[key]
 
 
 def encode(value: Any) -> bytes:
+    """The JSON of a value with no declared type."""
+    value = _collected(value)
+    with _depth_limited():
+        Survey(value, UNTYPED)
+        return UNTYPED_WRITER.write(value, UNTYPED)
+
+
+def decode(text: bytes) -> Any:
+    """Plain JSON, apart from the files and tables in it."""
+    value = json.loads(text, parse_constant=refuse_constant)
     try:
-        data = pydantic_core.to_jsonable_python(value, by_alias=True, fallback=_unknown)
-        try:
-            return json.dumps(data, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
-        except ValueError as error:
-            path = _find_nan(data)
-            raise ValueError(error if path is None else f"NaN or infinity at `{_path(path)}`") from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise ValueRefused(f"it is not JSON: {error}") from None
+        return open_references(value) if b'"$file"' in text else value
+    except ValueError as error:
+        raise ValueRefused(str(error)) from None
 
 
-@functools.cache
-def _build(annotation: Any) -> Codec:
+def _build(annotation: Any, names: Names) -> Codec:
     if annotation is Any:
         return Codec()
     try:
-        attrs_classes.teach_pydantic(annotation)
-        adapter = TypeAdapter(annotation)
-    except Exception:
-        return Codec()
-    return Codec(adapter if adapter.pydantic_complete else None)
+        return _TypedCodec(build_tree(annotation, names))
+    except Exception as error:
+        return Codec(f"pydantic cannot use its type ({str(error).strip().splitlines()[0] if str(error) else error!r})")
 
 
-class _Schemas(GenerateJsonSchema):
-    def field_is_required(self, field: Any, total: bool) -> bool:
-        """An object's field with a default may be left out of an argument, but is always in a result."""
-        if self.mode == "serialization" and field["type"] != "typed-dict-field":
-            return not field.get("serialization_exclude") and not field.get("serialization_exclude_if")
-        return super().field_is_required(field, total)
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+def _collected(value: Any) -> Any:
+    return list(value) if isinstance(value, GeneratorType | map | filter | zip) else value
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueRefused(f"{name} is not a JSON number")
-
-
-def _unknown(value: Any) -> Any:
-    if attrs_classes.is_attrs(type(value)):
-        return attrs_classes.fields_of(value)
-    if type(value).__module__ == "numpy":
-        return value.tolist()
-    raise TypeError(f"a `{type(value).__name__}` has no JSON form")
-
-
-def _holds_model(value: Any) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    elif is_dataclass(value):
-        value = list(getattr(value, "__dict__", {}).values())
-    return any(map(_holds_model, value)) if isinstance(value, list | tuple) else isinstance(value, BaseModel)
-
-
-def _explain(error: ValidationError) -> str:
-    faults = []
-    for fault in error.errors(include_url=False)[:_MOST_FAULTS]:
-        if fault["type"] == "missing":
-            faults.append(f"the field `{_path(fault['loc'])}` is missing")
-        else:
-            where = f"at `{_path(fault['loc'])}`, " if fault["loc"] else ""
-            faults.append(f"{where}{fault['msg'][0].lower()}{fault['msg'][1:]}, got {_shown(fault['input'])}")
-    more = error.error_count() - len(faults)
-    return "; ".join(faults) + (f"; and {more} more" if more else "")
-
-
-def _shown(value: Any) -> str:
-    """Whole or not at all: part of a secret would escape masking."""
-    text = repr(value) if isinstance(value, str | int | float | None) else ""
-    return text if 0 < len(text) <= 80 else f"a {type(value).__name__}"
-
-
-def _path(steps: tuple[int | str, ...]) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".") or "the top"
-
-
-def _find_nan(data: Any) -> tuple[int | str, ...] | None:
-    if isinstance(data, float):
-        return None if math.isfinite(data) else ()
-    children: Iterator[tuple[Any, Any]] = (
-        iter(data.items()) if isinstance(data, dict) else enumerate(data if isinstance(data, list) else ())
-    )
-    return next(((key, *rest) for key, child in children if (rest := _find_nan(child)) is not None), None)
+@contextlib.contextmanager
+def _depth_limited() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise ValueRefused("it is not JSON: it holds itself, or is nested too deeply") from None

@@ -67,7 +67,7 @@ class Annotations:
 
     def _type(self, shape: SchemaView, hint: str, owner: str, within: tuple[int, ...]) -> Type:
         """A list or a dict that holds itself, with no record in between, is cut off with `Any`."""
-        branches = shape.branches()
+        branches = shape.declared_branches()
         if not branches or len(within) > _DEEPEST or any(b.type == ANY or id(b.schema) in within for b in branches):
             return ANYTHING
         return tuple(self._option(branch, hint, owner, (*within, id(branch.schema))) for branch in branches)
@@ -78,6 +78,9 @@ class Annotations:
 
         if branch.values and branch.type in ("boolean", "integer", "string"):
             return Option("Literal", values=branch.values)
+        if branch.is_file:
+            media_type = branch.media_type
+            return Option(f"Annotated[File, MediaType({quoted(media_type)})]" if media_type else "File")
         if branch.type in _SCALARS:
             return Option(_SCALARS[branch.type])
         if branch.type == "array" and (positions := branch.positions):

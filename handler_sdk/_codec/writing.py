@@ -1,0 +1,88 @@
+"""Writes a value as JSON."""
+
+import json
+from typing import Any
+
+from pydantic_core import SchemaSerializer
+
+from handler_sdk import _files
+from handler_sdk._codec import attrs_classes, nodes, tables
+from handler_sdk._codec.errors import ValueRefused
+from handler_sdk._codec.forms import UNTYPED, Slot
+from handler_sdk._codec.nodes import Node, Rewriter, Tree
+from handler_sdk._codec.survey import Survey
+
+_SCALARS = ("str", "int", "float", "bool", "date", "time", "datetime", "timedelta", "uuid", "decimal", "enum")
+_FREE, _IN_UNION = "free", "in-union"
+
+
+class Writer:
+    """With no tree, each value is written as its own class says."""
+
+    def __init__(self, tree: Tree | None = None, *, is_strict: bool = False) -> None:
+        """A strict writer refuses a value that is not of its declared class, since no serializer would apply to it."""
+        schema = _ForWriting(tree).run(_FREE) if tree else nodes.ANY
+        self._serializer = SchemaSerializer(schema, {"ser_json_inf_nan": "constants"})
+        self._warnings: Any = "error" if is_strict else False
+
+    def write(self, value: Any, slot: Slot) -> bytes:
+        try:
+            text = self._to_json(value)
+        except (ValueError, TypeError, RecursionError) as error:
+            Survey(value, slot, judge=_problem_with)
+            raise ValueRefused(f"it is not JSON: {' '.join(str(error).split())}") from None
+        # The survey cannot see what a generator yields or a serializer returns.
+        if b"NaN" in text or b"Infinity" in text:
+            Survey(json.loads(text), UNTYPED)
+        return text
+
+    def _to_json(self, value: Any) -> bytes:
+        return self._serializer.to_json(value, by_alias=True, warnings=self._warnings, fallback=_simplified)
+
+
+class _ForWriting(Rewriter):
+    """Leaves scalars to their own classes, so that numpy's fit, and keeps the keys that a TypedDict does not list."""
+
+    def rewrite(self, node: Node, mode: str) -> Node:
+        kind = node.get("type")
+        if "serialization" in node or kind in ("union", "tagged-union"):
+            mode = _IN_UNION
+        if mode == _FREE and (kind in _SCALARS or "python_class" in node):
+            return dict(nodes.ANY)
+        if mode == _FREE and kind == "typed-dict":
+            node = node | {"extra_behavior": "allow"}
+        return super().rewrite(node, mode)
+
+
+def _simplified(value: Any) -> Any:
+    """What to write for a value whose class pydantic does not know."""
+    cls = type(value)
+    if isinstance(value, _files.File):
+        return _files.send(value)
+    if tables.table_class_of(cls):
+        return _files.send(tables.write(value))
+    if attrs_classes.is_attrs(cls):
+        return attrs_classes.fields_of(value)
+    if cls.__module__ == "numpy" and hasattr(value, "tolist"):
+        return value.tolist()
+    remedy = "; send it as a table, with `.to_frame()`" if hasattr(value, "to_frame") else ""
+    raise TypeError(f"a `{cls.__name__}` has no JSON form{remedy}")
+
+
+def _problem_with(value: Any) -> str | None:
+    """Why a single value cannot be written."""
+    if isinstance(value, bytes | bytearray):
+        if value.decode(errors="ignore").encode() != value:
+            return "the bytes are not UTF-8; declare them as `pydantic.Base64Bytes`, or return a `File`"
+        return None
+    try:
+        if isinstance(value, _files.File) or tables.table_class_of(type(value)):
+            _simplified(value)
+        elif not hasattr(value, "__next__"):
+            UNTYPED_WRITER._to_json(value)
+    except (ValueError, TypeError, OSError, RuntimeError) as error:
+        return str(error).removeprefix("Error serializing to JSON: ").removeprefix("TypeError: ")
+    return None
+
+
+UNTYPED_WRITER = Writer()
