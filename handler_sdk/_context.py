@@ -49,7 +49,10 @@ class TaskInstance:
         if not isinstance(task_ids, str):
             return [self.xcom_pull(one, key=key, map_indexes=map_indexes, default=default) for one in task_ids]
         value = _session.current().get_xcom(task_ids, key, map_indexes)
-        return default if value is None else value
+        # Imported late, since it loads pydantic.
+        from handler_sdk._codec.plain_tasks import open_files
+
+        return default if value is None else open_files(value)
 
 
 class _Lookup:

@@ -4,6 +4,8 @@ The extension runs Airflow's own Dags and operators. `_host.runtime.program.Exte
 """
 
 from handler_sdk._codec.functions import TypedFunction
+from handler_sdk._codec.plain_tasks import open_files, store_files, taking_files
+from handler_sdk._files import File
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.debugging import inspect_failure
@@ -13,11 +15,15 @@ from handler_sdk._session import Facts
 __all__ = [
     "Channel",
     "Facts",
+    "File",
     "Message",
     "TypedFunction",
     "failure",
     "inspect_failure",
+    "open_files",
     "skip",
+    "store_files",
     "summarise",
+    "taking_files",
     "user_traceback",
 ]

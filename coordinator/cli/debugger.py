@@ -10,6 +10,7 @@ import sys
 import tempfile
 import termios
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -20,9 +21,10 @@ import click
 
 from handler_sdk._protocol.debugger import POST_MORTEM_VARIABLE, TERMINAL_VARIABLE
 
+_DOUBLE_PRESS_SECONDS = 1.0
+
 Pause = Callable[[], AbstractContextManager[object]]
 """Gives a block in which nothing else writes to the terminal."""
-
 
 
 class _Lender:
@@ -48,7 +50,7 @@ class _Lender:
             click.secho(f"Debugging {label}. Its timeout is paused; `continue` goes on.", bold=True, err=True)
             self.borrower = pid
             try:
-                socket.send_fds(connection, [b"t"], [0])
+                socket.send_fds(connection, [b"t"], [0, 2])
                 connection.recv(1)
             finally:
                 self.borrower = None
@@ -96,12 +98,16 @@ def _offering_terminal(*, post_mortem: bool) -> Iterator[None]:
 def making_way(pause_display: Pause = contextlib.nullcontext) -> Iterator[None]:
     """In this block, while a task has the terminal, the display pauses and Ctrl-C goes to the task's debugger.
 
-    Enter it on the main thread, after the command has set its own handler for SIGINT.
+    Two in quick succession still stop the run. Enter it on the main thread, after the command's own handler is set.
     """
     stop_the_run = signal.getsignal(signal.SIGINT)
+    last_press = -_DOUBLE_PRESS_SECONDS
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if borrower := _lender.borrower:
+        nonlocal last_press
+        is_double = time.monotonic() - last_press < _DOUBLE_PRESS_SECONDS
+        last_press = time.monotonic()
+        if (borrower := _lender.borrower) and not is_double:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(borrower, signal.SIGINT)
         elif callable(stop_the_run):

@@ -52,9 +52,12 @@ class Role(enum.Enum):
 
 
 class Environment(NamedTuple):
-    """Variables for a new process to set before it imports anything."""
+    """The first message to a new process, which comes before it imports anything."""
 
     variables: dict[str, str]
+    roots: list[str]
+    """As in `Bundle`, and so are `paths`."""
+    paths: list[str]
 
 
 class Preload(NamedTuple):
@@ -71,7 +74,9 @@ class Load(NamedTuple):
     bundle: Bundle
     role: Role
     unforkable: frozenset[str] = frozenset()
-    """For `Role.FORK`, the files that are already known to be unsafe."""
+    """For `Role.FORK`, the files that are already known to be unsafe, as in `Loaded.hazards`."""
+    libraries: tuple[Imports, ...] = ()
+    """What those files import first. Much of that is safe, and need not be imported by every try."""
 
 
 class Importing(NamedTuple):

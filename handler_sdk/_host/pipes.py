@@ -20,7 +20,9 @@ class Pipe:
 
     def send(self, message: object) -> None:
         body = pickle.dumps(message, 5)
-        rest = memoryview(_LENGTH.pack(len(body)) + body)
+        header = _LENGTH.pack(len(body))
+        # Not joined, which would copy a large value once more.
+        rest = memoryview(body)[os.writev(self._descriptor, [header, body]) - len(header) :]
         while rest:
             rest = rest[os.write(self._descriptor, rest) :]
 

@@ -153,11 +153,15 @@ def _borrow() -> None:
         try:
             lender.connect(os.environ[TERMINAL_VARIABLE])
             lender.sendall(f"{os.getpid()} {_label(channel.facts)}\n".encode())
-            [terminal] = socket.recv_fds(lender, 1, 1)[1]
+            keyboard, screen = socket.recv_fds(lender, 1, 2)[1]
         except (OSError, ValueError):
             raise FailTask(_NO_TERMINAL) from None
-        loan.callback(os.close, terminal)
-        loan.enter_context(_streams_on(terminal))
+        loan.callback(os.close, keyboard)
+        loan.callback(os.close, screen)
+        loan.enter_context(_streams_on(keyboard, screen))
+        if threading.current_thread() is threading.main_thread():
+            # Under `asyncio.run`, Ctrl-C would cancel the task instead of clearing the prompt's line.
+            loan.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         _loans[borrower] = loan.pop_all()
 
 
@@ -184,11 +188,11 @@ def _timeouts_paused(channel: Any) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _streams_on(terminal: int) -> Iterator[None]:
+def _streams_on(keyboard: int, screen: int) -> Iterator[None]:
     """Line editing works only on descriptors 0 and 1."""
     descriptors = [os.dup(number) for number in range(3)]
     streams = sys.stdin, sys.stdout
-    for number in range(3):
+    for number, terminal in enumerate((keyboard, screen, screen)):
         os.dup2(terminal, number)
     # `multiprocessing` replaces standard input in its children, and a task may have redirected its output.
     sys.stdin = open(0, encoding="utf-8", closefd=False)  # noqa: SIM115

@@ -19,6 +19,7 @@ from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import debugging, ending, libraries, measuring, worker
 from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
 from handler_sdk._host.runtime.forking import ForkGuard
+from handler_sdk._host.runtime.importer import Importer
 from handler_sdk._host.runtime.program import Program
 
 _LONGEST_VARIABLE = 128 * 1024 - 2
@@ -35,9 +36,8 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     debugging.install()
     front = Pipe(control)
     guard = ForkGuard() if USES_LINUX else None
-    load = _wait_for_load(front)
-    measuring.start_coverage()
-    program = Program(load.bundle, is_described=load.role is Role.DESCRIBE)
+    importer, load = _wait_for_load(front)
+    program = Program(load.bundle, importer, is_described=load.role is Role.DESCRIBE)
     if load.role is not Role.WORK:
         loaded = _load(program, load, guard, front)
     if guard:
@@ -59,19 +59,20 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     _ForkServer(program, guard, requests, inherited=[control, lifeline]).serve()
 
 
-def _wait_for_load(front: Pipe) -> Load:
-    while True:
-        try:
+def _wait_for_load(front: Pipe) -> tuple[Importer, Load]:
+    try:
+        environment: Environment = front.recv()
+        _set_environment(environment.variables)
+        measuring.start_coverage()
+        importer = Importer(environment.roots, environment.paths)
+        if isinstance(message := front.recv(), Preload):
+            libraries.preload(message)
             message = front.recv()
-        except EOFError:
-            os._exit(0)
-        match message:
-            case Load():
-                return message
-            case Preload():
-                libraries.preload(message)
-            case Environment(variables):
-                _set_environment(variables)
+            if importer.is_outdated():
+                os._exit(0)  # The front starts another.
+    except EOFError:
+        os._exit(0)
+    return importer, message
 
 
 def _set_environment(variables: dict[str, str]) -> None:
@@ -87,26 +88,39 @@ def _set_environment(variables: dict[str, str]) -> None:
 
 def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) -> Loaded:
     imported = []
+    # A file after an unsafe one may be unsafe for the same reason, which could not be seen the first time.
+    is_doubtful = "" in load.unforkable
     for step in program.steps:
-        is_file = step != AIRFLOW_STEP
-        front.send(Importing(step if is_file else None))
+        announcement = Importing(None if step == AIRFLOW_STEP else step)
         take = functools.partial(program.take, step)
-        if not is_file:
-            program.register()
-        if guard and load.role is Role.FORK:
-            if step in load.unforkable or not guard.is_safe(take):
+        if step in load.unforkable:
+            is_doubtful = True
+            continue
+        if guard and is_doubtful:
+            front.send(announcement)
+            if not guard.is_safe(take):
                 continue
-            front.send(Importing(step if is_file else None))
+        front.send(announcement)
         if guard:
             guard.watch(step, take)
         else:
             take()
         imported.append(step)
-    program.register()
+    front.send(Importing(None))
+    if guard:
+        _import_safe_libraries(load, guard)
     program.description["imported_files"] = program.user_files()
     sources = {file: text for file, text in program.importer.sources.items() if file not in load.bundle.sources}
     dag_files = program.extension.dag_files() if program.extension else {}
     return Loaded(program.description, guard.hazards() if guard else {}, imported, dag_files, sources)
+
+
+def _import_safe_libraries(load: Load, guard: ForkGuard) -> None:
+    for name, taken in dict.fromkeys(one for imports in load.libraries for one in libraries.until_user_code(imports)):
+        step = functools.partial(libraries.run_import, name, taken)
+        # Airflow forks its own tasks, and takes too long to import twice.
+        if name in ("airflow", "airflow.sdk") or guard.is_safe(step):
+            libraries.preload(Preload([((name, taken),)], load.bundle.extension))
 
 
 class _ForkServer:

@@ -43,8 +43,10 @@ class Generators:
         self._global_state = None if id(_GLOBAL) in self._unseeded else _GLOBAL.getstate()
         self._to_reseed = [generator for generator in self._unseeded.values() if generator is not _GLOBAL]
         numpy = sys.modules.get("numpy.random")
-        # One draw is for numpy's own global generator.
-        if numpy is None or len(self._entropy) < 2:
+        if numpy is None:
+            return {}
+        numpys_own = numpy.mtrand._rand._bit_generator
+        if self._entropy.keys() <= {getattr(numpys_own._seed_seq, "entropy", None)}:
             return {}
         kinds = (numpy.SeedSequence, numpy.BitGenerator)
         found = [one for one in gc.get_objects() if issubclass(type(one), kinds)]
@@ -53,7 +55,7 @@ class Generators:
         ]
         self._bit_generators, hazards = [], {}
         for one in found:
-            if not isinstance(one, numpy.BitGenerator) or one is numpy.mtrand._rand._bit_generator:
+            if not isinstance(one, numpy.BitGenerator) or one is numpys_own:
                 continue
             if (file := self._origin(one._seed_seq)) is None:
                 continue

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections import deque
 from importlib.machinery import (
     EXTENSION_SUFFIXES,
     ExtensionFileLoader,
@@ -19,35 +20,59 @@ from zipimport import zipimporter
 
 from handler_sdk._host.messages import Bundle
 from handler_sdk._host.runtime.archives import Archives, archive_of
-from handler_sdk._host.runtime.libraries import is_library
+from handler_sdk._host.runtime.libraries import is_library, user_modules
 from handler_sdk._registry import Registration, collecting
 
 _ALIAS = "_bundle"
 """A package that stands for the bundle, for files whose own name belongs to an installed module."""
-_BY_PATH = f"{_ALIAS}_file_"
-"""Begins the name of a file that has no other. The rest is its path in hexadecimal, so any process can find it."""
+_LOCAL_SETTINGS = "airflow_local_settings"
 
 
 class Importer:
-    def __init__(self, bundle: Bundle) -> None:
+    """Creating one puts the folders on `sys.path`. The first of `roots` names the modules."""
+
+    def __init__(self, roots: list[str], paths: list[str]) -> None:
         self.modules: dict[str, ModuleType] = {}
-        self.registrations: list[tuple[Registration, str]] = []
+        self.registrations: deque[tuple[Registration, str]] = deque()
         """Each with the one of the bundle's files that must be imported for it to exist."""
-        self.sources = dict(bundle.sources)
-        self._files = set(bundle.files)
+        self.sources: dict[str, bytes] = {}
+        self._files: set[str] = set()
+        self._files_by_name: dict[str, str] = {}
         self._loading = ""
-        self._root = Path(bundle.roots[0])
-        self._folders = [Path(folder) for folder in (*bundle.roots, *bundle.paths)]
-        self._failures: dict[str, BaseException] = {f: ImportError(reason) for f, reason in bundle.refused.items()}
+        self._root = Path(roots[0])
+        self._folders = [Path(folder) for folder in (*roots, *paths)]
+        self._failures: dict[str, BaseException] = {}
         self._executed: set[str] = set()
         self._archives = Archives()
         alias = ModuleSpec(_ALIAS, None, is_package=True)
-        alias.submodule_search_locations = bundle.roots[:1]
+        alias.submodule_search_locations = roots[:1]
         sys.modules[_ALIAS] = importlib.util.module_from_spec(alias)
         sys.meta_path.append(self)
         sys.path_hooks.insert(0, self._finder)
         sys.path_importer_cache.clear()
-        sys.path += [folder for folder in dict.fromkeys((*bundle.roots, *bundle.paths)) if folder not in sys.path]
+        sys.path += [folder for folder in dict.fromkeys((*roots, *paths)) if folder not in sys.path]
+
+    def use(self, bundle: Bundle) -> None:
+        self.sources |= bundle.sources
+        self._files = set(bundle.files)
+        self._files_by_name = {_made_up_name(file): file for file in bundle.files}
+        self._failures |= {file: ImportError(reason) for file, reason in bundle.refused.items()}
+
+    def is_outdated(self) -> bool:
+        """Whether libraries, imported ahead, would now load other code of the user's, such as Airflow's policies."""
+        importlib.invalidate_caches()
+        if self._failures or not user_modules() <= set(self.sources):
+            return True
+        if (
+            "airflow" in sys.modules
+            and _LOCAL_SETTINGS not in sys.modules
+            and importlib.util.find_spec(_LOCAL_SETTINGS)
+        ):
+            return True
+        try:
+            return any(Path(file).read_bytes() != text for file, text in self.sources.items())
+        except OSError:
+            return True
 
     def load(self, file: str) -> None:
         """Import a file unless another has done so. Raises whatever the file raised."""
@@ -59,7 +84,7 @@ class Importer:
             if file not in self.modules and (name := self._name_of(Path(file))):
                 importlib.import_module(name)
             if file not in self.modules:
-                importlib.import_module(_BY_PATH + os.fsencode(file).hex())
+                importlib.import_module(_made_up_name(file))
         finally:
             self._archives.switch_to(None)
 
@@ -68,9 +93,8 @@ class Importer:
         self._archives.switch_to(archive_of(files[0]) if files else None)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if not name.startswith(_BY_PATH):
+        if (file := self._files_by_name.get(name)) is None:
             return None
-        file = os.fsdecode(bytes.fromhex(name.removeprefix(_BY_PATH)))
         return importlib.util.spec_from_file_location(name, file, loader=_Loader(self, name, file))
 
     def execute(self, file: str, code: CodeType, module: ModuleType) -> None:
@@ -121,6 +145,11 @@ class Importer:
             return _ArchiveLoader(self, str(path))
         source_loader: Any = functools.partial(_Loader, self)
         return FileFinder(str(path), (ExtensionFileLoader, EXTENSION_SUFFIXES), (source_loader, [".py"]))
+
+
+def _made_up_name(file: str) -> str:
+    """For a file that has no other. It is the same in every process, so that its functions can be pickled."""
+    return f"{_ALIAS}_file_{importlib.util.source_hash(os.fsencode(file)).hex()}"
 
 
 class _Loader(SourceFileLoader):

@@ -5,7 +5,9 @@ import importlib
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 from handler_sdk._host.messages import Imports, Preload
 
@@ -19,22 +21,36 @@ def is_library(path: str) -> bool:
     return path.startswith((_STANDARD_LIBRARY, *_OUR_FOLDERS)) or "/site-packages/" in path or "/dist-packages/" in path
 
 
+def user_modules() -> set[str]:
+    """The files of the imported modules that are not libraries."""
+    modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
+    # Not `getattr`, which would wake a lazy module.
+    files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
+    return {file for file in files if isinstance(file, str) and file.startswith("/") and not is_library(file)}
+
+
 def preload(wanted: Preload) -> None:
     """Whatever fails here fails again, and is reported, when the user's file imports it."""
     for imports in wanted.imports:
         with contextlib.suppress(Exception):
-            _import_until_user_code(imports)
+            for statement in until_user_code(imports):
+                run_import(*statement)
     if wanted.extension and "airflow" in sys.modules:
         with contextlib.suppress(Exception):
             importlib.import_module(wanted.extension)
 
 
-def _import_until_user_code(imports: Imports) -> None:
+def until_user_code(imports: Imports) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """The statements before the first that imports anything but a library."""
     for name, taken in imports:
         spec = importlib.util.find_spec(name.partition(".")[0])
         places = spec and ([spec.origin] if spec.origin else [f"{p}/" for p in spec.submodule_search_locations or ()])
         if not places or not all(map(is_library, places)):
             return
-        module = importlib.__import__(name, fromlist=taken)
-        for attribute in taken:
-            getattr(module, attribute, None)
+        yield name, taken
+
+
+def run_import(name: str, taken: tuple[str, ...]) -> None:
+    module = importlib.__import__(name, fromlist=taken)
+    for attribute in taken:
+        getattr(module, attribute, None)

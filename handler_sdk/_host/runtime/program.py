@@ -16,7 +16,7 @@ from handler_sdk._host.messages import AIRFLOW_STEP, Bundle, Message, too_slow, 
 from handler_sdk._host.runtime import airflow_imports, import_hints, tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
-from handler_sdk._host.runtime.libraries import is_library
+from handler_sdk._host.runtime.libraries import is_library, user_modules
 from handler_sdk._registry import HandlerId, Registration
 
 
@@ -49,7 +49,7 @@ class _ImportTimeout(BaseException):
 class Program:
     """Loading is a series of steps: one for each of the bundle's files, and last `AIRFLOW_STEP`."""
 
-    def __init__(self, bundle: Bundle, *, is_described: bool) -> None:
+    def __init__(self, bundle: Bundle, importer: Importer, *, is_described: bool) -> None:
         self.extension: Extension | None = None
         self.on_extension: Callable[[Extension], object] | None = None
         """Called if Airflow is first imported while it is set."""
@@ -57,7 +57,7 @@ class Program:
         self.description: Message = {"handlers": [], "load_errors": []}
         self.failures: dict[str, str] = {}
         """Why a file could not be imported."""
-        self.importer = Importer(bundle)
+        self.importer = importer
         self._bundle = bundle
         self._is_described = is_described
         self._imported: set[str] = set()
@@ -66,7 +66,11 @@ class Program:
         self._files_in_errors: set[str] = set()
         # By `id`. One function may serve thousands of tasks, and each fork takes longer the more memory there is.
         self._functions: dict[int, TypedFunction] = {}
+        importer.use(bundle)
         airflow_imports.install(self._attach_extension)
+        if "airflow" in sys.modules:
+            # It was imported ahead, perhaps by a library that makes Dags, so no file need ever ask for it.
+            __import__("airflow")
 
     @property
     def steps(self) -> list[str]:
@@ -80,24 +84,15 @@ class Program:
             self._imported.add(step)
             self._import(step)
 
-    def register(self) -> None:
-        """Read the signatures of the new handlers. It comes last, when their annotations have most to refer to."""
-        registrations, self.importer.registrations = self.importer.registrations, []
-        for registration, loaded_by in registrations:
-            self._register(registration, loaded_by)
-
     def warm_up(self) -> None:
         """Do once the imports that each worker would otherwise repeat."""
         for typed in self._functions.values():
-            getattr(typed, "warm_up", tuple)()
+            typed.warm_up()
 
     def user_files(self) -> list[str]:
         """The files that importing has read, apart from libraries."""
-        # Not `getattr`, which would wake a lazy module.
-        modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
-        files = {object.__getattribute__(module, "__dict__").get("__file__") for module in modules}
-        files |= {*self.importer.modules, *self._files_in_errors}
-        return sorted(utf8(f) for f in files if isinstance(f, str) and f.startswith("/") and not is_library(f))
+        files = {*user_modules(), *self.importer.modules, *self._files_in_errors}
+        return sorted(utf8(file) for file in files if file.startswith("/") and not is_library(file))
 
     def _show_to_extension(self) -> None:
         request = self._bundle.request if self._shown_to_extension is None else b""
@@ -124,7 +119,11 @@ class Program:
     def _import(self, file: str) -> None:
         try:
             with self._time_limit():
-                self.importer.load(file)
+                try:
+                    self.importer.load(file)
+                finally:
+                    # Part of the step, since reading an annotation can import a library.
+                    self._register_new()
         except BaseException as error:
             frames = tracebacks.user_frames(error)
             self._files_in_errors.update(frame.filename for frame in frames)
@@ -154,12 +153,16 @@ class Program:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
+    def _register_new(self) -> None:
+        while self.importer.registrations:
+            self._register(*self.importer.registrations.popleft())
+
     def _register(self, registration: Registration, loaded_by: str) -> None:
         handler_id, function, file, line, local_names = registration
         ids = handler_id._asdict()
         try:
             if id(function) not in self._functions:
-                self._functions[id(function)] = _typed(function, local_names)
+                self._functions[id(function)] = TypedFunction(function, local_names)
             typed = self._functions[id(function)]
             faults = list(typed.faults())
         except (TypeError, ValueError) as error:
@@ -173,17 +176,12 @@ class Program:
             source = {"location": {"file": file, "line": line}, "loaded_by": loaded_by}
             documentation = {"documentation": _documentation(function)}
             self.description["handlers"].append(ids | source | documentation | typed.description)
-            for warning in getattr(typed, "warnings", tuple)():
+            for warning in typed.warnings():
                 self._report(file, line, warning, is_warning=True, **ids)
 
     def _report(self, file: str, line: int | None, message: str, **fields: Any) -> None:
         location = {"file": file, "line": line}
         self.description["load_errors"].append({"location": location, "message": utf8(message), **fields})
-
-
-def _typed(function: Callable[..., Any], local_names: dict[str, Any]) -> TypedFunction:
-    arguments: list[Any] = [function, local_names]
-    return TypedFunction(*arguments[: len(inspect.signature(TypedFunction).parameters)])
 
 
 def _documentation(function: Callable[..., Any]) -> str:

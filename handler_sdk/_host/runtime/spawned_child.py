@@ -26,6 +26,8 @@ def prepare() -> None:
             extension: Any = importlib.import_module(bundle.extension)
             _for_life.enter_context(extension.serving(channel))
 
-    Importer(bundle).enter_archive_of(reply["steps"])
+    importer = Importer(bundle.roots, bundle.paths)
+    importer.use(bundle)
+    importer.enter_archive_of(reply["steps"])
     airflow_imports.install(connect_airflow)
     debugging.install()

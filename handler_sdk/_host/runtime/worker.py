@@ -70,7 +70,6 @@ def _run_try(program: Program, front: Pipe, start: Message) -> Message:
 def _import_for(program: Program, steps: list[str]) -> None:
     for step in steps:
         program.take(step)
-    program.register()
     configure_logging()
 
 
@@ -139,6 +138,7 @@ def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes]) -
         bound = typed.bind(arguments)
     except ArgumentsRefused as error:
         return failure(str(error), retryable=False, arguments=error.names)
+    arguments.clear()  # Their text may be large.
     try:
         result = typed.function(**bound)
         if inspect.isawaitable(result):

@@ -37,6 +37,7 @@ class Child:
     def __init__(self) -> None:
         self.number = next(_numbers)
         """Unlike a process id, this is never reused."""
+        self.was_preloaded = False
         self.preloaded: set[tuple[str, tuple[str, ...]]] = set()
         ours, theirs = socket.socketpair()
         self.control = Pipe(ours.detach())
@@ -128,6 +129,7 @@ class Child:
         self._sender.start()
 
     def preload(self, message: Preload) -> None:
+        self.was_preloaded = True
         self.preloaded.update(*message.imports)
         self.send_soon(message)
 

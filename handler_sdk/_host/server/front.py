@@ -85,6 +85,7 @@ class _Front:
                     began(relay)
                 elif relay:
                     relay.forward(request)
+                del request  # It may be large, and the next may be long in coming.
         except grpc.RpcError:
             pass
         finally:

@@ -30,7 +30,7 @@ class Pool:
         self._lock = threading.Lock()
         self._children: set[Child] = set()
         self._idle: list[Child] = []
-        self._environment = Environment({})
+        self._environment: Environment | None = None
         self._can_fork = False
         self._forks: socket.socket | None = None
         self._unforkable: frozenset[str] = frozenset()
@@ -144,13 +144,15 @@ class Pool:
         self._end_fork_server()
 
     def _configure(self, settings: Settings) -> None:
-        if self._fork_server.preloaded and settings.environment != self.settings.environment:
-            self._environment = Environment({})
+        before, self.settings = self.settings, settings
+        is_standing_by = self._environment is not None
+        variables = without_long_settings(settings.environment, self.command.private_folder)
+        self._environment = Environment(variables, self.command.roots, settings.paths)
+        if not is_standing_by:
+            self._fork_server.send(self._environment)
+        elif settings.standby or (settings.environment, settings.paths) != (before.environment, before.paths):
             self.discard(self._fork_server)
             self._fork_server = self._spawn()
-        self.settings = settings
-        self._environment = Environment(without_long_settings(settings.environment, self.command.private_folder))
-        self._fork_server.send(self._environment)
 
     def _libraries_for(self, steps: list[str]) -> Imports:
         """What a worker may import ahead of a try. The user's own code never runs before its try has begun."""
@@ -162,17 +164,18 @@ class Pool:
         return self._first_imports[step]
 
     def _load_fork_server(self, role: Role) -> Loaded:
+        libraries = tuple(self._libraries_for([file]) for file in sorted(self._unforkable))
         while True:
             try:
-                loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable))
+                loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable, libraries))
             except LoadFailed as error:
                 self.discard(self._fork_server)
-                if error.file is None:
-                    raise
-                if role is Role.DESCRIBE:
+                if error.file and role is Role.DESCRIBE:
                     self.bundle.refused[error.file] = str(error)
-                else:
+                elif error.file:
                     self._unforkable |= {error.file}
+                elif not self._fork_server.was_preloaded:
+                    raise
                 self._fork_server = self._spawn()
             else:
                 self._in_fork_server = frozenset(loaded.imported)
@@ -211,7 +214,8 @@ class Pool:
         except OSError as error:
             self.discard(child)
             raise LoadFailed(None, f"cannot run `{self.command.python}`: {error.strerror}") from None
-        child.send_soon(self._environment)
+        if self._environment:
+            child.send_soon(self._environment)
         return child
 
     def _fork(self) -> Child:

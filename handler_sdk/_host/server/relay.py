@@ -132,6 +132,7 @@ class Relay:
             worker.signal(signal.SIGKILL)
         else:
             worker.send(self.start | {"steps": self._steps, "must_import": must_import, "address": address})
+        del self.start["arguments"]
 
     def _follow(self, *, must_import: bool) -> _Responses:
         worker = self._worker

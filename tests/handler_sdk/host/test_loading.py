@@ -246,3 +246,18 @@ def test_a_failed_import_hints_at_its_cause(project, start_host):
 
     for error, hint in zip(errors, hints.values(), strict=True):
         assert hint in error.message
+
+
+def test_a_host_on_standby_starts_afresh_if_a_library_has_loaded_code_that_has_since_changed(project, start_host):
+    project.write("config/policy.py", "WORD = 'old'")
+    project.write(
+        "dags/h.py",
+        "import framework\nimport handler_sdk\nhandler_sdk.task_handler(name='h')(lambda: framework.policy.WORD)",
+    )
+    project.write("site-packages/framework.py", "import policy\nopen('imported', 'w').close()")
+    settings = {"paths": [str(project.root / "config")]}
+    host = start_host(PYTHONPATH=str(project.root / "site-packages")).describe(standby=True, **settings)
+    eventually((project.root / "imported").exists)
+    project.write("config/policy.py", "WORD = 'new'")
+
+    assert host.describe(**settings).run("h").value == "new"
