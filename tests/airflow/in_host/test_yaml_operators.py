@@ -61,3 +61,26 @@ def test_each_bad_operator_is_reported_at_its_line(project):
     assert [(d["code"], d["line"]) for d in result.diagnostics] == [("invalid-operator", n) for n in range(4, 11)]
     for diagnostic, word in zip(result.diagnostics, words, strict=True):
         assert word in f"{diagnostic['message']} {diagnostic['hint']}"
+
+
+def test_an_edit_during_a_run_does_not_reach_its_operators(project):
+    project.write("dags/second.sh", "echo from the file")
+    project.dag("""
+        tasks:
+          - id: edit
+            uses: airflow.providers.standard.operators.bash.BashOperator
+            with: {bash_command: "sed -i 's/as [w]ritten/edited/; s/the [f]ile/an edit/' dags/*", cwd: .}
+          - id: inline
+            needs: [edit]
+            uses: airflow.providers.standard.operators.bash.BashOperator
+            with: {bash_command: echo as written}
+          - id: included
+            needs: [edit]
+            uses: airflow.providers.standard.operators.bash.BashOperator
+            with: {bash_command: {$f: second.sh}}
+    """)
+
+    values = project.json("run", "d", "--isolation", "spawn").values
+
+    assert (project.root / "dags/second.sh").read_text() == "echo from an edit"
+    assert (values["inline"], values["included"]) == ("as written", "from the file")
