@@ -15,6 +15,7 @@ from coordinator.model.diagnostics import Code, Diagnostic
 _COMMANDS = (
     "init",
     "check",
+    "explain",
     "run",
     "call",
     "runs",
@@ -24,6 +25,7 @@ _COMMANDS = (
     "stubs",
     "graph",
     "serve",
+    "lsp",
     "completion",
 )
 

@@ -5,6 +5,8 @@ Importing the package itself loads neither protobuf nor gRPC.
 
 import signal
 
+from handler_sdk._context import CONTEXT_KEYS as CONTEXT_KEYS
+
 KEEP_OPEN = ("keep-open", "yes")
 """The metadata with which the coordinator asks the front to wait for another `start` after each outcome."""
 INSTALL_HINT = "install the `airflow` extra, or run: pip install 'apache-airflow>=3.3'"

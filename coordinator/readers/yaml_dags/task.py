@@ -26,7 +26,7 @@ from coordinator.model.yaml_nodes import Entry, Mapping, Node, Scalar, Sequence,
 from coordinator.readers.yaml_dags.findings import Findings, wrong
 from coordinator.readers.yaml_dags.markers import MARKERS, Included, Markers
 from coordinator.readers.yaml_dags.options import REFUSED, TASK_OPTIONS, Reader, names, text
-from handler_sdk._context import CONTEXT_KEYS
+from handler_sdk._protocol import CONTEXT_KEYS
 
 _STRUCTURE = ("id", "needs", "extends", "run", "uses", "with")
 

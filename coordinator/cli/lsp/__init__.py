@@ -1,0 +1,1 @@
+"""The language server. `server.serve` is the entry point."""
