@@ -96,7 +96,7 @@ class PlainTaskChecker:
         if fit.level is Level.NEVER:
             where = f"at `{name}{fit.path}`, " if fit.path else ""
             target = f"the parameter `{name}` of `{task.task_id}`"
-            message = f"{produced.origin} does not fit {target}: {where}{fit.problem}"
+            message = f"{produced.origin} can never fit {target}: {where}{fit.problem}"
             yield Diagnostic(Code.ANNOTATION_MISMATCH, message, task.location, fit.hint, related=_by(producer))
 
     def _from_handler(self, task: Task, function: Function, name: str, produced: Produced) -> Iterator[Diagnostic]:
@@ -106,7 +106,7 @@ class PlainTaskChecker:
         plain = _AS_JSON.get(types.pop()) if len(types) == 1 else None
         lacking = [used for used in function.body.attributes.get(name, ()) if plain and not hasattr(plain, used)]
         if needed := function.classes.get(name):
-            message = f"{start}, so `{name}` will not hold a `{needed}`"
+            message = f"{start}, so `{name}` will hold no `{needed}`"
         elif plain and lacking:
             message = f"{start}, so `{name}` is a {plain.__name__} and has no `.{lacking[0]}`"
         else:

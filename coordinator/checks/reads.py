@@ -1,6 +1,6 @@
 """Checks what templates and function bodies take from the context: its keys, params and XComs."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from coordinator.checks.graph import Graph
 from coordinator.checks.keys import Keys
@@ -8,14 +8,14 @@ from coordinator.checks.names import instead_of_removed, is_typo_hint, task_mean
 from coordinator.model.dag import Dag, Task
 from coordinator.model.diagnostics import Code, Diagnostic, Related
 from coordinator.model.facts import Body, Function, Mention, Pull, Reads
-from coordinator.model.wording import did_you_mean, listed
+from coordinator.model.wording import did_you_mean, listed, near_miss
 
-_USUAL_CONTEXT_KEYS = (
+_HANDLER_KEYS = (
     *("conn", "dag", "dag_run", "data_interval_end", "data_interval_start", "ds", "ds_nodash", "logical_date"),
     *("params", "run_id", "task", "task_instance", "task_instance_key_str", "ti", "try_number", "ts", "ts_nodash"),
     *("ts_nodash_with_tz", "var"),
 )
-"""Those that a handler's key is taken to be a typo of. There may be no Airflow to ask for them all."""
+"""The keys of a handler's context. Its SDK may be newer than we are, so a key that is like none of them is let be."""
 
 
 class ReadChecker:
@@ -41,7 +41,8 @@ class ReadChecker:
         yield from self.check(task, Reads(pulls=reads.pulls) if "params" in function.given else reads)
 
     def check_handler(self, task: Task, body: Body) -> Iterator[Diagnostic]:
-        yield from _context_keys(body.reads.names, _USUAL_CONTEXT_KEYS, is_complete=False)
+        keys = (key for key in body.reads.names if instead_of_removed(key.name) or near_miss(key.name, _HANDLER_KEYS))
+        yield from _context_keys(keys, _HANDLER_KEYS, is_complete=True)
         yield from self.check(task, body.reads)
 
     def check(self, task: Task, reads: Reads) -> Iterator[Diagnostic]:
@@ -90,7 +91,7 @@ def removed_key(key: Mention) -> Diagnostic | None:
     return Diagnostic(Code.REMOVED_CONTEXT_KEY, message, key.location, hint) if hint else None
 
 
-def _context_keys(keys: tuple[Mention, ...], known: Collection[str], is_complete: bool) -> Iterator[Diagnostic]:
+def _context_keys(keys: Iterable[Mention], known: Collection[str], is_complete: bool) -> Iterator[Diagnostic]:
     for key in (key for key in keys if key.name not in known):
         hint = did_you_mean(key.name, known)
         if removed := removed_key(key):

@@ -85,11 +85,13 @@ def emit(report: Report, output_format: str) -> int:
         sys.stdout.write(json.dumps({**report.data, "diagnostics": [renderer.as_json(d) for d in diagnostics]}) + "\n")
         return report.status
     shown = set(report.shown)
-    for diagnostic in (diagnostic for diagnostic in diagnostics if diagnostic not in shown):
-        if output_format == "github":
+    diagnostics = [diagnostic for diagnostic in diagnostics if diagnostic not in shown]
+    if output_format == "github":
+        for diagnostic in diagnostics:
             click.echo(renderer.as_annotation(diagnostic))
-        else:
-            click.echo(renderer.as_text(diagnostic), err=report.is_artefact)
+    else:
+        for text in renderer.as_texts(diagnostics):
+            click.echo(text, err=report.is_artefact)
     if report.text:
         click.echo(report.text)
     return report.status

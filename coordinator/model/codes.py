@@ -24,6 +24,7 @@ class Code(StrEnum):
     UNSUPPORTED_BUNDLE = "unsupported-bundle", "warning"
     SHADOWED_BUNDLE = "shadowed-bundle", "warning"
     FALLBACK_VERSION = "fallback-version", "warning"
+    NO_FILE_STORE = "no-file-store", "warning"
     UNSUPPORTED_AIRFLOW = "unsupported-airflow", "error"
 
     UNREADABLE_FILE = "unreadable-file", "error"
@@ -108,6 +109,8 @@ class Code(StrEnum):
     UNKNOWN_RUN = "unknown-run", "error"
     RUN_ALIVE = "run-alive", "error"
     MISSING_SECRET = "missing-secret", "error"
+    UNMET_PAST = "unmet-past", "warning"
+    OUTSIDE_DATES = "outside-dates", "warning"
     DAG_CHANGED = "dag-changed", "warning"
     STORE_FAILED = "store-failed", "error"
 

@@ -5,7 +5,9 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import click
 
 from coordinator.model.diagnostics import Code, Diagnostic, Fix, Location
 from coordinator.model.masking import Masker, is_sensitive
+from coordinator.model.wording import listed
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST_EXCERPT = 120
@@ -93,9 +96,17 @@ class Renderer:
         notes = [f"hint: {hint}"] * bool(hint) + [self._clean(note) for note in diagnostic.notes]
         return "\n".join([*lines, *(f"{_frame(f'{margin} =')} {note}" for note in notes), ""])
 
+    def as_texts(self, diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
+        """One mistake that is made in many places or Dags is written once, with its places."""
+        alike: dict[object, list[Diagnostic]] = defaultdict(list)
+        for d in diagnostics:
+            alike[d.code, d.severity, d.message, d.hint, d.notes].append(d)
+        for first, *others in alike.values():
+            yield self.as_text(replace(first, notes=(*first.notes, *_other_places(first, others))))
+
     def as_plain_text(self, diagnostics: Iterable[Diagnostic]) -> str:
         """For a log or a web page."""
-        return click.unstyle("\n".join(map(self.as_text, diagnostics))).rstrip()
+        return click.unstyle("\n".join(self.as_texts(diagnostics))).rstrip()
 
     def _excerpt(self, code: Code, location: Location) -> tuple[str, int, int] | None:
         """The line, and the offset and width of what to underline. A line that may hold a secret is not shown."""
@@ -117,6 +128,22 @@ class Renderer:
 
     def _clean(self, text: str) -> str:
         return _CONTROL.sub("", self.shorten(self._masker.mask(text)))
+
+
+def _other_places(first: Diagnostic, others: list[Diagnostic]) -> Iterator[str]:
+    """A line of a shared function or of a factory is one place, however many Dags it serves."""
+    dag_ids: dict[Location | None, dict[str, None]] = {}
+    for diagnostic in (first, *others):
+        ids = dag_ids.setdefault(diagnostic.location, {})
+        if diagnostic.dag_id:
+            ids[diagnostic.dag_id] = None
+    for location, ids in dag_ids.items():
+        dags = f"in the Dags {listed(ids)}" if len(ids) > 1 else ""
+        if location and location != first.location:
+            column = f":{location.column}" if location.line and location.column else ""
+            yield f"also at {location}{column}" + (f", {dags}" if dags else "")
+        elif dags:
+            yield dags
 
 
 def _assigns_secret(line: str) -> bool:

@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Iterator, Mapping
+from importlib.resources import files
 from types import CodeType, FrameType
 from typing import Any
 
@@ -136,6 +138,14 @@ def awaited_assets(dag: DAG) -> Iterator[Any]:
         condition = pending.pop()
         pending += getattr(condition, "objects", ())
         yield condition
+
+
+@functools.cache
+def stored_types(kind: str) -> dict[str, str]:
+    """The JSON type that Airflow stores each simple attribute of a "dag" or a "task_group" as."""
+    schema = json.loads(files("airflow.serialization").joinpath("schema.json").read_bytes())
+    properties = schema["definitions"][kind]["properties"]
+    return {name: rule["type"] for name, rule in properties.items() if isinstance(rule.get("type"), str)}
 
 
 def serialize(dag: DAG) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags.call_sites import region_of, site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT
@@ -65,12 +66,12 @@ def _export_task(task: Any, location: Location) -> Task:
         return getattr(task, name, given.get(name))
 
     function = option("python_callable")
-    declared = _signature(function) if inspect.isfunction(function) else None
+    declared = _signature(function, is_stub(task)) if inspect.isfunction(function) else None
     if declared and task.operator_name not in RETURN_THE_FUNCTIONS_RESULT:
         declared = replace(declared, returns=True)
     arguments = _arguments(task, function, option("op_args"), option("op_kwargs")) if declared else ()
     group = task.get_closest_mapped_task_group()
-    kind = _kind(task, task.operator_class if is_mapped else task)
+    kind = _kind(task)
     templated = [option(name) for name in task.template_fields] if kind is not Kind.STUB else []
     keyed = keyed_outputs([templated, sdk.expansion_of(task) if is_mapped and templated else None])
     return Task(
@@ -98,8 +99,8 @@ def _key_site(read: Any) -> Location | None:
     return region.quoted(read.key).location if region else None
 
 
-def _kind(task: Any, operator: Any) -> Kind:
-    if getattr(operator, "is_stub", False):
+def _kind(task: Any) -> Kind:
+    if is_stub(task):
         return Kind.STUB
     has_effects = _callbacks(task) or task.outlets or task.inlets
     return Kind.EMPTY if task.inherits_from_empty_operator and not has_effects else Kind.OPERATOR
@@ -118,8 +119,8 @@ def _arguments(task: Any, function: Callable[..., Any], args: Any, kwargs: Any) 
 
 
 @functools.cache
-def _signature(function: Callable[..., Any]) -> Signature:
-    described = TypedFunction(function).description
+def _signature(function: Callable[..., Any], of_stub: bool) -> Signature:
+    described = TypedFunction.describe_task(function, is_stub=of_stub)
     parameters = {
         p["name"]: Parameter(
             p["name"],

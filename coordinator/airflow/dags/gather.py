@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,19 @@ from typing import Any
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import inspection
+from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
 from coordinator.airflow.dags.functions import calls_of, function_of
 from coordinator.airflow.dags.links import assets_among, link_of
 from coordinator.airflow.dags.regions import Region
+from coordinator.airflow.dags.serialization import serialization_error
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import TemplateReader, Text
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Location
-from coordinator.model.facts import DagFacts, Function, Mention, Returned, TaskFacts, TemplateFacts
+from coordinator.model.facts import DagFacts, Function, Returned, TaskFacts, TemplateFacts
 from coordinator.model.schema import ANY
-from coordinator.model.wording import clipped
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mappi
             tuple(map(region.quoted, unused)),
             usable,
             tuple(assets_among(inspection.awaited_assets(dag), region)),
-            _serialization_error(dag, region),
+            serialization_error(dag, region),
         )
     except Exception:
         log.warning("Dag %s was checked only in part", dag.dag_id, exc_info=True)
@@ -64,7 +64,7 @@ def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mappi
 
 
 def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, str]) -> TaskFacts:
-    if getattr(view.operator, "is_stub", False) or getattr(view.task, "is_stub", False):
+    if is_stub(view.task):
         return TaskFacts(outlets=tuple(assets_among(view.task.outlets, view.region)))
     function = function_of(view)
     renders_objects = view.option("render_template_as_native_obj")
@@ -125,17 +125,6 @@ def _default_args(dag: DAG) -> tuple[list[str], tuple[str, ...]]:
             taken |= dict.fromkeys(inspect.signature(function).parameters)
     unused = [key for key in keys if key not in taken]
     return unused, tuple(name for name in taken if unused and name not in keys)
-
-
-def _serialization_error(dag: DAG, region: Region) -> Mention | None:
-    try:
-        inspection.serialize(dag)
-    except Exception as error:
-        cause = str(getattr(error, "message", error)).removeprefix(f"Failed to serialize DAG {dag.dag_id!r}: ")
-        is_about_schedule = "timetable" in cause.lower()
-        schedule = region.inside(r"\bschedule\b", len("schedule")) if is_about_schedule else None
-        return Mention(clipped(re.sub(r"\s+", " ", cause), 400), schedule or region.location)
-    return None
 
 
 def _region_of_arguments(dag: DAG) -> Region:

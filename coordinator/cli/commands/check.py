@@ -1,4 +1,7 @@
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -7,37 +10,110 @@ from coordinator.cli.output import Report, reporting
 from coordinator.cli.project import TerminalProject
 from coordinator.cli.watch import Answer, follow
 from coordinator.model.dag import Kind
-from coordinator.model.diagnostics import in_order
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Fix, in_order
 from coordinator.model.wording import counted
+from coordinator.render.diagnostics import Renderer
 from coordinator.workspace.checked import CheckedProject
+from coordinator.workspace.fixes import fix_all
 from coordinator.workspace.watch import Round
 
 
-@click.command("check", short_help="Check every stub against its handler.")
+@dataclass(frozen=True)
+class _Selection:
+    """The files and folders to report on. None at all stands for everything."""
+
+    paths: tuple[Path, ...]
+
+    def has(self, file: str | Path) -> bool:
+        return not self.paths or any(map(Path(file).resolve().is_relative_to, self.paths))
+
+    def concerns(self, diagnostic: Diagnostic) -> bool:
+        """A mistake in a task's function or template file also concerns the file that declares the task."""
+        tasks = (related.location.file for related in diagnostic.related if related.role == "task")
+        return not diagnostic.file or any(map(self.has, (diagnostic.file, *tasks)))
+
+
+@click.command("check", short_help="Check the Dags, and every stub against its handler.")
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--fix", is_flag=True, help="Apply the suggestions that are certain, and report what is left.")
 @click.option("--watch", is_flag=True, help="Check again after each edit.")
 @options.shared("github")
 @reporting(dags=[])
 def command(
-    strict: bool, watch: bool, folders: tuple[Path, ...], config_file: Path | None, output_format: str
+    paths: tuple[Path, ...],
+    strict: bool,
+    fix: bool,
+    watch: bool,
+    folders: tuple[Path, ...],
+    config_file: Path | None,
+    output_format: str,
 ) -> Report | int:
-    """Check every stub against its handler, and the types on every edge.
+    """Check the Dags' templates, tasks and edges, and every stub against its handler.
+
+    Each PATH is a file or a folder to report on. The whole project is still loaded, since files depend on each other.
 
     No task runs, but the bundles' code does: Python files are imported, and other hosts are built and started.
     """
-    with TerminalProject(folders, config_file, watches=watch) as project:
-        if not watch:
-            return _report(project.load(), strict)
-        answer = _rechecking(strict, clears_screen=output_format == "text")
+    selection = _Selection(paths)
+    if fix and watch:
+        raise click.UsageError("--fix cannot be used with --watch, since it would edit a file that you are editing")
+
+    def load() -> CheckedProject:
+        with TerminalProject(folders, config_file) as project:
+            checked = project.load()
+        _refuse_strangers(selection, checked)
+        return checked
+
+    if fix:
+        return _fix(load, selection, strict)
+    if not watch:
+        return _report(load(), selection, strict)
+    with TerminalProject(folders, config_file, watches=True) as project:
+        answer = _rechecking(selection, strict, clears_screen=output_format == "text")
         return follow(project, None, answer, output_format, {"dags": []})
 
 
-def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
+def _refuse_strangers(selection: _Selection, checked: CheckedProject) -> None:
+    """To say "no problems" of files that were never read would mislead."""
+    roots = [bundle.path.resolve() for bundle in checked.bundles]
+    is_read = any(selection.has(root) or _Selection((root,)).has(path) for root in roots for path in selection.paths)
+    if selection.paths and not is_read and not any(d.file and selection.concerns(d) for d in checked.diagnostics):
+        message = f"`{selection.paths[0]}` is in none of the bundles, so it was not checked"
+        raise DiagnosticError(Code.USAGE, message, hint="name its folder with --bundle")
+
+
+def _fix(load: Callable[[], CheckedProject], selection: _Selection, strict: bool) -> Report:
+    loads: list[CheckedProject] = []
+
+    def check() -> list[Diagnostic]:
+        loads[:] = [load()]
+        return loads[0].diagnostics
+
+    def may_edit(path: Path) -> bool:
+        """The project's own files, and not a git bundle's copy."""
+        config, bundles = loads[0].config, loads[0].bundles
+        own = [config.directory, *(bundle.path for bundle in bundles if bundle.version is None)]
+        return selection.has(path) and any(map(path.is_relative_to, own)) and not path.is_relative_to(config.home)
+
+    fixes = sorted(fix_all(check, may_edit), key=lambda fix: (fix.location.file, fix.location.line))
+    report = _report(loads[0], selection, strict, has_fixed=True)
+    lines = [Renderer.shorten(f"Fixed {fix.location}: `{fix.old}` is now `{fix.new}`") for fix in fixes]
+    data = {**report.data, "fixed": list(map(_fix_as_json, fixes))}
+    return replace(report, data=data, text="\n".join([*lines, report.text]))
+
+
+def _fix_as_json(fix: Fix) -> dict[str, Any]:
+    place = fix.location
+    return {"file": Renderer.shorten(place.file), "line": place.line, "old": fix.old, "new": fix.new}
+
+
+def _rechecking(selection: _Selection, strict: bool, *, clears_screen: bool) -> Answer:
     earlier = None
 
     def answer(round_: Round) -> Report | None:
         nonlocal earlier
-        report = _report(round_.project, strict)
+        report = _report(round_.project, selection, strict)
         if report == earlier and not round_.has_edited_code:
             return None
         earlier = report
@@ -48,16 +124,22 @@ def _rechecking(strict: bool, *, clears_screen: bool) -> Answer:
     return answer
 
 
-def _report(checked: CheckedProject, strict: bool) -> Report:
-    diagnostics = in_order(checked.diagnostics)
+def _report(checked: CheckedProject, selection: _Selection, strict: bool, *, has_fixed: bool = False) -> Report:
+    everywhere = in_order(checked.diagnostics)
+    diagnostics = list(filter(selection.concerns, everywhere))
     errors = sum(diagnostic.is_error for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
     stubs = sum(task.kind is Kind.STUB for loaded in checked.dags.values() for task in loaded.dag.tasks.values())
-    found = [counted(errors, "error")] * bool(errors) + [counted(warnings, "warning")] * bool(warnings)
+    found = [counted(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]
     verdict = click.style(" and ".join(found) or "no problems", fg="red" if errors else "yellow" if found else "green")
+    if fixable := sum(bool(d.fix and d.fix.is_certain) for d in diagnostics if not has_fixed):
+        verdict += f", of which --fix can mend {fixable:,}"
+    if elsewhere := len(everywhere) - len(diagnostics):
+        verdict += f" ({elsewhere:,} in other files not shown)"
+    dags = counted(len(checked.dags), "Dag")
     return Report(
         int(bool(errors or (strict and warnings))),
         diagnostics,
         {"dags": sorted(dag_id for dag_id, loaded in checked.dags.items() if loaded.is_loaded)},
-        f"Checked {counted(stubs, 'stub')} in {counted(len(checked.dags), 'Dag')}: {verdict}",
+        f"Checked {counted(stubs, 'stub')} in {dags}: {verdict}" if stubs else f"Checked {dags}: {verdict}",
     )

@@ -1,0 +1,2 @@
+select 1
+where day = {{ next_ds }}  -- <- removed-context-key next_ds

@@ -1,0 +1,2 @@
+limit {{ limit }}
+offset {{ ofset }}  -- <- unknown-template-name ofset
