@@ -32,6 +32,11 @@ def open_files(value: Any) -> Any:
     return _replace(value, lambda part: open_references(part) if _files.is_reference(part) else part)
 
 
+def replace_references(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """The value, with each reference in it changed. It is the same object if it has none."""
+    return _replace(value, lambda part: change(part) if _files.is_reference(part) else part)
+
+
 def taking_files(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wraps a task's function, so that the files and tables in its arguments are what their annotations ask for."""
 
