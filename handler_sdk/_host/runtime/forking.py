@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import stat
 import threading
 import warnings
@@ -12,6 +13,8 @@ from pathlib import Path
 from handler_sdk._host.runtime.generators import Generators
 
 _THREADS, _DESCRIPTORS = "/proc/self/task", "/proc/self/fd"
+_fork, _waitpid, _poll = os.fork, os.waitpid, select.poll
+"""As they were before gevent or eventlet could replace them."""
 _HARMLESS_THREADS = ("jemalloc", "pydevd.")
 """An allocator's, and an editor's debugger's. Both look after themselves in a fork."""
 
@@ -26,6 +29,7 @@ class ForkGuard:
         self._shared_memory = _shared_memory()
         self._causes: dict[tuple[str, int], str] = {}
         """The file during whose import each thread and descriptor appeared."""
+        self._patched_by: str | None = None
 
     def watch(self, file: str, step: Callable[[], None]) -> None:
         """Take a step of loading, and note what it leaves behind."""
@@ -34,6 +38,8 @@ class ForkGuard:
         present = [(_THREADS, number) for number in _numbers(_THREADS)]
         present += [(_DESCRIPTORS, number) for number in _numbers(_DESCRIPTORS) if _is_open(number)]
         self._causes = {thing: self._causes.get(thing, file) for thing in present}
+        if self._patched_by is None and _is_patched():
+            self._patched_by = file
 
     def is_safe(self, step: Callable[[], None]) -> bool:
         """Whether forking would still be safe after a step. A throwaway fork takes it, so nothing changes here."""
@@ -55,6 +61,8 @@ class ForkGuard:
         for number, name in _threads().items():
             if number not in self._threads and number != os.getpid() and not name.startswith(_HARMLESS_THREADS):
                 found[self._causes.get((_THREADS, number), "")] = f"leaves a thread running ({name})"
+        if _is_patched():
+            found[self._patched_by or ""] = "replaces parts of the standard library, as gevent does"
         if not found and _shared_memory() - self._shared_memory:
             found[""] = "makes memory that forks would share, such as a `multiprocessing.Lock`"
         return found
@@ -72,14 +80,19 @@ class ForkGuard:
 
 def _holds_in_fork(condition: Callable[[], bool]) -> bool:
     with warnings.catch_warnings(action="ignore"):
-        pid = os.fork()
+        pid = _fork()
     if pid == 0:
         code = 1
         try:
             code = 0 if condition() else 1
         finally:
             os._exit(code)
-    return os.waitpid(pid, 0)[1] == 0
+    return _waitpid(pid, 0)[1] == 0
+
+
+def _is_patched() -> bool:
+    """The fork server's own loop would then run on an event loop, which its workers would share."""
+    return os.fork is not _fork or getattr(select, "poll", None) is not _poll
 
 
 def _numbers(folder: str) -> list[int]:

@@ -1,8 +1,8 @@
 """Waits for a fork server to import the bundle, and says what is to blame if it does not."""
 
+import os
 import select
 import time
-from pathlib import Path
 
 from handler_sdk._host.messages import AIRFLOW_STEP, Importing, Load, Loaded, too_slow
 from handler_sdk._host.server.children import Child
@@ -54,11 +54,11 @@ def load_in(child: Child, load: Load) -> Loaded:
 
 def hazard_notice(file: str, hazard: str, root: str) -> str:
     """Tells the user why tries that need `file` are slower, and what to do about it."""
-    if file in ("", AIRFLOW_STEP):
-        subject, needing = "the bundle", "the file that does so"
+    if file == AIRFLOW_STEP:
+        subject = "Airflow's operators and plug-ins"
     else:
-        subject, needing = f"`{Path(file).relative_to(root) if Path(file).is_relative_to(root) else file}`", "it"
+        subject = f"`{os.path.relpath(file, root)}`" if file else "one of the bundle's files"
     return (
-        f"importing {subject} {hazard}, so each try that needs {needing} imports it again instead of forking it ready;"
-        " to spare a task that time, move what causes this into the functions that use it, or into a file of their own"
+        f"importing {subject} {hazard}, so each try that needs it imports it again instead of forking; to save that "
+        "time, move the cause into the functions that need it, or those functions into a file of their own"
     )

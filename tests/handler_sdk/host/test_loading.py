@@ -79,9 +79,11 @@ def test_only_the_tries_that_need_an_unforkable_file_import_it_again(project, st
     project.handlers(counted("a", "import pooling", "pooling.pool.submit(int, '1').result()"), "dags/a.py")
     project.handlers(counted("b", "import pooling", "pooling.pool.submit(int, '2').result()"), "dags/b.py")
     project.handlers(counted("c", "file = open('seven')", "int(file.read())"), "dags/c.py")
-    project.handlers(counted("d", "lock = multiprocessing.Lock()", "lock.acquire(block=False)"), "dags/d.py")
+    lock = "lock = multiprocessing.get_context('fork').Lock()"
+    project.handlers(counted("d", lock, "lock.acquire(block=False)"), "dags/d.py")
+    project.handlers(counted("patch", "os.fork = None"), "dags/patch.py")
     project.handlers(counted("light", "", "'pooling' in sys.modules"), "dags/light.py")
-    host = start_host().describe("a.py", "b.py", "c.py", "d.py", "light.py")
+    host = start_host().describe("a.py", "b.py", "c.py", "d.py", "patch.py", "light.py")
     assert host.run("light").value is False
     imports = project.write("imports", "")
     project.write("dags/pooling.py", "raise SystemExit('edited')")
@@ -91,9 +93,10 @@ def test_only_the_tries_that_need_an_unforkable_file_import_it_again(project, st
     assert values == [1, 2, 7, True, False] * 2
     assert imports.read_text() == "a b c d " * 2
     assert (host.run("light").pauses, host.run("c").pauses) == ([], [True, False])
-    thread, file = sorted(host.description.notices)
+    thread, file, patch = sorted(host.description.notices)
+    assert patch.startswith("importing `patch.py` replaces parts of the standard library")
     assert thread.startswith("importing `a.py` leaves a thread running (ThreadPoolExecutor")
-    assert file.startswith("importing `c.py` leaves a file or socket open") and "move what causes this" in file
+    assert file.startswith("importing `c.py` leaves a file or socket open") and "move the cause" in file
 
 
 @pytest.mark.parametrize(("isolation", "env"), [("spawn", {}), ("fork", PORTABLE)])
