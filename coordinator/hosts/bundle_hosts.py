@@ -14,10 +14,9 @@ from coordinator.hosts.local.pool import LocalHost
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
 from coordinator.model.contract import Contract
 from coordinator.model.limits import Limits
+from coordinator.readers.bundles.scan import CONTRACT_NAMES
 from coordinator.readers.bundles.snapshot import Snapshot, snapshot
 
-_MOST_SPARE_HOSTS = 8
-"""Of the Python hosts that were started for single Dags, this many are kept while nothing uses them."""
 _CLOSE_SECONDS = 3.0
 """How long a build may take to notice that its host has been closed."""
 
@@ -34,10 +33,20 @@ class _Kept:
 class BundleHosts:
     """Any thread may use it. A host that is borrowed keeps running, even if it is replaced meanwhile.
 
-    Without `follows_edits` it notes no files, and `refresh` does nothing.
+    Without `follows_edits` it notes no files, and `refresh` does nothing. Of the Python hosts that were started for
+    single Dags, `most_spare_hosts` are kept while nothing uses them.
     """
 
-    def __init__(self, bundle: str, limits: Limits, announce: Callable[[str], None], *, follows_edits: bool) -> None:
+    def __init__(
+        self,
+        bundle: str,
+        limits: Limits,
+        announce: Callable[[str], None],
+        *,
+        follows_edits: bool,
+        most_spare_hosts: int = 8,
+    ) -> None:
+        self._most_spare_hosts = most_spare_hosts
         self._bundle = bundle
         self._limits = limits
         self._announce = announce
@@ -53,6 +62,15 @@ class BundleHosts:
         with self._lock:
             for spec in specs:
                 self._take(spec).users -= 1
+
+    def is_ready(self, spec: HostSpec) -> bool:
+        """Whether it could be borrowed without waiting. This starts nothing."""
+        with self._lock:
+            return spec in self._current and self._current[spec].ready.done()
+
+    def running(self) -> list[LocalHost]:
+        with self._lock:
+            return [kept.host for kept in self._unclosed if kept.ready.done()]
 
     def contracts(self, specs: Sequence[HostSpec]) -> list[Contract]:
         with self.borrow(specs) as hosts:
@@ -88,7 +106,7 @@ class BundleHosts:
             spec = kept.host.spec
             if (spec.name, type(spec)) not in seen:
                 seen[spec.name, type(spec)] = _sources(spec)
-            before, now = kept.made_from, seen[spec.name, type(spec)]
+            before, now = kept.made_from, seen[spec.name, type(spec)] | _imported(kept, seen[spec.name, type(spec)])
             changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
             if any(_may_read(spec, path, other_hosts) and not is_dag_file(Path(path)) for path in changed):
                 self._let_go(kept)
@@ -132,8 +150,13 @@ class BundleHosts:
             # A build writes among the sources, so they are noted after it, and before anything is loaded.
             if self._follows_edits:
                 kept.made_from = _sources(kept.host.spec)
+            began = time.time_ns()
             if is_built:
                 kept.host.start()
+            if self._follows_edits:
+                # These are known only now. One that was written meanwhile may have been read before that.
+                imported = _imported(kept, kept.made_from)
+                kept.made_from |= {path: status if status[0] < began else [] for path, status in imported.items()}
         except BaseException as error:
             kept.ready.set_exception(error)
         else:
@@ -148,7 +171,7 @@ class BundleHosts:
     def _stop_unused(self) -> None:
         with self._lock:
             spare = [spec for spec, kept in self._current.items() if not kept.users and _is_for_one_dag(spec)]
-            for spec in spare[:-_MOST_SPARE_HOSTS]:
+            for spec in spare[: -self._most_spare_hosts]:
                 del self._current[spec]
             unused = {kept for kept in self._unclosed - set(self._current.values()) if not kept.users}
             self._unclosed -= unused
@@ -166,10 +189,17 @@ def _wait_for_start(kept: _Kept) -> None:
 
 
 def _sources(spec: HostSpec) -> Snapshot:
-    files = snapshot([spec.folder, *(spec.manifest.sources if spec.manifest else ())])
+    files = snapshot([spec.folder, *(spec.manifest.sources if spec.manifest else ())], without=CONTRACT_NAMES)
     if isinstance(spec, PythonHostSpec):
-        files |= {path: status for path, status in snapshot(spec.roots[1:]).items() if path.endswith(".py")}
+        # A new file in `plugins` counts, though nothing imports it. The project's root may be vast.
+        others = [*spec.roots[1:], *spec.paths[: spec.paths.index(spec.folder)]]
+        files |= {path: status for path, status in snapshot(others).items() if path.endswith(".py")}
     return files
+
+
+def _imported(kept: _Kept, known: Snapshot) -> Snapshot:
+    """The other files that the host has imported."""
+    return snapshot(Path(file) for file in kept.host.contract.imported_files if file not in known)
 
 
 def _may_read(spec: HostSpec, path: str, other_hosts: list[Path]) -> bool:

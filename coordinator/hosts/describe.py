@@ -37,7 +37,10 @@ def read_contract(response: pb.DescribeResponse, bundle: str, host: str, folder:
         return Diagnostic(Code.IMPORT_FAILED, f"cannot load `{Path(location.file).name}`: {error.message}", location)
 
     return Contract(
-        tuple(map(read_handler, response.handlers)), tuple(map(read_error, response.load_errors)), response.extension
+        tuple(map(read_handler, response.handlers)),
+        tuple(map(read_error, response.load_errors)),
+        response.extension,
+        tuple(map(path, response.imported_files)),
     )
 
 

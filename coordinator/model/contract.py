@@ -75,6 +75,8 @@ class Contract:
     """Why some of its handlers, or all of them, did not load."""
     extension: bytes = b""
     """What Airflow's side of a Python host reports. `hosts.airflow_messages` reads it."""
+    imported_files: tuple[str, ...] = ()
+    """The user's own files that loading read, in the bundle or outside it."""
 
     def lacks(self, handlers: Iterable[Handler]) -> Handler | None:
         """The first of these handlers that it does not offer with the same signature."""

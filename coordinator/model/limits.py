@@ -11,6 +11,11 @@ class Limits:
     max_file_bytes: int = 16 * MIB
     max_nesting: int = 100
     max_yaml_nodes: int = 1_000_000
+    max_trigger_depth: int = 20
+    """The runs in one chain, each started by the one before. It ends a ring of triggers or assets."""
+    max_triggered_runs: int = 2000
+    """The runs that one run may lead to, directly or not."""
+    max_backfill_runs: int = 1000
     max_map_length: int = 1024
     dagbag_import_timeout: float = 30.0
 

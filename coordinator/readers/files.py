@@ -1,5 +1,6 @@
 """Reads the text files that users write."""
 
+import errno
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,15 +16,40 @@ class Files:
 
     held: Mapping[Path, bytes] = field(default_factory=dict)
 
-    def read(self, path: Path, most: int) -> bytes:
-        """The first `most` bytes. Raises OSError."""
+    def read(self, path: Path, most: int | None = None) -> bytes:
+        """All of it, or the first `most` bytes. The path may lead into a zip file. Raises OSError."""
         if path in self.held:
             return self.held[path][:most]
-        with path.open("rb") as file:
-            return file.read(most)
+        try:
+            with path.open("rb") as file:
+                # Asking for `most` at once would set that much memory aside, for each small file.
+                is_small = most is None or 0 < os.fstat(file.fileno()).st_size < most
+                return file.read()[:most] if is_small else file.read(most)
+        except NotADirectoryError:
+            return _read_member(path, most)
+
+    def lines(self, file: str) -> list[str]:
+        """It has none if it cannot be read."""
+        try:
+            data = self.read(Path(file), Limits().max_file_bytes)
+        except (OSError, ValueError):
+            return []
+        return [line.decode("utf-8-sig", errors="replace") for line in data.splitlines()]
 
 
 DISK = Files()
+
+
+def _read_member(path: Path, most: int | None) -> bytes:
+    import zipfile
+    import zlib
+
+    archive = next(parent for parent in path.parents if parent.exists())
+    try:
+        with zipfile.ZipFile(archive) as opened, opened.open(path.relative_to(archive).as_posix()) as member:
+            return member.read(-1 if most is None else most)
+    except (KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise OSError(errno.EIO, str(error)) from None
 
 
 def absolute(path: str | Path, directory: Path | None = None) -> Path:

@@ -1,6 +1,8 @@
 """Reads `handler-host.yaml`, which says how to build and start the host for a folder."""
 
+import math
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +14,8 @@ from coordinator.readers.files import read_text
 from coordinator.readers.yaml import read_documents
 
 ISOLATIONS = ("fork", "spawn", "shared")
-_KEYS = ("command", "build", "sources", "env", "isolation", "python")
+_KEYS = ("command", "build", "sources", "env", "isolation", "python", "memory_limit")
+_SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([KMGT])(i?)B?", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Manifest:
     env: dict[str, str] = field(default_factory=dict, hash=False)
     isolation: str | None = None
     python: str | None = None
+    memory_limit: int = 0
+    """The bytes that one try may use. Zero sets no limit."""
     lines: dict[str, Location] = field(default_factory=dict, compare=False)
 
     @property
@@ -56,6 +61,7 @@ def read_manifest(path: Path, limits: Limits) -> Manifest:
         env=_environment(values.get("env")),
         isolation=_isolation(values.get("isolation"), can_fork="command" not in values),
         python=_interpreter(values.get("python"), path.parent),
+        memory_limit=_size(values.get("memory_limit"), "memory_limit"),
         lines={key: entry.key.location for key, entry in root.entries.items()},
     )
 
@@ -116,6 +122,17 @@ def _interpreter(node: Node | None, folder: Path) -> str | None:
         raise _invalid("`python` is empty", node)
     # Never resolved: a virtual environment's interpreter is a link, and its own path selects the environment.
     return str(folder / word) if "/" in word else word
+
+
+def _size(node: Node | None, key: str) -> int:
+    """A number alone is refused: tools disagree on its unit."""
+    if node is None:
+        return 0
+    word = _word(node, key)
+    if not (match := _SIZE.fullmatch(word)) or not float(match[1]):
+        raise _invalid(f"`{key}` takes a size such as 512MiB or 2GB, not `{word}`", node)
+    number, prefix, is_binary = match.groups()
+    return math.ceil(float(number) * math.pow(1024 if is_binary else 1000, "KMGT".index(prefix.upper()) + 1))
 
 
 def _invalid(message: str, node: Node, hint: str | None = None) -> DiagnosticError:

@@ -13,6 +13,7 @@ from coordinator.hosts.local.spec import CommandHostSpec, HostOptions, HostSpec,
 from coordinator.model.contract import Contract, Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.facts import DagFacts
 from coordinator.readers.bundles.fetch import Bundle
 from coordinator.readers.bundles.mentions import file_mentions, folder_mentions
 from coordinator.readers.bundles.scan import scan
@@ -56,6 +57,7 @@ class BundleLoader:
         self.options = options
         self.hosts = hosts
         self._yaml_files: dict[Path, tuple[list[object], DagFile | None]] = {}
+        self._with_facts: dict[str, tuple[Dag, DagFacts, Dag]] = {}
         self._exports: dict[HostSpec, tuple[Contract, airflow_messages.Export]] = {}
         # Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host.
         self._dag_files: set[Path] = set()
@@ -79,6 +81,8 @@ class BundleLoader:
         stamps = _stamps(files, path, *(file.included if file else ()))
         if stamps != known_stamps:
             file = read_dag_file(path, self.config.limits, files)
+            if file and self.config.task_defaults:
+                file = file.with_task_defaults(self.config.task_defaults)
             self._yaml_files[path] = stamps[:1] + _stamps(files, *(file.included if file else ())), file
         if file:
             self._dag_files.add(path)
@@ -93,6 +97,15 @@ class BundleLoader:
             self._exports[key] = contract, airflow_messages.decode_export(contract.extension)
         return self._exports[key][1]
 
+    def with_facts(self, dag: Dag, facts: DagFacts | None) -> Dag:
+        """A YAML Dag with what Airflow found in its operators. Likewise the same object while both stay the same."""
+        if facts is None:
+            return dag
+        known = self._with_facts.get(dag.dag_id)
+        if known is None or known[0] is not dag or known[1] != facts:
+            known = self._with_facts[dag.dag_id] = dag, facts, replace(dag, facts=facts)
+        return known[2]
+
 
 class BundleLoad:
     """One look at a bundle. Each `start` and `finish` adds a part of it."""
@@ -106,6 +119,7 @@ class BundleLoad:
         self.handlers: list[Handler] = []
         self.diagnostics = diagnostics
         self.dag_diagnostics: list[Diagnostic] = []
+        self.imported_files: set[str] = set()
         self._loader = loader
         self._files = files
         self._unread_yaml = yaml
@@ -128,6 +142,7 @@ class BundleLoad:
         for spec, contract in zip(self._started, self._loader.hosts.contracts(self._started), strict=True):
             self.handlers += (h for h in contract.handlers if (h.id, h.location) not in known_handlers)
             self.diagnostics += contract.diagnostics
+            self.imported_files.update(contract.imported_files)
             export = self._loader.export_of(spec, contract)
             self.dag_diagnostics += export.diagnostics
             for dag in export.dags:
@@ -156,22 +171,25 @@ class BundleLoad:
     def _add_yaml(self, files: dict[Path, DagFile]) -> None:
         for_airflow = {path: file for path, file in files.items() if file.texts and not _errors(file.diagnostics)}
         has_airflow = bool(for_airflow) and _is_airflow_installed()
-        built = self._build(for_airflow) if has_airflow else list(_unchecked(for_airflow.values()))
+        built, facts = self._build(for_airflow) if has_airflow else (list(_unchecked(for_airflow.values())), {})
         built_errors: dict[str | None, list[Diagnostic]] = {}
         for error in _errors(built):
             built_errors.setdefault(error.file, []).append(error)
         for path, file in files.items():
             host = self._operator_host({path: file}) if has_airflow and path in for_airflow else None
             errors = [*_errors(file.diagnostics), *built_errors.get(str(path), ())]
-            self.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in file.dags)
+            dags = [self._loader.with_facts(dag, facts.get(dag.dag_id)) for dag in file.dags] if host else file.dags
+            self.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in dags)
             self.dag_diagnostics += file.diagnostics
         self.dag_diagnostics += built
 
-    def _build(self, files: dict[Path, DagFile]) -> list[Diagnostic]:
-        """What Airflow has against these files' operators."""
+    def _build(self, files: dict[Path, DagFile]) -> tuple[list[Diagnostic], dict[str, DagFacts]]:
+        """What Airflow has against these files' operators, and what it found in each Dag."""
         spec = self._operator_host(files)
         [contract] = self._loader.hosts.contracts([spec])
-        return [*contract.diagnostics, *self._loader.export_of(spec, contract).diagnostics]
+        export = self._loader.export_of(spec, contract)
+        self.imported_files.update(contract.imported_files)
+        return [*contract.diagnostics, *export.diagnostics], export.facts
 
     def _operator_host(self, files: dict[Path, DagFile]) -> PythonHostSpec:
         """A host of their own, so that handlers never pay for the Airflow that YAML operators need."""

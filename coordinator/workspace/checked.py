@@ -43,6 +43,8 @@ class CheckedProject:
     load_diagnostics: list[Diagnostic]
     """Those about the configuration, the files and the handlers, which hold whatever the Dags say."""
     dag_diagnostics: list[Diagnostic]
+    imported_files: frozenset[str] = frozenset()
+    """The user's own files that the hosts read, in the bundles or outside them."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

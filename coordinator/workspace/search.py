@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from coordinator.checks.binding import HandlerIndex
 from coordinator.model.contract import Routes
 from coordinator.model.dag import Kind, Task
-from coordinator.readers.bundles.mentions import COMPUTED_HANDLER_IDS, any_word
+from coordinator.readers.bundles.mentions import COMPUTED_HANDLER_IDS, UNSEEN_REGISTRATIONS, any_word
 from coordinator.workspace.bundle_loader import BundleLoad, FoundDag, Part
 
 
@@ -51,7 +51,7 @@ def _load_handlers(loads: Sequence[BundleLoad], found: FoundDag, routes: Routes)
                 left.append(stub)
         return left
 
-    load_part(routed_to, Part(other_hosts=any_word([dag.dag_id])))
+    load_part(routed_to, Part(python=UNSEEN_REGISTRATIONS, other_hosts=any_word([dag.dag_id])))
     if not (left := lacking(count_named=False)):
         return
     names = any_word({name for stub in left for name in (stub.task_id, dag.handler_name(stub))})

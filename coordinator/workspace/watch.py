@@ -8,12 +8,14 @@ from pathlib import Path
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.readers.bundles.mentions import any_word, file_mentions
-from coordinator.readers.bundles.scan import MANIFEST_NAMES
+from coordinator.readers.bundles.scan import CONTRACT_NAMES, MANIFEST_NAMES
 from coordinator.readers.bundles.snapshot import Snapshot, snapshot, walk
+from coordinator.readers.config.env_file import ENV_FILE
 from coordinator.readers.config.load import Config
 from coordinator.workspace.checked import CheckedProject
 
 _SCHEMA_KEY = any_word(["$schema"])
+_CODE_NAMES = (*MANIFEST_NAMES, *CONTRACT_NAMES, ENV_FILE)
 _HEAD_BYTES = 1 << 16
 _QUIET_MILLISECONDS = 20
 """A save takes several writes, and is taken to be over after this long without one."""
@@ -41,7 +43,7 @@ class Watch:
         self._seen: Snapshot = {}
         self._edited: set[str] = set()
         self._code_files: set[str] = set()
-        self._code_suffixes = {".py"}
+        self._code_suffixes = {".py", ".zip"}
         self._failure: Diagnostic | None = None
 
     def rounds(self) -> Iterator[Round | Diagnostic]:
@@ -79,6 +81,7 @@ class Watch:
         self._roots = list(dict.fromkeys([*self._roots, *_roots_of(self._configure())]))
         project = self._load_project()
         outside = [source for spec in project.hosts.values() if spec.manifest for source in spec.manifest.sources]
+        outside += (Path(file) for file in project.imported_files if file not in self._seen)
         self._roots = list(dict.fromkeys([*self._roots, *outside]))
         self._code_files |= {str(project.config.file), *(each.dag.location.file for each in project.dags.values())}
         self._code_suffixes |= {Path(file).suffix for file in {h.location.file for h in project.handlers}}
@@ -94,11 +97,12 @@ class Watch:
         path = Path(file)
         if path.suffix.lower() in (".yaml", ".yml") and file_mentions(path, _SCHEMA_KEY, _HEAD_BYTES):
             return True
-        return file in self._code_files or path.name in MANIFEST_NAMES or path.suffix in self._code_suffixes - {""}
+        return file in self._code_files or path.name in _CODE_NAMES or path.suffix in self._code_suffixes - {""}
 
 
 def _roots_of(config: Config) -> list[Path]:
     local = [source.origin for source in config.sources if isinstance(source.origin, Path)]
+    local += (*config.layout.airflow_folders, config.layout.root / ENV_FILE)
     return [*local, config.file] if config.file else local
 
 

@@ -1,26 +1,27 @@
 """Loads a project's bundles and checks them, and owns the hosts that this and its runs need."""
 
 import contextlib
-import os
+import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 from coordinator.checks.binding import Bindings, HandlerIndex
 from coordinator.checks.checker import Checker, check_together
 from coordinator.checks.structure import find_duplicates
 from coordinator.hosts.bundle_hosts import BundleHosts
-from coordinator.hosts.local.spec import HostOptions
 from coordinator.model.contract import Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import DISK, Files
+from coordinator.readers.python.source import PythonSources
 from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, FoundDag
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.dag_hosts import DagHosts, borrow_hosts
+from coordinator.workspace.host_options import host_options
+from coordinator.workspace.notes import finished
 from coordinator.workspace.search import index_of, load_for_dag, load_part
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
@@ -48,7 +49,7 @@ class Workspace:
         self._loaders: list[BundleLoader] = []
         self._loading = threading.Lock()
         self._memory = _CheckMemory()
-        options = HostOptions(config.directory, _host_environment(config), isolation)
+        options = host_options(config, isolation)
         for source in config.sources:
             try:
                 bundle = fetch(source, config.home / "bundles", (versions or {}).get(source.name))
@@ -83,12 +84,12 @@ class Workspace:
                 load_part(loads, EVERYTHING)
             else:
                 load_for_dag(loads, dag_id, self.config.routes)
-            return self._check(loads, dag_id)
+            return self._check(loads, dag_id, files)
 
     def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
         return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
 
-    def _check(self, loads: Sequence[BundleLoad], dag_id: str | None) -> CheckedProject:
+    def _check(self, loads: Sequence[BundleLoad], dag_id: str | None, files: Files) -> CheckedProject:
         everything = [found for load in loads for found in load.dags]
         dags = [found for found in everything if found.dag.dag_id == dag_id] or everything
         index = index_of(loads, self.config.routes)
@@ -101,12 +102,15 @@ class Workspace:
             hosts={(load.bundle.name, spec.name): spec for load in loads for spec in load.specs},
             load_diagnostics=[*self._warnings, *(d for load in loads for d in load.diagnostics), *index.duplicates],
             dag_diagnostics=[*(d for load in loads for d in load.dag_diagnostics), *compare([f.dag for f in dags])],
+            imported_files=frozenset(file for load in loads for file in load.imported_files),
         )
         firsts: dict[str, FoundDag] = {}
         for found in dags:
             firsts.setdefault(found.dag.dag_id, found)
         bindings = self._memory.check(list(firsts.values()), index, project)
         project.dag_diagnostics.extend(diagnostic for each in bindings for diagnostic in each.diagnostics)
+        for diagnostics in (project.load_diagnostics, project.dag_diagnostics):
+            diagnostics[:] = finished(diagnostics, self.config, firsts, loads, files)
         errors_of: dict[str | None, list[Diagnostic]] = {}
         for error in (diagnostic for diagnostic in project.diagnostics if diagnostic.is_error):
             errors_of.setdefault(error.dag_id, []).append(error)
@@ -119,13 +123,19 @@ class _CheckMemory:
     """Spares a Dag its checks if it has not been read again, and the handlers are as they were."""
 
     def __init__(self) -> None:
-        self._handlers: tuple[list[Handler], list[Diagnostic]] = [], []
+        self._handlers: list[Handler] = []
+        self._load_diagnostics: list[Diagnostic] = []
         self._known: dict[str, tuple[Dag, Bindings]] = {}
 
     def check(self, dags: list[FoundDag], index: HandlerIndex, project: CheckedProject) -> list[Bindings]:
-        if self._handlers != (project.handlers, project.load_diagnostics):
-            self._handlers, self._known = (project.handlers, project.load_diagnostics), {}
-        checker, earlier, self._known = Checker(index), self._known, {}
+        # A handler that was described anew may have another body, though its signature is the same.
+        are_same = len(self._handlers) == len(project.handlers) and all(
+            map(operator.is_, self._handlers, project.handlers)
+        )
+        if not are_same or self._load_diagnostics != project.load_diagnostics:
+            self._handlers, self._load_diagnostics, self._known = project.handlers, list(project.load_diagnostics), {}
+        checker = Checker(index, PythonSources().handler_body)
+        earlier, self._known = self._known, {}
         for found in dags:
             known = earlier.get(found.dag.dag_id)
             if known is None or known[0] is not found.dag:
@@ -148,9 +158,3 @@ def _checked_dag(found: FoundDag, bindings: Bindings, errors: list[Diagnostic], 
         errors,
         is_loaded=not found.errors and not any(error.code in _STOPS_A_FILE for error in errors),
     )
-
-
-def _host_environment(config: Config) -> dict[str, str]:
-    """For Airflow in a host: it gets the file's settings as we read them, and does not create `~/airflow`."""
-    airflow_home = Path(config.environment.get("AIRFLOW_HOME") or config.home / "airflow")
-    return {**config.airflow_environment, "AIRFLOW_HOME": str(airflow_home), "AIRFLOW_CONFIG": os.devnull}

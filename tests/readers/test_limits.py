@@ -101,7 +101,11 @@ VALUES = """
 
     TASKS = [deepest, too_deep, far_too_deep, too_large, pushes_too_deep, pushes_far_too_deep, pushes_too_large]
 """
-CAUSES = {"too_deep": "max_nesting", "far_too_deep": "depth|Stack overflow", "too_large": "max_value_bytes"}
+CAUSES = {
+    "too_deep": "max_nesting",
+    "far_too_deep": "depth|Stack overflow|nested too deeply",
+    "too_large": "max_value_bytes",
+}
 CAUSES |= {f"pushes_{name}": words for name, words in CAUSES.items()}
 
 
@@ -154,7 +158,8 @@ def test_a_task_is_not_mapped_over_more_than_max_map_length(capped):
 def test_an_import_that_hangs_with_signals_blocked_is_ended(capped):
     capped.env["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "1"
     capped.write(
-        "dags/a.py", "import signal\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\nsignal.pause()"
+        "dags/a.py",
+        "import signal, handler_sdk\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\nsignal.pause()",
     )
 
     (found,) = capped.json("check").diagnostics

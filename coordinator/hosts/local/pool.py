@@ -8,8 +8,9 @@ from dataclasses import replace
 from coordinator.hosts.describe import read_contract
 from coordinator.hosts.execution import Execution, failed
 from coordinator.hosts.local.build import ensure_built, forget_build
+from coordinator.hosts.local.memory_limit import memory_limited
 from coordinator.hosts.local.process import HostError, HostProcess
-from coordinator.hosts.local.spec import HostSpec
+from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
 from coordinator.hosts.local.streams import StreamBroken
 from coordinator.model.contract import Contract
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
@@ -34,24 +35,29 @@ class LocalHost:
         self._processes: set[HostProcess] = set()
         self._idle: list[HostProcess] = []
         self._isolates_tries = False
-        self._load_seconds = 0.0
         self._is_starting = False
         self._start_error: str | None = None
         self._failed_at = float("-inf")
         self._is_closed = False
 
+    @property
+    def process_ids(self) -> list[int]:
+        with self._changed:
+            return sorted(process.process.pid for process in self._processes)
+
     def build(self) -> bool:
         """Here and in `start`, a failure becomes a diagnostic in `contract`."""
         try:
             if self.spec.manifest:
-                ensure_built(self.spec.manifest, self._announce, lambda: not self._is_closed)
+                ensure_built(self.spec.manifest, self._announce, lambda: not self._is_closed, self.spec.env)
         except DiagnosticError as error:
             self._fail(error.diagnostic)
             return False
         return True
 
     def start(self) -> None:
-        began = time.monotonic()
+        if isinstance(self.spec, PythonHostSpec) and not self.spec.files and not self.spec.request:
+            return
         try:
             process, response = self._start_process()
         except HostError as error:
@@ -61,8 +67,6 @@ class LocalHost:
             return
         self.contract = self._contract_in(response)
         self._isolates_tries = response.isolates_tries
-        if response.isolates_tries and (response.notices or self.spec.isolation == "spawn"):
-            self._load_seconds = time.monotonic() - began
         self._idle.append(process)
         for notice in response.notices:
             self._announce(f"{self.spec.folder}: {notice}")
@@ -74,9 +78,11 @@ class LocalHost:
             return failed(str(error))
         if not self._isolates_tries:
             process.output.redirect(execution.log)
+        memory_limit = self.spec.manifest.memory_limit if isinstance(self.spec, CommandHostSpec) else 0
         was_answered = False
         try:
-            outcome = process.streams.run(execution, self._load_seconds)
+            with memory_limited(process, execution, memory_limit):
+                outcome = process.streams.run(execution)
             was_answered = True
         except StreamBroken as error:
             outcome = failed(execution.cancel_reason or process.explain_silence(str(error)))

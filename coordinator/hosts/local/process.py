@@ -14,6 +14,7 @@ from pathlib import Path
 
 import grpc
 
+from coordinator.hosts.local.inherited import child_environment
 from coordinator.hosts.local.streams import Streams
 from handler_sdk._protocol import describe_exit
 from handler_sdk._protocol import host_pb2 as pb
@@ -55,7 +56,7 @@ class HostProcess:
             self.process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env={**os.environ, **env, "TASK_COORDINATOR_SOCKET": str(self.socket)},
+                env=child_environment({**env, "TASK_COORDINATOR_SOCKET": str(self.socket)}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -117,6 +118,12 @@ class HostProcess:
                     os.killpg(self.process.pid, number)
             self.process.wait()
             shutil.rmtree(self.socket.parent, ignore_errors=True)
+
+    def kill(self) -> None:
+        """End it and all that it started, with no warning. `stop` must still tidy."""
+        with self._stopping, contextlib.suppress(ProcessLookupError, PermissionError):
+            if self.process.returncode is None:
+                os.killpg(self.process.pid, signal.SIGKILL)
 
     def _check_starting(self, deadline: float) -> None:
         if not self.alive:

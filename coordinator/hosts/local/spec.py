@@ -1,14 +1,21 @@
 """Decides which hosts a bundle needs, and how each is started. A spec is a plain value, and starts nothing."""
 
 import json
+import os
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from coordinator.hosts.coverage import coverage_environment
+from coordinator.hosts.local.inherited import without_airflow_secrets
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
+from coordinator.model.wording import counted
+from coordinator.readers.bundles.discovery import Discovery
+from coordinator.readers.bundles.imports import search_path_of
 from coordinator.readers.bundles.scan import Contents
+from coordinator.readers.files import absolute
 from coordinator.readers.host_manifest import Manifest, read_manifest
 from handler_sdk._protocol import host_pb2 as pb
 
@@ -21,6 +28,7 @@ class CommandHostSpec:
 
     manifest: Manifest
     isolation: str
+    env: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
 
     @property
     def name(self) -> str:
@@ -37,10 +45,6 @@ class CommandHostSpec:
     @property
     def command(self) -> tuple[str, ...]:
         return self.manifest.command
-
-    @property
-    def env(self) -> dict[str, str]:
-        return self.manifest.env
 
     @property
     def location(self) -> Location:
@@ -69,6 +73,12 @@ class PythonHostSpec:
     manifest: Manifest | None = None
     request: str = field(default="", repr=False)
     """What Airflow's side of it is to load besides."""
+    skipped: tuple[Path, ...] = field(default=(), compare=False)
+    """The Python files of its folder that can hold neither a Dag nor a handler. It keeps their text too."""
+    paths: tuple[Path, ...] = ()
+    """All the folders that it imports from, in order. `roots` are among them."""
+    airflow_settings: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+    """More variables. They are sent once it has started, so they may be of any length."""
 
     @property
     def name(self) -> str:
@@ -90,7 +100,13 @@ class PythonHostSpec:
         return self.manifest.locate("python") if self.manifest else Location(str(self.folder))
 
     def describe_request(self, limits: Limits) -> pb.DescribeRequest:
-        options = {"request": self.request, "held": list(map(str, self.held))}
+        options = {
+            "request": self.request,
+            "held": [str(file) for file in (*self.held, *self.skipped)],
+            "paths": list(map(str, self.paths)),
+            "environment": self.airflow_settings | coverage_environment(),
+            "memory_limit_bytes": self.manifest.memory_limit if self.manifest else 0,
+        }
         return pb.DescribeRequest(
             files=map(str, self.files),
             import_timeout_seconds=limits.dagbag_import_timeout,
@@ -105,7 +121,16 @@ class PythonHostSpec:
     def narrowed(self, files: Collection[Path]) -> "PythonHostSpec":
         """The same host, importing only these of its files."""
         wanted = tuple(file for file in self.files if file in files)
-        return replace(self, files=wanted, held=tuple(sorted({*self.held, *self.files} - set(wanted))))
+        held = {*self.held, *self.files}.difference(wanted)
+        return replace(self, files=wanted, held=tuple(sorted(held, key=str)))
+
+    def discovery(self, packed: Iterable[Path] = ()) -> Discovery:
+        """What judges its files, with their imports looked up as it would. `packed` are those within zip files."""
+        pythonpath = self.env.get("PYTHONPATH", "").split(os.pathsep)
+        folders = [*map(str, self.paths), *(str(absolute(each, self.directory)) for each in pythonpath if each)]
+        if self.manifest and self.manifest.python:
+            folders += search_path_of(self.manifest.python)
+        return Discovery(folders, map(str, (*self.files, *self.held, *self.skipped, *packed)))
 
 
 HostSpec = CommandHostSpec | PythonHostSpec
@@ -117,21 +142,32 @@ class HostOptions:
 
     directory: Path | None = None
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    """For Python hosts."""
     isolation: str | None = None
     """It overrides a manifest's. Only Python can fork."""
+    airflow_settings: dict[str, str] = field(default_factory=dict, repr=False)
+    safe_mode: bool = True
+    """Without it, every Python file is imported."""
+    paths_before: tuple[Path, ...] = ()
+    paths_after: tuple[Path, ...] = ()
+    """More folders for Python to import from, before the bundle's and after it."""
 
     def python_host(self, root: Path, manifest: Manifest | None = None) -> PythonHostSpec:
         """A host with no files yet."""
-        if manifest is None:
-            return PythonHostSpec((root,), self.directory, self.isolation or "fork", env=self.env)
-        roots = tuple(dict.fromkeys((manifest.folder, root)))
-        isolation = self.isolation or manifest.isolation or "fork"
-        return PythonHostSpec(roots, self.directory, isolation, env=self.env | manifest.env, manifest=manifest)
+        roots = tuple(dict.fromkeys((manifest.folder, root))) if manifest else (root,)
+        own_env = manifest.env if manifest else {}
+        return PythonHostSpec(
+            roots,
+            self.directory,
+            self.isolation or (manifest and manifest.isolation) or "fork",
+            env=without_airflow_secrets(self.env) | own_env,
+            manifest=manifest,
+            paths=tuple(dict.fromkeys((*self.paths_before, *roots, *self.paths_after))),
+            airflow_settings={name: value for name, value in self.airflow_settings.items() if name not in own_env},
+        )
 
     def command_host(self, manifest: Manifest) -> CommandHostSpec:
         isolation = self.isolation if self.isolation in ("spawn", "shared") else manifest.isolation
-        return CommandHostSpec(manifest, isolation or "")
+        return CommandHostSpec(manifest, isolation or "", without_airflow_secrets(self.env) | manifest.env)
 
 
 def plan_hosts(
@@ -139,7 +175,8 @@ def plan_hosts(
 ) -> tuple[list[HostSpec], list[Diagnostic]]:
     """The hosts that a bundle asks for, and what is wrong with its manifests.
 
-    A Python file belongs to the nearest Python manifest above it, or else to the bundle's own host.
+    A Python file belongs to the nearest Python manifest above it, or else to the bundle's own host. A Python host
+    may be left with no `files`, and then there is no need to start it.
     """
     manifests, diagnostics, files = [], [], contents.python
     for path in contents.manifests:
@@ -156,5 +193,26 @@ def plan_hosts(
         folder = next((parent for parent in file.parents if parent in by_folder), root) if by_folder else root
         owned.setdefault(folder, []).append(file)
     for folder, own in owned.items():
-        specs.append(replace(options.python_host(root, by_folder.get(folder)), files=tuple(own)))
+        spec = replace(options.python_host(root, by_folder.get(folder)), files=tuple(own))
+        specs.append(_without_scripts(spec, contents) if options.safe_mode else spec)
     return specs, diagnostics
+
+
+def _without_scripts(spec: PythonHostSpec, contents: Contents) -> PythonHostSpec:
+    discovery = spec.discovery(contents.packed)
+    imported: list[Path] = []
+    skipped: list[Path] = []
+    for file in spec.files:
+        (imported if discovery.is_imported(str(file)) else skipped).append(file)
+    return replace(spec, files=tuple(imported), skipped=tuple(skipped))
+
+
+def skipped_files_note(specs: Iterable[HostSpec]) -> str | None:
+    """For a stub that has no handler, in case it is in a file that was not imported."""
+    count = sum(len(spec.skipped) for spec in specs if isinstance(spec, PythonHostSpec))
+    if not count:
+        return None
+    return (
+        f"skipped: {counted(count, 'Python file')} that can hold no Dag or handler; to have one imported, write"
+        " `task_handler` in it, even in a comment, or set `[core] dag_discovery_safe_mode = False`"
+    )

@@ -12,6 +12,8 @@ _LARGEST_SOURCE = 1 << 20
 _LITERAL_ARGUMENTS = rb"""\s*(?:(?:\w+\s*=\s*)?(?:"[^"]*"|'[^']*')\s*,?\s*)*\)"""
 COMPUTED_HANDLER_IDS = re.compile(rb"task_handler\((?!%s)" % _LITERAL_ARGUMENTS)
 """Matches a registration whose ids are not all written in it."""
+UNSEEN_REGISTRATIONS = re.compile(rb"\A(?!.*(?:@[\w.]*task_handler|task_handler\())(?=.*\btask_handler\b)", re.DOTALL)
+"""Matches a file that has the decorator but does not use it by that name, so that it may serve any Dag."""
 
 
 def any_word(words: Iterable[str]) -> re.Pattern[bytes]:

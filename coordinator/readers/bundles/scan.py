@@ -7,17 +7,24 @@ from pathlib import Path
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
 from coordinator.readers.bundles.airflowignore import IGNORE_FILE, IgnoreRules
+from coordinator.readers.bundles.archives import python_members
 from coordinator.readers.files import read_text, too_long
 
 MANIFEST_NAMES = ("handler-host.yaml", "handler-host.yml")
+CONTRACT_NAMES = ("handler-contract.json", "handler-contract.python.json")
+"""The second is for a Python host that shares its folder with a host in another language."""
+_SUFFIXES = (".py", ".yaml", ".yml", ".zip", *CONTRACT_NAMES)
 _NEVER_ENTERED = frozenset({".git", "__pycache__", "node_modules", ".coordinator", ".ipynb_checkpoints"})
 
 
 @dataclass
 class Contents:
     python: list[Path] = field(default_factory=list)
+    packed: list[Path] = field(default_factory=list)
+    """Python files in the folders of zip files, which only other files import."""
     yaml: list[Path] = field(default_factory=list)
     manifests: list[Path] = field(default_factory=list)
+    contracts: list[Path] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
@@ -61,19 +68,40 @@ def _read_folder(
         rules, warnings = rules.extended(ignore_file, read_text(ignore_file, limits))
         contents.diagnostics += warnings
     children = []
-    for path in sorted(folder.iterdir()):
-        if path.is_dir():
-            if not is_never_entered(path) and not rules.ignores(path, is_folder=True):
-                children.append(path)
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        # A link may lead nowhere, or to itself.
+        is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112
         # macOS writes a binary `._name` beside each file that it copies to a foreign disk or an archive.
-        elif path.name.startswith("._") or not path.is_file() or rules.ignores(path, is_folder=False):
+        if not is_folder and (not entry.name.lower().endswith(_SUFFIXES) or entry.name.startswith("._")):
             continue
-        elif path.name in MANIFEST_NAMES:
-            contents.manifests.append(path)
-        elif path.suffix == ".py" and path.stat().st_size > limits.max_file_bytes:
-            contents.diagnostics.append(too_long(path, limits).diagnostic)
-        elif path.suffix == ".py":
-            contents.python.append(path)
-        elif path.suffix.lower() in (".yaml", ".yml"):
-            contents.yaml.append(path)
+        path = folder / entry.name
+        if rules.ignores(path, is_folder=is_folder):
+            continue
+        if is_folder and not is_never_entered(path):
+            children.append(path)
+        elif path.is_file() if entry.is_symlink() else entry.is_file():
+            try:
+                _add_file(path, entry, limits, contents)
+            except DiagnosticError as error:
+                contents.diagnostics.append(error.diagnostic)
     return rules, children
+
+
+def _add_file(path: Path, entry: os.DirEntry[str], limits: Limits, contents: Contents) -> None:
+    name = entry.name
+    if name in MANIFEST_NAMES:
+        contents.manifests.append(path)
+    elif name in CONTRACT_NAMES:
+        contents.contracts.append(path)
+    elif name.endswith(".py"):
+        if entry.stat().st_size > limits.max_file_bytes:
+            raise too_long(path, limits)
+        contents.python.append(path)
+    elif name.lower().endswith((".yaml", ".yml")):
+        contents.yaml.append(path)
+    elif name.endswith(".zip"):
+        top, nested = python_members(path, limits)
+        contents.python += top
+        contents.packed += nested

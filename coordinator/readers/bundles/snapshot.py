@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from coordinator.readers.bundles.scan import is_never_entered
@@ -16,11 +16,12 @@ _SCRATCH = re.compile(r"\..+\.sw[a-px]|.+~|\.#.+|#.+#|.+___jb_\w+___|\.DS_Store"
 Snapshot = dict[str, list[int]]
 
 
-def snapshot(roots: Iterable[Path]) -> Snapshot:
-    """The time and size of each file, by its path."""
+def snapshot(roots: Iterable[Path], without: Collection[str] = ()) -> Snapshot:
+    """The time and size of each file, by its path. `without` are names to leave out."""
+    left_out = {STAMP, *without}
     files: Snapshot = {}
     for folder, names in walk(roots):
-        for path in (f"{folder}/{name}" for name in names if name != STAMP and not _SCRATCH.fullmatch(name)):
+        for path in (f"{folder}/{name}" for name in names if name not in left_out and not _SCRATCH.fullmatch(name)):
             with contextlib.suppress(OSError):
                 status = os.stat(path)  # noqa: PTH116 (twice as fast, on the path of every edit)
                 files[path] = [status.st_mtime_ns, status.st_size]

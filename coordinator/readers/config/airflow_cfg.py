@@ -15,6 +15,7 @@ from coordinator.model.payload import over_limit
 from coordinator.readers.files import read_text
 
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,(?=\s*[\]}])')
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{([^}$]+)\})", re.ASCII)
 _ODD_QUOTE = re.compile("['\u201c\u201d]")
 
 
@@ -42,6 +43,7 @@ class Settings:
     """One file's settings. Relative paths in them start from `directory`, or else from the working directory."""
 
     def __init__(self, file: Path | None, environment: Mapping[str, str], directory: Path | None = None) -> None:
+        self.file = file
         self.directory = directory
         self.warnings: list[Diagnostic] = []
         self._file = str(file) if file else None
@@ -55,11 +57,11 @@ class Settings:
         """None if the setting is absent or empty."""
         variable = f"AIRFLOW__{section}__{key}".upper()
         if variable in self.environment:
-            text = _expand(self.environment[variable])
+            text = self._expand(self.environment[variable])
             return Setting(f"`{variable}`", text) if text else None
         name, lines = f"`[{section}] {key}`", tuple(self._lines.get((section, key), ()))
         try:
-            text = _expand(self._parser.get(section, key, fallback=""))
+            text = self._expand(self._parser.get(section, key, fallback=""))
         except configparser.InterpolationError:
             raise Setting(name, "", self._file, lines).error("has a lone `%`", "%", "write it as `%%`") from None
         return Setting(name, text, self._file, lines) if text else None
@@ -84,6 +86,13 @@ class Settings:
             raise DiagnosticError(Code.INVALID_CONFIG, message, _at(setting, error.lineno - 1), hint) from None
         except ValueError:
             raise setting.error("has a number that is too long") from None
+
+    def _expand(self, text: str) -> str:
+        """`os.path.expandvars` would not see the variables of `.env`."""
+        if "\0" in text:
+            return text
+        text = _VARIABLE.sub(lambda match: self.environment.get(match[1] or match[2], match[0]), text)
+        return os.path.expanduser(text).strip()  # noqa: PTH111
 
     def _read(self, file: str, lines: list[str]) -> None:
         unindented = [index for index, line in enumerate(lines) if line.startswith(("]", "}", "{", '"'))]
@@ -127,10 +136,6 @@ def _stray(text: str) -> str | None:
     if text.startswith(('"', "'")):
         return "leave out the quotes around the value"
     return "it has a no-break space (U+00A0)" if "\xa0" in text else None
-
-
-def _expand(text: str) -> str:
-    return os.path.expanduser(os.path.expandvars(text)).strip() if "\0" not in text else text  # noqa: PTH111
 
 
 def _at(setting: Setting, line_index: int) -> Location | None:

@@ -1,13 +1,15 @@
 """Where each configured bundle comes from."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from coordinator.model.diagnostics import Location
-from coordinator.model.wording import did_you_mean
+from coordinator.model.diagnostics import Code, DiagnosticError, Location
+from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.config.airflow_cfg import Setting, Settings
+from coordinator.readers.config.layout import airflow_home, local_path
 from coordinator.readers.files import absolute
 
 _GIT_KEYS = ("tracking_ref", "repo_url", "git_conn_id", "subdir")
@@ -33,6 +35,44 @@ class BundleSource:
     name: str
     origin: Path | Git | Unsupported
     location: Location | None = None
+    is_added: bool = False
+    """True if it was named on the command line, beside bundles that the configuration lists."""
+
+
+@dataclass(frozen=True)
+class GivenFolder:
+    """The value of `--bundle`: `PATH`, or `NAME=PATH` to stand in for a configured bundle."""
+
+    path: Path
+    name: str | None = None
+
+    @classmethod
+    def parse(cls, given: Path, directory: Path) -> "GivenFolder":
+        """A folder that has `=` in its name is still a folder."""
+        name, separator, path = str(given).partition("=")
+        if not separator or not name or "/" in name or os.path.exists(absolute(given, directory)):  # noqa: PTH110 (never raises)
+            return cls(absolute(given, directory))
+        return cls(absolute(path, directory), name)
+
+    def as_given(self) -> Path:
+        """What `parse` reads as this, from any directory."""
+        return Path(f"{self.name}={self.path}") if self.name else self.path
+
+
+def with_folders(configured: Sequence[BundleSource], folders: Sequence[GivenFolder]) -> list[BundleSource]:
+    sources = {source.name: source for source in configured}
+    for folder in folders:
+        if folder.name and configured and folder.name not in sources:
+            message = f"--bundle replaces `{folder.name}`, which is not in `dag_bundle_config_list`"
+            hint = did_you_mean(folder.name, sources) or f"the names are {listed(sources)}"
+            raise DiagnosticError(Code.UNKNOWN_BUNDLE, message, hint=hint)
+        if folder.name:
+            sources[folder.name] = BundleSource(folder.name, folder.path)
+    for path in (folder.path for folder in folders if not folder.name):
+        if not any(isinstance(s.origin, Path) and s.origin.resolve() == path.resolve() for s in sources.values()):
+            name = str(path) if path.name in sources else path.name
+            sources[name] = BundleSource(name, path, is_added=bool(configured))
+    return list(sources.values())
 
 
 def read_sources(settings: Settings) -> list[BundleSource] | None:
@@ -57,12 +97,10 @@ def read_sources(settings: Settings) -> list[BundleSource] | None:
 def dags_folder(settings: Settings) -> Path:
     """The path of a local bundle that gives none."""
     if setting := settings.get("core", "dags_folder"):
-        return absolute(setting.text, settings.directory)
+        return local_path(setting.text, settings)
     here = absolute("dags", settings.directory)
-    if not here.is_dir() and (home := settings.environment.get("AIRFLOW_HOME")):
-        in_home = absolute(home, settings.directory) / "dags"
-        if in_home.is_dir():
-            return in_home
+    if not here.is_dir() and (home := airflow_home(settings)) and (home / "dags").is_dir():
+        return home / "dags"
     return here
 
 
@@ -83,7 +121,7 @@ def _origin(entry: dict[str, Any], setting: Setting, settings: Settings) -> Path
         if key not in keys and (meant := did_you_mean(key, set(keys) - kwargs.keys())):
             raise setting.error(f"has the unknown argument `{key}` in `{name}`", key, meant)
     if kind == "LocalDagBundle":
-        return absolute(kwargs["path"], settings.directory) if kwargs.get("path") else dags_folder(settings)
+        return local_path(kwargs["path"], settings) if kwargs.get("path") else dags_folder(settings)
     if not kwargs.get("tracking_ref"):
         raise setting.error(f"needs a `tracking_ref` for `{name}`", name)
     git = Git(**{key: kwargs[key] for key in keys if key in kwargs})

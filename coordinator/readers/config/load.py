@@ -2,37 +2,44 @@
 
 import dataclasses
 import difflib
-import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Routes
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
-from coordinator.model.wording import did_you_mean
+from coordinator.readers.config import codes
 from coordinator.readers.config.airflow_cfg import Settings
-from coordinator.readers.config.bundle_list import BundleSource, dags_folder, read_sources
+from coordinator.readers.config.bundle_list import BundleSource, GivenFolder, dags_folder, read_sources, with_folders
+from coordinator.readers.config.env_file import ENV_FILE, read_env_file
+from coordinator.readers.config.layout import Layout, airflow_home, project_root, read_layout
+from coordinator.readers.config.options import (
+    TASK_DEFAULTS,
+    read_flag,
+    read_ignore_syntax,
+    read_limits,
+    read_safe_mode,
+    read_task_defaults,
+)
 from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
 
-_LARGEST_VALUE = 1 << 29
-"""SQLite stops at a billion bytes in a row, and gRPC at two in a message."""
+__all__ = ["Config", "default_home", "load_config", "read_ignore_syntax", "read_limits"]
+
 _KNOWN = {
     "dag_bundle_config_list": "dag_processor",
-    "coordinators": "sdk",
-    "queue_to_coordinator": "sdk",
-    "dags_folder": "core",
-    "dag_ignore_file_syntax": "core",
-} | {field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)}
-_AIRFLOW_DEFAULTS = {
-    # Airflow's example plug-ins print around every task.
-    "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
-    # Its default asks DNS, for each task.
-    "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
-    "AIRFLOW__LOGGING__LOG_FORMAT": "%(levelname)s %(message)s",
+    **dict.fromkeys(("coordinators", "queue_to_coordinator"), "sdk"),
+    **dict.fromkeys(("dags_folder", "plugins_folder", "dag_ignore_file_syntax", "dag_discovery_safe_mode"), "core"),
+    **dict.fromkeys(TASK_DEFAULTS, "core"),
+    **dict.fromkeys(("load_dotenv", "file_store", "socket"), "coordinator"),
+    **codes.SETTINGS,
+    **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
 }
+"""The section of each setting that we read."""
 
 
 @dataclass(frozen=True)
@@ -42,16 +49,22 @@ class Config:
     ignore_syntax: str
     limits: Limits
     directory: Path
-    """The project's root, where relative paths start and Python tasks run."""
+    """Where relative paths start and Python tasks run."""
     home: Path
     """Where run history, logs and fetched bundles live."""
+    layout: Layout
     environment: Mapping[str, str] = dataclasses.field(repr=False)
-    """The variables that the project's commands and tasks see."""
+    """The variables that the project's commands and tasks see, with those of `.env`."""
+    dotenv: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
+    """Those of them that come from `.env`."""
     file: Path | None = None
     folders: tuple[Path, ...] = ()
-    """The bundles that were named besides those in the file."""
+    """The bundles that were named besides those in the file, as `load_config` takes them."""
     airflow_environment: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
     """The file's other settings, as the variables that give them to Airflow in a host."""
+    safe_mode: bool = True
+    task_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
+    codes: CodePolicy = dataclasses.field(default_factory=CodePolicy)
     warnings: tuple[Diagnostic, ...] = ()
 
 
@@ -69,59 +82,63 @@ def load_config(
 ) -> Config:
     """`file` and `folders` are what the user passed as `--config` and `--bundle`."""
     directory = directory or Path.cwd()
-    if file is None and not folders:
-        candidates = (environment.get("AIRFLOW_CONFIG"), "airflow.cfg", "config/airflow.cfg")
-        file = next((Path(name) for name in candidates if name and absolute(name, directory).is_file()), None)
-    file = file and absolute(file, directory)
-    folders = tuple(absolute(folder, directory) for folder in folders)
-    settings = Settings(file, environment, directory)
-    sources = read_sources(settings)
-    if sources is None:
-        sources = [] if folders else [_default_source(settings)]
-    for folder in folders:
-        if not any(isinstance(s.origin, Path) and s.origin.resolve() == folder.resolve() for s in sources):
-            is_taken = any(source.name == folder.name for source in sources)
-            sources.append(BundleSource(str(folder) if is_taken else folder.name, folder))
+    given = [GivenFolder.parse(folder, directory) for folder in folders]
+    added = [folder.path for folder in given if not folder.name]
+    root = directory if file else project_root(directory, added)
+
+    def read_settings(variables: Mapping[str, str]) -> Settings:
+        if file or added:
+            return Settings(file and absolute(file, directory), variables, directory)
+        return _find_settings(directory, variables)
+
+    settings = read_settings(environment)
+    dotenv: dict[str, str] = {}
+    dotenv_warnings: list[Diagnostic] = []
+    if read_flag(settings, "coordinator", "load_dotenv") and os.path.isfile(root / ENV_FILE):  # noqa: PTH113 (never raises)
+        dotenv, dotenv_warnings = read_env_file(root / ENV_FILE, environment)
+        settings = read_settings({**dotenv, **environment})
+    configured = read_sources(settings)
+    if configured is None:
+        configured = [] if given else [_default_source(settings)]
+    sources = with_folders(configured, given)
     return Config(
-        tuple(sources),
-        read_routes(settings, [source.name for source in sources]),
-        read_ignore_syntax(settings),
-        read_limits(settings),
-        directory,
-        home or default_home(directory, environment),
-        dict(environment),
-        file,
-        folders,
-        _airflow_environment(settings),
-        (*settings.warnings, *_misspelt(settings)),
+        sources=tuple(sources),
+        routes=read_routes(settings, [source.name for source in sources]),
+        ignore_syntax=read_ignore_syntax(settings),
+        limits=read_limits(settings),
+        directory=directory,
+        home=home or default_home(directory, environment),
+        layout=read_layout(settings, root),
+        environment=dict(settings.environment),
+        dotenv=dotenv,
+        file=settings.file,
+        folders=tuple(folder.as_given() for folder in given),
+        airflow_environment=_airflow_environment(settings),
+        safe_mode=read_safe_mode(settings),
+        task_defaults=read_task_defaults(settings),
+        codes=codes.read_code_policy(settings),
+        warnings=(*dotenv_warnings, *settings.warnings, *_misspelt(settings)),
     )
 
 
-def read_ignore_syntax(settings: Settings) -> str:
-    setting = settings.get("core", "dag_ignore_file_syntax")
-    if setting and setting.text not in ("glob", "regexp"):
-        hint = did_you_mean(setting.text, ("glob", "regexp"))
-        raise setting.error(f"is `glob` or `regexp`, not `{setting.text}`", setting.text, hint)
-    return setting.text if setting else "glob"
+def _find_settings(directory: Path, environment: Mapping[str, str]) -> Settings:
+    for name in (environment.get("AIRFLOW_CONFIG"), "airflow.cfg", "config/airflow.cfg"):
+        if name and absolute(name, directory).is_file():
+            return Settings(absolute(name, directory), environment, directory)
+    no_file = Settings(None, environment, directory)
+    home = airflow_home(no_file)
+    if not home or not (home / "airflow.cfg").is_file():
+        return no_file
+    in_home = Settings(home / "airflow.cfg", environment, directory)
+    return no_file if _is_for_another_project(in_home, directory) else in_home
 
 
-def read_limits(settings: Settings) -> Limits:
-    limits = Limits()
-    for field in dataclasses.fields(Limits):
-        if not (setting := settings.get(Limits.section(field.name), field.name)):
-            continue
-        is_timeout = field.type is float
-        try:
-            value = float(setting.text) if is_timeout else int(setting.text)
-        except ValueError:
-            value = math.nan
-        most = 200 if field.name == "max_nesting" else _LARGEST_VALUE
-        if not (-math.inf if is_timeout else 0) < value <= most:
-            wanted = "a number of seconds" if is_timeout else f"a whole number from 1 to {most}"
-            raise setting.error(f"must be {wanted}, not `{setting.text}`", setting.text)
-        # As in Airflow, a timeout of zero or less means none.
-        limits = dataclasses.replace(limits, **{field.name: max(value, 0)})  # type: ignore[arg-type]
-    return limits
+def _is_for_another_project(settings: Settings, directory: Path) -> bool:
+    """People export AIRFLOW_HOME once and for all, and it must not lead them away from the `dags` folder here."""
+    if not (directory / "dags").is_dir():
+        return False
+    origins = [source.origin for source in read_sources(settings) or ()] or [dags_folder(settings)]
+    return not any(isinstance(path, Path) and path.resolve().is_relative_to(directory.resolve()) for path in origins)
 
 
 def _default_source(settings: Settings) -> BundleSource:
@@ -143,7 +160,7 @@ def _misspelt(settings: Settings) -> Iterator[Diagnostic]:
 
 
 def _airflow_environment(settings: Settings) -> dict[str, str]:
-    environment = {name: value for name, value in _AIRFLOW_DEFAULTS.items() if name not in settings.environment}
+    environment = {}
     for section, key, _ in settings.in_file():
         try:
             setting = None if section in ("sdk", "dag_processor") else settings.get(section, key)

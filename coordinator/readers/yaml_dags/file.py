@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from coordinator.model.dag import ClassCall, Dag
+from coordinator.model.dag import ClassCall, Dag, Task, scheduling
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
 from coordinator.model.yaml_nodes import Mapping
@@ -32,6 +33,15 @@ class DagFile:
     """The files that its `$f` markers name."""
     texts: dict[str, str] = field(default_factory=dict, repr=False)
     """If it needs Airflow: the text of this file and of those that it includes, as they were read, by path."""
+
+    def with_task_defaults(self, defaults: dict[str, Any]) -> "DagFile":
+        """`defaults` are base operator arguments, for each task that does not give its own."""
+
+        def completed(task: Task) -> Task:
+            return replace(task, **scheduling((defaults | task.options).get))
+
+        dags = [replace(dag, tasks={name: completed(task) for name, task in dag.tasks.items()}) for dag in self.dags]
+        return replace(self, dags=dags)
 
     def class_calls(self) -> Iterator[tuple[str, str | None, ClassCall]]:
         """The operators and timetables that it names, each with its Dag id and task id."""

@@ -1,0 +1,100 @@
+"""Decides which Python files are imported: those that may hold a Dag or a handler, and no script or test besides."""
+
+import contextlib
+import functools
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from coordinator.readers.bundles.imports import ModuleFinder, imported_names, is_library, names_imported_on_loading
+from coordinator.readers.files import DISK
+
+_DECORATOR = re.compile(rb"task_handler(?<!\wtask_handler)(?!\w)")
+_SDK = "handler_sdk"
+_NOT_FOLLOWED = ("airflow", "coordinator")
+"""A file that gets the decorator from one of these must name it."""
+
+
+class Discovery:
+    """Judges files by their text alone. `folders` are where their host imports from."""
+
+    def __init__(self, folders: Sequence[str], own_files: Iterable[str]) -> None:
+        self._finder = ModuleFinder(folders, own_files)
+        self._harmless: set[str] = set()
+        """Neither these files nor any that they import can register a handler."""
+
+    def is_imported(self, file: str) -> bool:
+        return _read(file).looks_like_dag or self.may_register(file)
+
+    def may_register(self, file: str) -> bool:
+        """Whether it mentions the decorator or imports, directly or not, a module that does."""
+        seen, unread = {file}, deque([file])
+        while unread:
+            current = unread.popleft()
+            if _read(current).mentions_decorator:
+                return True
+            for name in _imports(current, _stamp(current)):
+                package = name.partition(".")[0]
+                if package == _SDK:
+                    return True
+                for found in () if package in _NOT_FOLLOWED else self._finder.files_of(name, current):
+                    if found not in seen and found not in self._harmless:
+                        seen.add(found)
+                        # Libraries go last, since they are large and seldom the answer.
+                        (unread.append if is_library(found) else unread.appendleft)(found)
+        self._harmless |= seen
+        return False
+
+
+def looks_like_dag(file: str) -> bool:
+    """Whether Airflow's safe mode takes it for a Dag file."""
+    return _read(file).looks_like_dag
+
+
+@dataclass(frozen=True, slots=True)
+class _Words:
+    looks_like_dag: bool
+    mentions_decorator: bool
+
+
+def _read(file: str) -> _Words:
+    return _words(file, _stamp(file))
+
+
+def _stamp(file: str) -> tuple[int, ...]:
+    """It changes when the file does, or the archive that holds it."""
+    for path in (file, file.partition(".zip/")[0] + ".zip"):
+        with contextlib.suppress(OSError, ValueError):
+            status = os.stat(path)  # noqa: PTH116 (twice as fast, on the path of every edit)
+            return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    return ()
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _words(file: str, stamp: tuple[int, ...]) -> _Words:
+    try:
+        # Without its NULs, a UTF-16 file is recognised, and is then refused by name rather than skipped.
+        source = DISK.read(Path(file)).replace(b"\0", b"")
+    except OSError:
+        # Trying to import it reports why it cannot be read.
+        return _Words(looks_like_dag=True, mentions_decorator=False)
+    lower = source.lower()
+    mentions_airflow = b"airflow" in lower
+    # Celery and other libraries have a `task_handler` of their own.
+    may_be_ours = mentions_airflow or not is_library(file)
+    return _Words(
+        looks_like_dag=mentions_airflow and (b"dag" in lower or b"asset" in lower),
+        mentions_decorator=may_be_ours and bool(_DECORATOR.search(source)),
+    )
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _imports(file: str, stamp: tuple[int, ...]) -> tuple[str, ...]:
+    try:
+        source = DISK.read(Path(file))
+    except OSError:
+        return ()
+    return names_imported_on_loading(source) if is_library(file) else imported_names(source)

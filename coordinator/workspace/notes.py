@@ -1,0 +1,44 @@
+"""Gives diagnostics what only the whole project knows: its policy, its secrets, and which files were not imported."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from coordinator.checks.policy import apply_policy
+from coordinator.hosts.local.spec import skipped_files_note
+from coordinator.model.contract import Route
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.masking import Masker
+from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.load import Config
+from coordinator.readers.files import Files
+from coordinator.workspace.bundle_loader import BundleLoad, FoundDag
+
+
+def finished(
+    diagnostics: Iterable[Diagnostic],
+    config: Config,
+    dags: Mapping[str, FoundDag],
+    loads: Sequence[BundleLoad],
+    files: Files,
+) -> list[Diagnostic]:
+    notes = {load.bundle.name: skipped_files_note(load.specs) for load in loads}
+    masker = masker_for(config.dotenv) if config.dotenv else None
+    kept = []
+    for diagnostic in apply_policy(diagnostics, config.codes, files.lines):
+        if diagnostic.code is Code.UNRESOLVED_HANDLER and diagnostic.dag_id and diagnostic.task_id:
+            found = dags[diagnostic.dag_id]
+            route = config.routes.get(found.dag.tasks[diagnostic.task_id].queue, Route())
+            if note := notes.get(route.bundle or found.bundle.name):
+                diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
+        kept.append(_masked(diagnostic, masker) if masker else diagnostic)
+    return kept
+
+
+def _masked(diagnostic: Diagnostic, masker: Masker) -> Diagnostic:
+    """Whoever shows it knows the secrets of the real environment, but may not know those of `.env`."""
+    return replace(
+        diagnostic,
+        message=masker.mask(diagnostic.message),
+        hint=diagnostic.hint and masker.mask(diagnostic.hint),
+        notes=tuple(map(masker.mask, diagnostic.notes)),
+    )
