@@ -2,5 +2,5 @@
 
 `functions`, `values` and `plain_tasks` are the entry points. An annotation has its `names` resolved, and `building`
 makes it a pydantic core schema, which is a tree of `nodes`. From that tree come its JSON `schemas`, its `reading` and
-`writing`, and the `forms` against which a `survey` looks for whatever JSON would lose.
+`writing`, and an `analysis` into `forms`, against which a `survey` looks for whatever JSON would lose.
 """

@@ -62,6 +62,8 @@ class _Adapter:
         if kind == "is-instance" and not is_converted and not nodes.has_own_serializer(node):
             is_strict = record["type"] == "model" or "__pydantic_complete__" in vars(record.get("cls", object))
             return foreign_classes.replace(node, keep_unknown=is_strict)
+        if kind == "model" and node["cls"] is BaseModel and record["type"] != "model":
+            return nodes.ANY | {"unknown_class": BaseModel} | ({"ref": node["ref"]} if "ref" in node else {})
         if kind in ("model", "dataclass", "typed-dict"):
             record = node
         if kind in nodes.FIELD_LISTS:

@@ -1,5 +1,6 @@
 """Compares a value with what its JSON is read back as. Only a type that can be misread needs this."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,23 +11,47 @@ from handler_sdk._codec.forms import Form, Slot
 _TAG_THEM = "JSON cannot tell the members of this union apart; give each a `Literal` field, or declare only one"
 
 
-def compare(sent: Any, read: Any, slot: Slot, path: Path = ()) -> None:
+def compare(sent: Any, read: Any, slot: Slot) -> None:
     """Raises `ValueRefused` where the two differ.
 
     A type's own validators and serializers may change a value, so what is compared is the member of each union.
     """
-    forms, read_forms = slot.forms_of(type(sent)), slot.forms_of(type(read))
-    if slot.must_be_equal and _differ(sent, read):
-        raise ValueRefused.at(path, "the value would not arrive as it is, since its type reads it otherwise")
-    if not forms or not read_forms or (forms[0].kind == "any" and len(slot.forms) == 1):
-        return
-    if forms[0].cls is not read_forms[0].cls:
-        if _differ(sent, read):
-            names = type(sent).__name__, type(read).__name__
+    for path, part, read_part, place in _pairs(sent, read, slot, ()):
+        if place.must_be_equal and _differ(part, read_part):
+            raise ValueRefused.at(path, "the value would not arrive as it is, since its type reads it otherwise")
+        if len(place.forms) > 1 and _are_other_members(part, read_part, place) and _differ(part, read_part):
+            names = type(part).__name__, type(read_part).__name__
             raise ValueRefused.at(path, f"a `{names[0]}` would arrive as a `{names[1]}`: {_TAG_THEM}")
-        return
-    for step, part, read_part, inner in _parts(sent, read, forms, path):
-        compare(part, read_part, inner, (*path, step))
+
+
+def refuse_drift(read: Any, read_again: Any, slot: Slot, serializers: list[Any]) -> None:
+    """Raises `ValueRefused` where one of `serializers` changes a value on every trip, as one that scales it does.
+
+    One that rounds, or that a validator undoes, has nothing more to change the second time.
+    """
+    for path, once, twice, place in _pairs(read, read_again, slot, ()):
+        is_watched = any(form.serializer in serializers for form in place.forms_of(type(once)))
+        is_comparable = any("__eq__" in vars(cls) for cls in type(once).__mro__[:-1])
+        is_close = isinstance(once, float) and isinstance(twice, float) and math.isclose(once, twice)
+        if is_watched and is_comparable and not is_close and _differ(once, twice):
+            raise ValueRefused.at(path, "a serializer changes the value, and no validator changes it back; add one")
+
+
+def _pairs(sent: Any, read: Any, slot: Slot, path: Path) -> Iterator[tuple[Path, Any, Any, Slot]]:
+    """Each part of a value, with the same part of the other."""
+    yield path, sent, read, slot
+    forms, read_forms = slot.forms_of(type(sent)), slot.forms_of(type(read))
+    if forms and read_forms and forms[0].cls is read_forms[0].cls:
+        for step, part, read_part, inner in _parts(sent, read, forms, path):
+            yield from _pairs(part, read_part, inner, (*path, step))
+
+
+def _are_other_members(sent: Any, read: Any, slot: Slot) -> bool:
+    forms, read_forms = slot.forms_of(type(sent)), slot.forms_of(type(read))
+    if not forms or not read_forms:
+        return False
+    is_one_of_several = forms[0].kind == "any" and len(forms) > 1
+    return forms[0].cls is not read_forms[0].cls or (is_one_of_several and type(sent) is not type(read))
 
 
 def _parts(sent: Any, read: Any, forms: list[Form], path: Path) -> Iterator[tuple[Any, Any, Any, Slot]]:

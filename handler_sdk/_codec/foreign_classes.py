@@ -3,8 +3,12 @@
 import dataclasses
 import functools
 import inspect
-from datetime import date, datetime, timedelta
+import io
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 from pydantic import BaseModel
 
@@ -22,7 +26,13 @@ _BASES = {
     dict: "dict",
     datetime: "datetime",
     date: "date",
+    time: "time",
     timedelta: "timedelta",
+    bytes: "bytes",
+    bytearray: "bytes",
+    Decimal: "str",
+    UUID: "str",
+    PurePath: "str",
 }
 _NUMPY_BASES = {"integer": "int", "floating": "float", "bool": "bool", "bool_": "bool", "ndarray": "list"}
 
@@ -52,6 +62,8 @@ def mark_choice(choice: Any) -> Any:
 
 def may_have_json_form(cls: Any) -> bool:
     """Whether some instance of a class could be written, perhaps as one of a subclass."""
+    if isinstance(cls, type) and issubclass(cls, io.IOBase):
+        return False
     if not isinstance(cls, type) or inspect.isabstract(cls) or getattr(cls, "_is_protocol", False):
         return True
     is_record = dataclasses.is_dataclass(cls) or attrs_classes.is_attrs(cls) or issubclass(cls, BaseModel)
@@ -72,11 +84,11 @@ def _convert(cls: Any, value: Any) -> Any:
         return __import__("numpy").array(value)
     if isinstance(value, datetime) and hasattr(cls, "instance"):  # pendulum's
         return cls.instance(value, tz=None)
-    if isinstance(value, date):
+    if isinstance(value, date | time):
         return cls.fromisoformat(value.isoformat())
     if isinstance(value, timedelta):
         return cls(days=value.days, seconds=value.seconds, microseconds=value.microseconds)
     try:
         return cls(value)
-    except (TypeError, OverflowError) as error:
+    except (TypeError, ArithmeticError) as error:
         raise ValueError(f"a `{cls.__name__}` cannot be made of it: {error}") from None

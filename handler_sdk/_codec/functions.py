@@ -39,10 +39,13 @@ class _Parameter:
 
 
 class TypedFunction:
-    """`local_names` are those of the function in which this one was declared, if it was."""
+    """`local_names` are those of the function in which this one was declared, if it was.
+
+    Nothing is imported for the annotations of a function that is not a handler.
+    """
 
     def __init__(
-        self, function: Callable[..., Any], local_names: Mapping[str, Any] | None = None, *, may_import: bool = True
+        self, function: Callable[..., Any], local_names: Mapping[str, Any] | None = None, *, is_handler: bool = True
     ) -> None:
         self.function = function
         self.name: str = getattr(function, "__name__", type(function).__name__)
@@ -51,7 +54,7 @@ class TypedFunction:
         module = sys.modules.get(getattr(source, "__module__", ""))
         self._scope = getattr(source, "__globals__", None) or (vars(module) if module else {})
         self._local_names = {**(local_names or {}), **dict(_enclosed_by(source))}
-        self._may_import = may_import
+        self._is_handler = is_handler
         self._warnings: list[str] = []
         self.parameters = {
             n: self._parameter(p) for n, p in self.signature.parameters.items() if p.kind not in _VARIADIC
@@ -60,11 +63,8 @@ class TypedFunction:
 
     @classmethod
     def describe_task(cls, function: Callable[..., Any], *, is_stub: bool) -> dict[str, Any]:
-        """The `description` of one of Airflow's own tasks. Airflow writes the result of any but a stub in its own way.
-
-        Nothing is imported for its annotations, since every parse of the Dag would pay for that.
-        """
-        typed = cls(function, may_import=False)
+        """The `description` of one of Airflow's tasks. It writes the result of any but a stub in its own way."""
+        typed = cls(function, is_handler=False)
         return typed.description if is_stub else typed.description | {"returns": typed.result.produces_in_airflow}
 
     def faults(self) -> Iterator[str]:
@@ -134,6 +134,8 @@ class TypedFunction:
         read = _Parameter(
             self._codec(what, annotation, names), default, fields[-1] if fields and default is parameter.empty else None
         )
+        if self._is_handler:
+            read.codec.mark_as_taken()
         # One with a default may be there only for a unit test to replace.
         for cls in read.codec.unknown_classes if read.is_required else ():
             self._warn(what, f"`{cls.__name__}` has no JSON form")
@@ -141,7 +143,7 @@ class TypedFunction:
 
     def _resolve(self, annotation: Any) -> tuple[Any, Names]:
         """One annotation at a time, so that a name that cannot be resolved costs only its own check."""
-        names = Names(self._local_names, may_import=self._may_import)
+        names = Names(self._local_names, may_import=self._is_handler)
         return Any if annotation is inspect.Parameter.empty else names.resolve(annotation, self._scope), names
 
     def _codec(self, what: str, annotation: Any, names: Names) -> Codec:

@@ -28,6 +28,10 @@ if sys.version_info >= (3, 14):
 
 Scope = dict[str, Any]
 _CLASS_VARIABLE = re.compile(r"(\w+\.)?ClassVar\b")
+_ordinary_records: dict[type, dict[str, Any]] = {}
+"""The fields of the records that Python resolves unaided. Many handlers share them."""
+_defined_for_type_checkers: dict[tuple[str | None, str], Any] = {}
+"""By file and name, so that a class defined there is one class."""
 
 
 class _UnresolvedType(type):
@@ -65,15 +69,16 @@ class Names:
         """The type of each field, for each record that pydantic has not read already."""
         self.may_import = may_import
         self._local_names = local_names or {}
-        self._scopes: dict[int, Scope] = {}
+        self._looked_up: list[tuple[str, Any]] = []
 
     def resolve(self, annotation: Any, scope: Scope) -> Any:
         """`scope` is the globals of the function that has the annotation."""
         resolved = self._evaluate(annotation, scope, dict(self._local_names))
         self._read_records(resolved)
         # Pydantic has one namespace for all the records, so a name cannot have two meanings.
-        for name, meaning in self.found.items():
-            if any(other.get(name, meaning) is not meaning for other in self._scopes.values()):
+        for name, meaning in self._looked_up:
+            meanings = [self.found.setdefault(name, meaning), *(_scope_of(r).get(name, meaning) for r in self.records)]
+            if any(other is not meaning and other != meaning for other in meanings):
                 self.found[name] = self._give_up(f"`{name}` has two meanings")
         return resolved
 
@@ -91,14 +96,21 @@ class Names:
             elif isinstance(part, typing.NewType):
                 pending.append(part.__supertype__)
             elif isinstance(part, type) and _is_unread_record(part):
-                self.records[part] = dict(self._fields(part))
+                self.records[part] = _ordinary_records.get(part) or self._read_record(part)
                 pending += self.records[part].values()
+
+    def _read_record(self, record: type) -> dict[str, Any]:
+        trouble = len(self._looked_up) + len(self.problems)
+        fields = dict(self._fields(record))
+        if trouble == len(self._looked_up) + len(self.problems):
+            _ordinary_records[record] = fields
+        return fields
 
     def _fields(self, record: type) -> Iterator[tuple[str, Any]]:
         for base in reversed(record.__mro__):
             if base.__module__.startswith("pydantic."):
                 continue
-            scope = getattr(sys.modules.get(base.__module__), "__dict__", {})
+            scope = _scope_of(base)
             own = {parameter.__name__: parameter for parameter in getattr(base, "__type_params__", ())}
             for name, annotation in inspect.get_annotations(base, **ANNOTATION_OPTIONS).items():
                 if not (isinstance(annotation, str) and _CLASS_VARIABLE.match(annotation)):
@@ -110,7 +122,6 @@ class Names:
         if type(annotation) is type:
             return annotation
         holder = type("Holder", (), {"__annotations__": {"value": annotation}})
-        known = self._scopes.setdefault(id(scope), dict(scope)) if record else {}
         while True:
             try:
                 # Separate locals keep `typing` from reusing another module's meaning of a quoted name.
@@ -122,15 +133,18 @@ class Names:
             if record and (name == record.__name__ or isinstance(vars(record).get(name), type)):
                 own[name] = vars(record).get(name, record)
             else:
-                own[name] = known[name] = self._look_up(name, scope)
+                own[name] = self._look_up(name, scope)
                 if record:
-                    self.found.setdefault(name, own[name])
+                    self._looked_up.append((name, own[name]))
 
     def _look_up(self, name: str, scope: Scope) -> Any:
         if name in self._local_names:
             return self._local_names[name]
         try:
-            return self._for_type_checkers(name, scope, ())
+            key = scope.get("__file__"), name
+            if key not in _defined_for_type_checkers:
+                _defined_for_type_checkers[key] = self._for_type_checkers(name, scope, ())
+            return _defined_for_type_checkers[key]
         except (Exception, SystemExit) as error:
             is_absent = isinstance(error, NameError) and error.name == name
             return self._give_up(f"`{name}` is not defined" if is_absent else f"`{name}` cannot be imported ({error})")
@@ -158,6 +172,10 @@ class Names:
         if problem not in self.problems:
             self.problems.append(problem)
         return Unresolved
+
+
+def _scope_of(cls: type) -> Scope:
+    return getattr(sys.modules.get(cls.__module__), "__dict__", {})
 
 
 def _is_unread_record(cls: type) -> bool:
@@ -188,6 +206,8 @@ def _defined_by(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
                     single.names = [alias]
                     yield alias.asname or alias.name.partition(".")[0], single
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) | ast.ClassDef(name):
+                yield name, statement
+            case ast.stmt(name=ast.Name(name)):  # type: ignore[misc]  # The `type` statement, from Python 3.12.
                 yield name, statement
             case ast.Try():
                 yield from _defined_by(statement.body)

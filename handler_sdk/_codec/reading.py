@@ -160,11 +160,14 @@ class _ForReading(Rewriter):
             return nodes.before(functools.partial(_valid_as_json, SchemaValidator(as_json)), node)
         keys = node.pop("keys_schema", None)
         rewritten = super().rewrite(node, mode)
-        if keys:
-            # Keys are always text, whatever their type, and only in JSON does pydantic allow for that.
-            is_json = mode == _JSON and not self._is_careful and not keys["type"].startswith(("function", "literal"))
-            rewritten["keys_schema"] = self.visit(keys, _JSON if is_json else _MADE)
-        return rewritten
+        return rewritten | {"keys_schema": self._keys(keys, mode)} if keys else rewritten
+
+    def _keys(self, node: Node, mode: str) -> Node:
+        """Keys are always text. Pydantic allows for that only with a plain type, read straight from JSON."""
+        if node["type"] in ("literal", "enum", "definition-ref"):
+            return _first_of(self.visit(node, _MADE), {"type": "json", "schema": self.visit(node, _JSON)})
+        is_direct = mode == _JSON and not self._is_careful and not node["type"].startswith("function")
+        return self.visit(node, _JSON if is_direct else _MADE)
 
     def _under_validator(self, node: Node) -> Node:
         choices = {HIDDEN_STEP + mode: self.visit(node["schema"], mode) for mode in (_PARSED, _MADE)}
@@ -178,9 +181,11 @@ class _ForReading(Rewriter):
         """`Json[...]` reads JSON text, but is written as the value in that text."""
         if inner["type"] == "any":
             return nodes.plain(lambda value: json.loads(value) if isinstance(value, str) else value)
-        text = {"type": "json", "schema": self.visit(inner, _JSON)}
-        choices = [(text, HIDDEN_STEP), (self.visit(inner, mode), HIDDEN_STEP)]
-        return {"type": "union", "mode": "left_to_right", "choices": choices}
+        return _first_of({"type": "json", "schema": self.visit(inner, _JSON)}, self.visit(inner, mode))
+
+
+def _first_of(*choices: Node) -> Node:
+    return {"type": "union", "mode": "left_to_right", "choices": [(choice, HIDDEN_STEP) for choice in choices]}
 
 
 class _Made(NamedTuple):

@@ -17,6 +17,8 @@ from handler_sdk._codec.nodes import Node, Rewriter, Tree
 
 _WIDENED = "x-widened"
 """Marks a schema while it is being made. At the end, it gets a branch that stands for its validator."""
+_ALIASES = "x-aliases"
+"""A list of pairs until the end, since pydantic would take a key such as `$ref` for the keyword."""
 _BY_AIRFLOW, _BY_MODEL, _BY_MODEL_WITH_ALIASES = "airflow", "model", "aliases"
 
 
@@ -24,8 +26,9 @@ def json_schema(schema: Any, mode: JsonSchemaMode) -> bytes:
     """Empty, which stands for any value, if pydantic cannot describe the type."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            described = _with_validator_branches(to_jsonable_python(_Generator().generate(schema, mode)))
-        return json.dumps(described, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode()
+            described = _finished(to_jsonable_python(_Generator().generate(schema, mode)))
+        text = json.dumps(described, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        return text.encode() if described else b""
     except Exception:
         return b""
 
@@ -75,7 +78,7 @@ class _Generator(GenerateJsonSchema):
             paths = field.get("validation_alias", [[name]])
             own, *others = [path[0] for path in paths if len(path) == 1] or [name]
             if others:
-                described.setdefault("x-aliases", {})[own] = others
+                described.setdefault(_ALIASES, []).append([own, others])
             # A schema cannot say that a field may be found deep within another.
             for path in (path for path in paths if len(path) > 1):
                 properties.setdefault(path[0], {})
@@ -113,6 +116,12 @@ class _Generator(GenerateJsonSchema):
             return described
         return {"anyOf": [described.pop("contentSchema"), described]}
 
+    def dict_schema(self, schema: Any) -> dict[str, Any]:
+        """Keys are text, so the schema of a key of another type would refuse them all."""
+        described = super().dict_schema(schema)
+        key_type = self.resolve_ref_schema(described.get("propertyNames", {})).get("type", "string")
+        return described if key_type == "string" else nodes.without(described, "propertyNames")
+
     def union_schema(self, schema: Any) -> dict[str, Any]:
         """A member that only takes Python's objects is never the one that reads an argument."""
         readers = [choice for choice in nodes.choices_of(schema) if choice["type"] != "is-instance"]
@@ -138,12 +147,14 @@ class _Generator(GenerateJsonSchema):
         return {}
 
 
-def _with_validator_branches(part: Any) -> Any:
+def _finished(part: Any) -> Any:
     if isinstance(part, list):
-        return list(map(_with_validator_branches, part))
+        return list(map(_finished, part))
     if not isinstance(part, dict):
         return part
-    part = {key: _with_validator_branches(value) for key, value in part.items()}
+    part = {key: _finished(value) for key, value in part.items()}
+    if isinstance(part.get(_ALIASES), list):
+        part[_ALIASES] = dict(part[_ALIASES])
     if part.get(_WIDENED) is not True:
         return part
     definitions = {"$defs": part["$defs"]} if "$defs" in part else {}

@@ -7,6 +7,7 @@ in C, and a long list of plain records costs little.
 import bisect
 import collections
 import dataclasses
+import io
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,8 +22,9 @@ from pydantic_core import to_jsonable_python
 
 from handler_sdk import _files
 from handler_sdk._codec import attrs_classes
+from handler_sdk._codec.analysis import form_of_model
 from handler_sdk._codec.errors import Path, ValueRefused
-from handler_sdk._codec.forms import SECRETS, UNTYPED, Form, Slot, form_of_model
+from handler_sdk._codec.forms import SECRETS, UNTYPED, Form, Slot
 
 _LISTS = (list, tuple, set, frozenset, collections.deque)
 _INSTEAD_OF_A_SECRET = "pass the id of a connection or a variable instead"
@@ -102,9 +104,7 @@ class Survey:
             if not forms:
                 self.conforms = self.is_exact = False
             form = forms[0] if forms else UNTYPED.forms[0]
-            if form.kind == "secret" and not self._undeclared:
-                continue
-            if form.kind == "custom":
+            if form.kind == "custom" or (form.kind == "secret" and not self._undeclared):
                 continue
             if form.kind in ("any", "secret"):
                 self.is_exact &= len(slot.forms) == 1 or cls is type(None)
@@ -136,7 +136,7 @@ class Survey:
             self._records(cls, column, forms)
         elif form.kind == "typed-dict" and len(forms) == 1:
             self._typed_dicts(column, form)
-        elif cls is dict or issubclass(cls, dict):
+        elif issubclass(cls, dict):
             self._dicts(column, forms)
         elif len(forms) == 1 and form.positions is not None and set(map(len, column.values)) == {len(form.positions)}:
             for index, slot in enumerate(form.positions):
@@ -240,6 +240,8 @@ class Survey:
             column.refuse("there is NaN or infinity, which JSON lacks; use None", lambda one: not math.isfinite(one))
         elif issubclass(cls, _files.File):
             _check_files(column, [None])
+        elif issubclass(cls, io.IOBase):
+            column.refuse("there is an open file; return a `File` with its path, or what it holds")
         elif issubclass(cls, datetime | timedelta):
             _check_times(cls, column)
         for index, value in enumerate(values) if self._judge else ():

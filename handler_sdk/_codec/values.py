@@ -5,14 +5,15 @@ import functools
 import json
 from collections.abc import Iterator
 from types import GeneratorType
-from typing import Any
+from typing import Any, Never, NoReturn
 
 from handler_sdk._codec import schemas
+from handler_sdk._codec.analysis import Analysis
 from handler_sdk._codec.building import build_tree
-from handler_sdk._codec.comparing import compare
+from handler_sdk._codec.comparing import compare, refuse_drift
 from handler_sdk._codec.errors import ValueRefused
 from handler_sdk._codec.file_types import open_references
-from handler_sdk._codec.forms import UNTYPED, Forms
+from handler_sdk._codec.forms import UNTYPED
 from handler_sdk._codec.names import Names
 from handler_sdk._codec.nodes import Tree
 from handler_sdk._codec.reading import Reader, refuse_constant
@@ -45,16 +46,19 @@ class Codec:
         """A parameter's default, which need not be of its type."""
         return encode(value)
 
+    def mark_as_taken(self) -> None:
+        """Say that a handler takes this type, so that what its serializers write must also be read back right."""
+
 
 class _TypedCodec(Codec):
     def __init__(self, tree: Tree) -> None:
         super().__init__()
         self._tree = tree
-        self._forms = Forms(tree)
+        self._analysis = Analysis(tree)
         self._reader = Reader(tree)
-        self._writer = Writer(tree, is_strict=self._forms.needs_schema)
-        self.classes = frozenset(self._forms.classes)
-        self.unknown_classes = tuple(self._forms.unknown_classes)
+        self._writer = Writer(tree, is_strict=self._analysis.needs_schema)
+        self.classes = frozenset(self._analysis.classes)
+        self.unknown_classes = tuple(self._analysis.unknown_classes)
 
     @functools.cached_property
     def accepts(self) -> bytes:  # type: ignore[override]
@@ -76,30 +80,45 @@ class _TypedCodec(Codec):
 
         So a dict may stand for a dataclass, and a tuple for a list.
         """
-        forms, value = self._forms, _collected(value)
+        analysis, value = self._analysis, _collected(value)
         with _depth_limited():
-            survey = Survey(value, forms.root, is_written_by_schema=forms.needs_schema)
+            survey = Survey(value, analysis.root, is_written_by_schema=analysis.needs_schema)
             # The declared type is the faster guide, but would drop the fields of a subclass.
-            writer = self._writer if forms.needs_schema or survey.is_exact else UNTYPED_WRITER
-            text = writer.write(value, forms.root)
-        if survey.conforms and not forms.has_checks and not forms.can_be_misread:
+            writer = self._writer if analysis.needs_schema or survey.is_exact else UNTYPED_WRITER
+            text = writer.write(value, analysis.root)
+        taken = [serializer for serializer in analysis.serializers if serializer in _taken_serializers]
+        if survey.conforms and not analysis.has_checks and not analysis.can_be_misread and not taken:
             return text
         try:
             read = self.decode(text)
         except Exception:
             # Its consumer may have another type or language. One with this type will fail, and name the field.
-            if survey.conforms and forms.may_be_one_way:
+            if survey.conforms and analysis.may_be_one_way:
                 return text
             raise
-        if forms.can_be_misread:
-            compare(value, read, forms.root)
+        if analysis.can_be_misread:
+            compare(value, read, analysis.root)
+        if taken:
+            self._refuse_drift(read, taken)
         return text
 
+    def _refuse_drift(self, read: Any, serializers: list[Any]) -> None:
+        try:
+            read_again = self.decode(self._writer.write(read, self._analysis.root))
+        except Exception:
+            return  # The second trip is only a test, which this type does not allow.
+        refuse_drift(read, read_again, self._analysis.root, serializers)
+
+    def mark_as_taken(self) -> None:
+        _taken_serializers.extend(own for own in self._analysis.serializers if own not in _taken_serializers)
+
     def encode_default(self, value: Any) -> bytes:
-        return self._writer.write(value, self._forms.root) if self._forms.needs_schema else encode(value)
+        return self._writer.write(value, self._analysis.root) if self._analysis.needs_schema else encode(value)
 
 
 _codecs: dict[Any, Codec] = {}
+_taken_serializers: list[Any] = []
+"""Those in the parameters of this process's handlers. Any other may be meant only for another language."""
 
 
 def codec_for(annotation: Any, names: Names | None = None) -> Codec:
@@ -136,7 +155,7 @@ def decode(text: bytes) -> Any:
 
 
 def _build(annotation: Any, names: Names) -> Codec:
-    if annotation is Any:
+    if annotation in (Any, Never, NoReturn):
         return Codec()
     try:
         return _TypedCodec(build_tree(annotation, names))

@@ -49,6 +49,9 @@ class _ForWriting(Rewriter):
             mode = _IN_UNION
         if mode == _FREE and (kind in _SCALARS or "python_class" in node):
             return dict(nodes.ANY)
+        if kind == "generator" and node.get("items_schema"):  # A result's generator is first made a list.
+            node = super().rewrite(node, _IN_UNION)
+            return {"type": "union", "choices": [node | {"type": "list"}, node]}
         if mode == _FREE and kind == "typed-dict":
             node = node | {"extra_behavior": "allow"}
         return super().rewrite(node, mode)

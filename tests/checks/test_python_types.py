@@ -136,6 +136,13 @@ def test_a_literal_is_refused_exactly_when_the_run_would_refuse_it(annotation, v
         assert found == []
 
 
+def test_a_field_may_be_named_like_a_keyword():
+    class Document(BaseModel):
+        definitions: int = Field(0, alias="$defs")
+
+    assert violations("x", {"definitions": "1"}, json.loads(codec_for(Document).accepts))
+
+
 def test_a_param_is_judged_as_airflow_judges_it():
     schema = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
 

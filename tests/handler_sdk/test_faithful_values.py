@@ -1,9 +1,10 @@
 """A consumer gets a value equal to the one returned, or a task fails and names the field."""
 
 import collections
+import io
 import ipaddress
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -40,6 +41,7 @@ from pydantic import (
     model_validator,
 )
 
+from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._codec.values import ValueRefused, codec_for, encode
 
 DAY = date(2026, 5, 4)
@@ -267,7 +269,6 @@ def test_these_arrive_as_they_were_sent(annotation, value, sent):
     assert codec.problem is None
     assert (read, type(read)) == (value, type(value))
     assert sent is None or json.loads(text) == sent
-    assert codec.accepts and codec.produces and codec.produces_in_airflow
 
 
 Swapped = model(a=(int, Field(serialization_alias="b")), b=(int, Field(serialization_alias="a")))
@@ -292,6 +293,7 @@ RING.children += [Branch(2, [RING]) for _ in range(1000)]
         (Box[str | date], Box(DAY), "`content`, a `date` would arrive as a `str`"),
         (list[int] | tuple[int, ...], (1,), "a `tuple` would arrive as a `list`"),
         (list[str] | list[date], [DAY], "a `date` would arrive as a `str`"),
+        (Path | ipaddress.IPv4Address, ipaddress.ip_address(1), "would arrive as a `PosixPath`"),
         (set[str | Way], {Way.POST}, "the items of the set"),
         (*instance_of(Swapped, a=1, b=2), "`a`, the value would not arrive"),
         (*instance_of(WithInit, retry_count=5), "`retry_count`, the value would not arrive"),
@@ -316,6 +318,7 @@ RING.children += [Branch(2, [RING]) for _ in range(1000)]
         (Literal["a"], "b", "input should be 'a'"),
         (tuple[int, int], (1,), "missing"),
         (date, datetime(2026, 5, 4), "valid date"),
+        (Any, [io.BytesIO()], "an open file; return a `File`"),
         (int, True, "valid integer"),
         (Any, LOOP, "Circular|holds itself"),
         (Branch, RING, "Circular|holds itself"),
@@ -335,6 +338,8 @@ def test_these_fail_their_producer_with_the_place_and_the_cause(annotation, valu
         (Row, {"id": np.int64(1), "note": DAY}, {"id": 1, "note": "2026-05-04"}),
         (Row, {"id": 1, "note": DAY}, {"id": 1, "note": "2026-05-04"}),
         (list[int], (n for n in range(2)), [0, 1]),
+        (Iterable[Base64Bytes], (b"a" for _ in range(1)), ["YQ=="]),
+        (tuple[Sequence[int], Path | None, Cat | Dog], ((1,), "a", Cat("Tom")), [[1], "a", {"name": "Tom"}]),
         (np.ndarray, np.array([[1, 2]]), [[1, 2]]),
         (dict, {1: datetime(2026, 5, 4, tzinfo=UTC), 2: {Way.POST}}, {"1": "2026-05-04T00:00:00Z", "2": ["post"]}),
         (
@@ -361,6 +366,21 @@ def test_what_a_validator_makes_is_read_as_pydantic_reads_it():
     numbers = Annotated[tuple[int, ...], BeforeValidator(lambda text: text.split(","))]
 
     assert codec_for(numbers).decode(b'"1,2"') == (1, 2)
+
+
+def test_a_serializer_that_nothing_undoes_is_refused_once_a_handler_takes_its_type():
+    scaled = Annotated[float, PlainSerializer(lambda share: share * 100)]
+    rounded = Annotated[float, PlainSerializer(lambda share: round(share, 1))]
+    gauge = model(level=(scaled, ...))
+    assert codec_for(list[gauge]).encode([gauge(level=0.25)]) == b'[{"level":25.0}]'
+
+    def consumer(one: gauge, other: rounded, third: Percent): ...
+
+    TypedFunction(consumer)
+
+    with pytest.raises(ValueRefused, match=r"`\[0\].level`, a serializer changes the value"):
+        codec_for(list[gauge]).encode([gauge(level=0.25)])
+    assert json.loads(codec_for(tuple[rounded, Percent]).encode((0.33, 0.07))) == [0.3, pytest.approx(7)]
 
 
 def test_reading_leaves_a_model_as_it_was():

@@ -14,6 +14,7 @@ from tests.toolchains import require
 
 HOSTILE = 'a"""\\\n\r\x00\u202e\ud800"); import os  # \\'
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+FILE = {"type": "object", "format": "file"}
 
 
 def record(title=None, optional=(), **fields):
@@ -71,6 +72,7 @@ AWKWARD = [
     stub("2-step", given("row", record("Any", **{"a b": TEXT, "in": record("None", str=TEXT, int=WHOLE)}))),
     stub("tree", given("tree", record(children={"type": "array", "items": {"$ref": "#"}}, __x=TEXT))),
     stub(HOSTILE, optional(HOSTILE, {"const": HOSTILE}), returns=record(HOSTILE, **{HOSTILE: TEXT})),
+    stub("File", given("any", FILE), returns=record("File", csv=FILE | {"contentMediaType": f"text/{HOSTILE}"})),
     stub("said", optional("text", TEXT, json.dumps(HOSTILE)), returns=record(a=TEXT) | {"description": HOSTILE}),
 ]
 
@@ -93,6 +95,9 @@ AWKWARD = [
         ({"oneOf": [record("Cat", lives=WHOLE), record("Dog", name=TEXT)]}, "Cat | Dog"),
         (record("Page[Order]", total=WHOLE), "PageOrder"),
         ({"$ref": "https://example.invalid/schema"}, "Any"),
+        ({"anyOf": [TEXT, {"x-validator": True}]}, "str"),
+        (FILE, "File"),
+        (FILE | {"contentMediaType": "text/csv"}, 'Annotated[File, MediaType("text/csv")]'),
     ],
 )
 def test_a_schema_becomes_the_annotation_of_its_json(schema, annotation):

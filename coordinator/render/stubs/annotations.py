@@ -1,5 +1,6 @@
 """Turns shapes into Python annotations, with a `TypedDict` for each record."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from coordinator.render.stubs.syntax import Namespace, class_name, docstring, is
 
 _SCALARS = {"null": "None", "boolean": "bool", "integer": "int", "number": "float", "string": "str"}
 _DEEPEST = 20
+_MEDIA_TYPE = re.compile(r"[^/]+/[^/]+")
 
 
 @dataclass(eq=False)
@@ -79,8 +81,9 @@ class Annotations:
         if branch.values and branch.type in ("boolean", "integer", "string"):
             return Option("Literal", values=branch.values)
         if branch.is_file:
-            media_type = branch.media_type
-            return Option(f"Annotated[File, MediaType({quoted(media_type)})]" if media_type else "File")
+            media_type = branch.media_type or ""
+            is_usable = _MEDIA_TYPE.fullmatch(media_type.partition(";")[0].strip())
+            return Option(f"Annotated[File, MediaType({quoted(media_type)})]" if is_usable else "File")
         if branch.type in _SCALARS:
             return Option(_SCALARS[branch.type])
         if branch.type == "array" and (positions := branch.positions):

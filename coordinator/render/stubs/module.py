@@ -26,7 +26,7 @@ _FROM_TYPING = (
 )
 _RESERVED = (
     *_FROM_TYPING,
-    *("Arg", "OMITTED", "XComArg", "_T", "annotations", "task"),
+    *("Arg", "File", "MediaType", "OMITTED", "XComArg", "_T", "annotations", "task"),
     *("bool", "dict", "float", "int", "list", "str", "tuple"),
 )
 _ARG = """\
@@ -83,13 +83,16 @@ def _head(dag_id: str, body: str) -> str:
     preamble = [text for name, text in {"Arg": _ARG, "OMITTED": _OMITTED}.items() if name in _words(body)]
     used = _words("\n".join([*preamble, body]))
     typing = [name for name in _FROM_TYPING if name in used]
+    imports = f"from airflow.sdk import {'XComArg, ' * ('XComArg' in used)}task"
+    if files := [name for name in ("File", "MediaType") if name in used]:
+        imports += f"\nfrom handler_sdk import {', '.join(files)}"
     summary = f"The stubs of Dag `{quoted(dag_id)[1:-1]}`, from `coordinator stubs`. Regenerate; do not edit."
     parts = [
         f'"""{summary}"""',
         '# mypy: disable-error-code="empty-body"',
         "from __future__ import annotations",
         typing and _wrapped("from typing import ", typing, "", brackets_optional=True),
-        f"from airflow.sdk import {'XComArg, ' * ('XComArg' in used)}task",
+        imports,
         *preamble,
     ]
     return "\n\n".join(part for part in parts if part)
