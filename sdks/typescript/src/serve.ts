@@ -19,7 +19,9 @@ export function serve(): void {
   }
   const catalogue = new Catalogue(registrations);
   const settings: FrontSettings = { socket, description: catalogue.description };
-  const front = new Worker(new URL("./front.js", import.meta.url), { workerData: settings });
+  // A thread that inherits --inspect-brk waits for a debugger of its own.
+  const execArgv = process.execArgv.some((option) => option.startsWith("--inspect")) ? [] : undefined;
+  const front = new Worker(new URL("./front.js", import.meta.url), { workerData: settings, execArgv });
   const post = (message: ToFront): void => front.postMessage(message);
   const channels = new Map<number, Channel>();
 

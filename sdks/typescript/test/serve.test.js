@@ -13,10 +13,13 @@ import { Host } from "../dist/protocol/host_pb.js";
 const HOST = path.join(import.meta.dirname, "host.js");
 const options = { timeout: 30_000 };
 
-function startHost(t, name = "host.sock") {
+function startHost(t, name = "host.sock", nodeOptions = []) {
   const folder = fs.mkdtempSync(path.join(os.tmpdir(), "host-"));
   const socket = path.join(folder, name);
-  const host = spawn(process.execPath, [HOST], { detached: true, env: { TASK_COORDINATOR_SOCKET: socket } });
+  const host = spawn(process.execPath, [...nodeOptions, HOST], {
+    detached: true,
+    env: { TASK_COORDINATOR_SOCKET: socket },
+  });
   t.after(() => {
     host.kill("SIGKILL");
     fs.rmSync(folder, { recursive: true, force: true });
@@ -79,4 +82,13 @@ test("a socket that cannot be made is explained", options, async (t) => {
   const exit = once(host, "exit");
   assert.match(await text(host.stderr), /The host cannot serve on .*missing\/host\.sock: /);
   assert.deepEqual(await exit, [1, null]);
+});
+
+test("a host that waits for a debugger serves once the debugger lets it go on", options, async (t) => {
+  const { host, socket } = startHost(t, "host.sock", ["--inspect-brk=127.0.0.1:0"]);
+  const [, address] = /ws:\/\/([\d.:]+)/.exec(await once(host.stderr, "data"));
+  const client = spawn(process.execPath, ["inspect", address]);
+  t.after(() => client.kill("SIGKILL"));
+  client.stdout.on("data", (chunk) => String(chunk).includes("Break on start") && client.stdin.write("cont\n"));
+  assert.equal(await firstLog(t, socket, "crash"), "last words\n");
 });
