@@ -63,3 +63,13 @@ tasks:
         *(("report", "summarise"), ("summarise", "rank"), ("rank", "report")),
         *(("read_trips", consumer) for consumer in ("summarise", "rank", "report")),
     }
+
+
+def test_the_tables_example_hands_a_data_frame_to_go_and_takes_one_back(project):
+    require("go")
+
+    result = project.json("run", "tables", "--bundle", REPOSITORY / "bundles/tables")
+
+    days_read = 365 - 52  # the Mondays of 2026 are null
+    assert result.diagnostics == []
+    assert result.values["name_heaviest"] == f"pool used the most: {7500 * 24 * days_read // 1000} kWh"
