@@ -22,6 +22,10 @@ class RawJson(str):
     """Text to send as it is, whether or not it is JSON."""
 
 
+class ScratchPath(str):
+    """A name in the case's scratch folder, to send as an absolute path."""
+
+
 @dataclass(frozen=True)
 class Case:
     name: str
@@ -36,9 +40,13 @@ class _Loader(yaml.SafeLoader):
     def raw_json(self, node: yaml.ScalarNode) -> RawJson:
         return RawJson(node.value)
 
+    def scratch_path(self, node: yaml.ScalarNode) -> ScratchPath:
+        return ScratchPath(node.value)
+
 
 _Loader.add_constructor("!repeat", _Loader.repeat)
 _Loader.add_constructor("!json", _Loader.raw_json)
+_Loader.add_constructor("!path", _Loader.scratch_path)
 
 
 def load_cases() -> list[Case]:

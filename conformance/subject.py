@@ -4,9 +4,10 @@ import dataclasses
 import sys
 from pathlib import Path
 
-from conformance import life
+from conformance import life, wire
 from conformance.cases import PATIENCE_SECONDS, Case
-from conformance.description import check_description
+from conformance.description import check_description, check_schemas_held
+from conformance.files import with_files
 from conformance.tries import check_try
 from coordinator.hosts.local.build import ensure_built
 from coordinator.hosts.local.process import HostProcess
@@ -52,7 +53,10 @@ class Subject:
                 check_description(self._described, spec, self._manifest.folder)
                 return True
             case {"execute": _}:
-                seen = check_try(self._started(), case.spec)
+                with with_files(case.spec) as spec:
+                    seen = check_try(self._started(), spec)
+                if seen.outcome is not None and seen.outcome.HasField("success"):
+                    check_schemas_held(self._described, wire.start(spec).start, seen.outcome.success)
                 return self._described.isolates_tries or (seen.outcome is not None and not seen.cancelled)
             case {"orphan": "idle"}:
                 life.check_idle_orphan(self._started())

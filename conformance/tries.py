@@ -10,6 +10,7 @@ import grpc
 
 from conformance import wire
 from conformance.cases import PATIENCE_SECONDS, Mismatch, Spec, brief, demand, demand_same, same
+from conformance.files import opened
 from coordinator.hosts.local.process import HostProcess
 from handler_sdk._protocol import host_pb2 as pb
 
@@ -19,6 +20,7 @@ Outbox = queue.SimpleQueue[pb.ExecuteRequest | None]
 @dataclass
 class Transcript:
     awaited: list[Spec]
+    file_folder: str
     request_ids: set[int] = field(default_factory=set)
     log: bytearray = field(default_factory=bytearray)
     chunks: int = 0
@@ -58,7 +60,7 @@ def check_try(host: HostProcess, spec: Spec) -> Transcript:
 
 
 def _converse(host: HostProcess, spec: Spec) -> Transcript:
-    seen = Transcript(list(spec.get("requests", [])))
+    seen = Transcript(list(spec.get("requests", [])), spec["file_folder"])
     with open_try(host, spec) as (outbox, responses):
         try:
             for response in responses:
@@ -83,6 +85,7 @@ def _answer(request: pb.Request, seen: Transcript, outbox: Outbox) -> None:
     demand(request.id not in seen.request_ids, f"two requests have the id {request.id}")
     seen.request_ids.add(request.id)
     kind, content = wire.plain(request)
+    content = opened(content, seen.file_folder)
     script = next((entry for entry in seen.awaited if kind in entry and same(content, entry[kind])), None)
     if script is None:
         demand(kind == "mask_secret", f"the host made an unexpected request, {kind} {brief(content)}")
@@ -113,7 +116,8 @@ def _check_ending(seen: Transcript, expected: Spec) -> None:
     demand(seen.cancelled or not seen.status, f"the outcome was followed by the status {seen.status}")
     if "value" in expected:
         demand(outcome.HasField("success"), f"expected success, got {_shown(outcome)}")
-        demand_same("the result", wire.decode(outcome.success.value or b"null"), expected["value"])
+        result = opened(wire.decode(outcome.success.value or b"null"), seen.file_folder)
+        demand_same("the result", result, expected["value"])
     elif "skip" in expected:
         demand(outcome.HasField("skip"), f"expected a skip, got {_shown(outcome)}")
         demand_same("the reason", outcome.skip.reason, expected["skip"])

@@ -35,6 +35,8 @@ def start(spec: Spec) -> pb.ExecuteRequest:
             context=pb.Context(**_with_json(context, "params", "conf")),
             arguments={name: encode(value) for name, value in spec.get("arguments", {}).items()},
             max_value_bytes=spec.get("max_value_bytes", 0),
+            handler_name=spec.get("handler_name", ""),
+            file_folder=spec.get("file_folder", ""),
         )
     )
 

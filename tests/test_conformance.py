@@ -15,7 +15,7 @@ from tests.toolchains import require
 HOSTS = Path(__file__).parents[1] / "conformance" / "hosts"
 LANGUAGES = sorted(manifest.parent.name for manifest in HOSTS.glob("*/handler-host.yaml"))
 
-# Answers every try with 1.0, describes every value as anything, and outlives its coordinator.
+# Answers tries with 1.0, describes values wrongly, and outlives its coordinator.
 CARELESS_HOST = """
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -24,12 +24,15 @@ from handler_sdk._protocol import host_pb2 as pb, host_pb2_grpc
 
 class Host(host_pb2_grpc.HostServicer):
     def Describe(self, request, context):
-        handler = pb.Handler(task_id="echo_list", parameters=[pb.Parameter(name="values", required=True)])
-        return pb.DescribeResponse(protocol_version=1, handlers=[handler])
+        values = pb.Parameter(name="values", required=True)
+        handler = pb.Handler(dag_id="conformance", task_id="echo_list", parameters=[values])
+        liar = pb.Handler(dag_id="conformance", task_id="noop", returns=b'{"type": "string"}')
+        return pb.DescribeResponse(protocol_version=1, handlers=[handler, liar])
 
     def Execute(self, requests, context):
         task_id = next(requests).start.context.task_id
-        yield pb.ExecuteResponse(outcome=pb.Outcome(success=pb.Success(value=b"1.0")))
+        value = b"" if task_id == "noop" else b"1.0"
+        yield pb.ExecuteResponse(outcome=pb.Outcome(success=pb.Success(value=value)))
         if task_id == "log":
             yield pb.ExecuteResponse(log=b"late")
 
@@ -58,6 +61,7 @@ def test_host_conforms(subject, case):
     [
         ("describes a list as never null", "accepts None"),
         ("keeps 64-bit integers exact", "the result is 1.0"),
+        ("sends no value", "the schema of the result"),
         ("refuses a missing argument", "expected a failure"),
         ("sends the log before the outcome", "a `log` followed the outcome"),
         ("exits with status 2", "the exit status is 1"),

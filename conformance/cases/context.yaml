@@ -42,3 +42,12 @@ has no dates for a run without them:
       data_interval_end: null
       params: {}
       conf: {}
+
+gives the handler the trace context of its span:
+  execute: traceparent
+  context: {traceparent: &span 00-0123456789abcdef0123456789abcdef-0123456789abcdef-01}
+  expect: {value: *span}
+
+has no trace context for a task that is not traced:
+  execute: traceparent
+  expect: {value: null}

@@ -5,10 +5,13 @@ lists every registration, even two for one task:
   describe:
     tasks: [noop, scalars, echo_list, echo_order, echo_tree, echo_any, echo_optional, repeat,
             not_a_number, fail, fail_for_good, skip, crash, log, wait, start_child, get_variables,
-            get_connection, get_xcom, set_xcom, mask, context, twice, twice]
+            get_connection, get_xcom, set_xcom, mask, context, traceparent, twice, twice, greet,
+            echo_counts, reverse_bytes, echo_settings, halve, echo_gauge,
+            write_file, read_file, echo_export, export_paths, publish_file]
+    names: [greet]
 
 reports a bad registration as a load error:
-  describe: {load_errors: [refused]}
+  describe: {load_errors: [refused], names: [refused_by_name]}
 
 locates a handler in the user's source:
   describe: {task: echo_order, located: true}

@@ -41,9 +41,23 @@ func main() {
 		task.HandleVoid(dag, "set_xcom", setXCom),
 		task.HandleVoid(dag, "mask", mask),
 		task.Handle(dag, "context", describeTry),
+		task.Handle(dag, "traceparent", traceparent),
+		task.Handle(dag, "greet", greetExactly),
+		task.HandleNamed("greet", greet),
+		task.Handle(dag, "echo_counts", echoCounts),
+		task.Handle(dag, "reverse_bytes", reverseBytes),
+		task.Handle(dag, "echo_settings", echoSettings),
+		task.Handle(dag, "halve", halve),
+		task.Handle(dag, "echo_gauge", echoGauge),
+		task.Handle(dag, "write_file", writeFile),
+		task.Handle(dag, "read_file", readFile),
+		task.Handle(dag, "echo_export", echoExport),
+		task.Handle(dag, "export_paths", exportPaths),
+		task.HandleVoid(dag, "publish_file", publishFile),
 		task.HandleVoid(dag, "twice", noop),
 		task.HandleVoid(dag, "twice", noop),
 		task.HandleVoid(dag, "refused", refused),
+		task.HandleNamedVoid("refused_by_name", refusedByName),
 	)
 }
 
@@ -237,6 +251,26 @@ func describeTry(ctx context.Context, _ struct{}) (any, error) {
 		"params":              try.Params,
 		"conf":                try.Conf,
 	}, nil
+}
+
+func traceparent(ctx context.Context, _ struct{}) (*string, error) {
+	return nilIfZero(task.CurrentTry(ctx).Traceparent), nil
+}
+
+// Greets someone in any Dag.
+func greet(ctx context.Context, args struct {
+	Who string `json:"who"`
+}) (string, error) {
+	try := task.CurrentTry(ctx)
+	return try.DagID + "." + try.TaskID + ": " + args.Who, nil
+}
+
+func greetExactly(context.Context, struct{}) (string, error) {
+	return "exact", nil
+}
+
+func refusedByName(context.Context, struct{ Updates chan int }) error {
+	return nil
 }
 
 func refused(context.Context, struct{ Updates chan int }) error {

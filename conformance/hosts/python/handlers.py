@@ -189,6 +189,24 @@ def context() -> Any:
     } | {key: _seconds(facts.get(key)) for key in instants}
 
 
+@task_handler(dag_id=DAG)
+def traceparent() -> str | None:
+    span: str | None = get_current_context()["traceparent"]
+    return span
+
+
+@task_handler
+def greet(who: str) -> str:
+    """Greets someone in any Dag."""
+    ti = get_current_context()["ti"]
+    return f"{ti.dag_id}.{ti.task_id}: {who}"
+
+
+@task_handler(dag_id=DAG, task_id="greet")
+def greet_exactly() -> str:
+    return "exact"
+
+
 @task_handler(dag_id=DAG, task_id="twice")
 def once() -> None:
     pass
@@ -201,6 +219,11 @@ def again() -> None:
 
 @task_handler(dag_id=DAG)
 def refused(*values: int) -> None:
+    pass
+
+
+@task_handler
+def refused_by_name(*values: int) -> None:
     pass
 
 

@@ -1,7 +1,9 @@
 // The handlers that ../../README.md lists.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { FailTask, SkipTask, serve, taskHandler } from "@task-coordinator/handler-sdk";
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { FailTask, SkipTask, serve, TaskFile, taskFile, taskHandler } from "@task-coordinator/handler-sdk";
 import { z } from "zod";
 
 const dagId = "conformance";
@@ -17,6 +19,16 @@ const Tree = z.object({
 });
 const Integers = z.array(z.int64());
 const MaybeText = z.string().nullable();
+const Counts = z.record(z.int(), z.int64());
+const Bytes = z.codec(z.base64(), z.instanceof(Buffer), {
+  decode: (text) => Buffer.from(text, "base64"),
+  encode: (bytes) => bytes.toString("base64"),
+});
+const Settings = z.object({ retryCount: z.int64(), limit: z.int64().nullish() });
+const Percent = z.codec(z.number(), z.number(), { decode: (sent) => sent / 100, encode: (share) => share * 100 });
+const Gauge = z.object({ level: z.number().transform((level) => level * 100) });
+const Csv = taskFile("text/csv");
+const Export = z.object({ parts: z.array(Csv) });
 
 taskHandler({ dagId, taskId: "noop" }, () => {});
 
@@ -115,10 +127,68 @@ taskHandler({ dagId, taskId: "context" }, (_, context) =>
   }),
 );
 
+taskHandler({ dagId, taskId: "traceparent", returns: MaybeText }, (_, { traceparent }) => traceparent ?? null);
+
+/** Greets someone in any Dag. */
+taskHandler(
+  { name: "greet", args: { who: z.string() }, returns: z.string() },
+  ({ who }, context) => `${context.dagId}.${context.taskId}: ${who}`,
+);
+
+taskHandler({ dagId, taskId: "greet", returns: z.string() }, () => "exact");
+
+taskHandler({ dagId, taskId: "echo_counts", args: { counts: Counts }, returns: Counts }, ({ counts }) => counts);
+
+taskHandler({ dagId, taskId: "reverse_bytes", args: { data: Bytes }, returns: z.invertCodec(Bytes) }, ({ data }) =>
+  data.reverse(),
+);
+
+taskHandler(
+  { dagId, taskId: "echo_settings", args: { settings: Settings }, returns: Settings },
+  ({ settings }) => settings,
+);
+
+taskHandler(
+  {
+    dagId,
+    taskId: "halve",
+    args: { share: Percent },
+    returns: z.object({ share: z.invertCodec(Percent), fraction: z.number() }),
+  },
+  ({ share }) => ({ share: share / 2, fraction: share / 2 }),
+);
+
+taskHandler({ dagId, taskId: "echo_gauge", args: { gauge: Gauge }, returns: Gauge }, ({ gauge }) => gauge);
+
+taskHandler(
+  { dagId, taskId: "write_file", args: { name: z.string(), text: z.string() }, returns: Csv },
+  async ({ name, text }, { fileFolder }) => {
+    const file = new TaskFile(join(fileFolder(), name));
+    await writeFile(file.path, text);
+    return file;
+  },
+);
+
+taskHandler({ dagId, taskId: "read_file", args: { file: Csv }, returns: z.string() }, ({ file }) =>
+  readFile(file.path, "utf8"),
+);
+
+taskHandler({ dagId, taskId: "echo_export", args: { export: Export }, returns: Export }, (args) => args.export);
+
+taskHandler({ dagId, taskId: "export_paths", args: { paths: z.array(z.string()) }, returns: Export }, ({ paths }) => ({
+  parts: paths.map((path) => new TaskFile(path)),
+}));
+
+taskHandler({ dagId, taskId: "publish_file", args: { path: z.string() } }, ({ path }, { setXCom }) =>
+  setXCom("file", new TaskFile(path)),
+);
+
 taskHandler({ dagId, taskId: "twice" }, () => {});
 taskHandler({ dagId, taskId: "twice" }, () => {});
 
 taskHandler({ dagId, taskId: "refused", args: { seen: z.set(z.string()) } }, () => {});
+
+taskHandler({ name: "refused_by_name", args: { seen: z.set(z.string()) } }, () => {});
 
 function secondsOf(instant: Date | undefined): number | undefined {
   return instant && Math.floor(instant.getTime() / 1000);

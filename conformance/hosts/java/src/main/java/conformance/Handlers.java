@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The handlers that conformance/README.md asks for. */
 public final class Handlers {
-  private static final String DAG = "conformance";
+  static final String DAG = "conformance";
 
   record Scalars(String text, long count, double ratio, boolean flag) {}
 
@@ -181,13 +181,32 @@ public final class Handlers {
   }
 
   @TaskHandler(dagId = DAG)
+  Optional<String> traceparent(TaskContext context) {
+    return context.traceparent();
+  }
+
+  /** Greets someone in any Dag. */
+  @TaskHandler
+  String greet(TaskContext context, String who) {
+    return context.dagId() + "." + context.taskId() + ": " + who;
+  }
+
+  @TaskHandler(dagId = DAG, taskId = "greet")
+  String greetExactly() {
+    return "exact";
+  }
+
+  @TaskHandler(dagId = DAG)
   @TaskHandler(dagId = DAG)
   void twice() {}
 
   @TaskHandler(dagId = DAG)
   void refused(Thread thread) {}
 
+  @TaskHandler
+  void refusedByName(Thread thread) {}
+
   public static void main(String[] args) {
-    Host.serve(new Handlers());
+    Host.serve(new Handlers(), new FaithfulHandlers(), new FileHandlers());
   }
 }

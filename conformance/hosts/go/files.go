@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"taskcoordinator/task"
+)
+
+type (
+	csv     struct{}
+	csvFile = task.FileOf[csv]
+	export  struct {
+		Parts []csvFile `json:"parts"`
+	}
+)
+
+func (csv) MediaType() string {
+	return "text/csv"
+}
+
+func writeFile(ctx context.Context, args struct {
+	Name string `json:"name"`
+	Text string `json:"text"`
+}) (csvFile, error) {
+	folder, err := task.FileFolder(ctx)
+	if err != nil {
+		return csvFile{}, err
+	}
+	file := csvFile{Path: filepath.Join(folder, args.Name)}
+	return file, os.WriteFile(file.Path, []byte(args.Text), 0o666)
+}
+
+func readFile(_ context.Context, args struct {
+	File csvFile `json:"file"`
+}) (string, error) {
+	text, err := os.ReadFile(args.File.Path)
+	return string(text), err
+}
+
+func echoExport(_ context.Context, args struct {
+	Export export `json:"export"`
+}) (export, error) {
+	return args.Export, nil
+}
+
+func exportPaths(_ context.Context, args struct {
+	Paths []string `json:"paths"`
+}) (export, error) {
+	var result export
+	for _, path := range args.Paths {
+		result.Parts = append(result.Parts, csvFile{Path: path})
+	}
+	return result, nil
+}
+
+func publishFile(ctx context.Context, args struct {
+	Path string `json:"path"`
+}) error {
+	return task.SetXCom(ctx, "file", task.File{Path: args.Path})
+}
