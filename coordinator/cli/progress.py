@@ -17,6 +17,7 @@ from coordinator.render.states import COLOURS, duration
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+    from rich.live import Live
 
 _REFRESH_SECONDS = 0.1
 _FOOTER_TASKS = 8
@@ -38,6 +39,7 @@ class Progress:
         self._stopping = threading.Event()
         self._write = self._write_plainly
         self._writing = threading.Lock()
+        self._live: Live | None = None
         self._thread = threading.Thread(target=self._show, daemon=True)
 
     def __enter__(self) -> "Progress":
@@ -51,6 +53,21 @@ class Progress:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._began
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """In this block the footer is gone and nothing is written, so that a debugger can use the terminal."""
+        self._flush()
+        with self._writing:
+            if self._live:
+                self._live.update("", refresh=True)
+                self._live.console.show_cursor(True)
+            try:
+                yield
+            finally:
+                if self._live:
+                    self._live.console.line()
+                    self._live.console.show_cursor(False)
 
     def changed(self, instance: TaskInstance) -> None:
         with self._lock:
@@ -128,8 +145,9 @@ class Progress:
                     Segments([Segment(click.unstyle(text) if console.no_color else text)]), crop=False, end=""
                 )
 
-        with contextlib.suppress(OSError), live:
-            self._write = write
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            with self._writing:
+                self._write, self._live = write, stack.enter_context(live)
             yield
 
     def _footer(self) -> "RenderableType":

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from coordinator.cli.debugger import making_way
 from coordinator.cli.output import Report, announce
 from coordinator.cli.progress import Progress
 from coordinator.hosts.interrupts import interruptible
@@ -50,7 +51,8 @@ class Terminal(Observer):
                 progress.is_stopping = True
             interrupt()
 
-        with progress or contextlib.nullcontext(), interruptible(on_signal):
+        pause = progress.paused if progress else contextlib.nullcontext
+        with progress or contextlib.nullcontext(), interruptible(on_signal), making_way(pause):
             yield
 
     def changed(self, instance: TaskInstance) -> None:

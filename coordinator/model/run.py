@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
+
+from coordinator.model.assets import AssetEvent
 
 
 class State(StrEnum):
@@ -19,6 +21,8 @@ class State(StrEnum):
 
 
 FINAL = frozenset({State.SUCCESS, State.FAILED, State.SKIPPED, State.UPSTREAM_FAILED})
+UNENDED = frozenset({State.QUEUED, State.RUNNING})
+"""The states of a run that is waiting for its turn, or going."""
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +41,8 @@ class TaskInstance:
     """The tasks that it told the run to skip."""
     inputs: str | None = None
     """A stub's arguments, in the form that `runner.arguments` writes and reads."""
+    map_name: str | None = None
+    """What its `map_index_template` gave, masked."""
     was_interrupted: bool = False
     """True if it failed because the run was interrupted. Not stored."""
     again_in: float = 0.0
@@ -45,6 +51,55 @@ class TaskInstance:
     @property
     def label(self) -> str:
         return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+
+
+@dataclass(frozen=True, slots=True)
+class TryRecord:
+    """One try. It is kept for people to read, so its secrets are masked. A rescheduled sensor has one try."""
+
+    task_id: str
+    map_index: int
+    number: int
+    state: State
+    started: float
+    ended: float | None = None
+    error: str | None = None
+    traceback: str | None = None
+    arguments: str | None = None
+    """A stub's, as a JSON object in the form that `runner.shown` describes."""
+    rendered: str | None = None
+    """An operator's templated fields, as a JSON object."""
+    is_faked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Resume:
+    """One time that a run was taken up again."""
+
+    started: float
+    ended: float | None = None
+    """None while it goes on, and if it was killed."""
+    previous_end: float | None = None
+    """When the run had last ended, unless it was killed."""
+    kept: list[tuple[str, int]] = field(default_factory=list)
+    """The task id and map index of each instance whose outcome was kept."""
+    from_tasks: tuple[str, ...] = ()
+    only_tasks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The run that led to another: by a task that triggered it or, with no task, by updating assets."""
+
+    dag_id: str
+    run_id: str
+    task_id: str | None = None
+    map_index: int = -1
+    depth: int = 1
+    """How many runs came before, each started by the last."""
+
+
+RunType = Literal["manual", "backfill", "operator_triggered", "asset_triggered"]
 
 
 @dataclass
@@ -59,6 +114,9 @@ class RunOptions:
     pools: dict[str, int] = field(default_factory=dict)
     parallelism: int | None = None
     isolation: str | None = None
+    follows_assets: bool = False
+    ignores_past: bool = False
+    """True for the first date of a backfill, which as on Airflow does not depend on the past."""
 
 
 @dataclass
@@ -66,6 +124,7 @@ class Run:
     dag_id: str
     run_id: str
     logical_date: str
+    """In UTC. It is empty, and so is the interval, for a run that has none, such as one that assets started."""
     data_interval: tuple[str, str]
     conf: dict[str, Any]
     origin: RunOptions
@@ -78,6 +137,14 @@ class Run:
     """True if it failed because it was stopped or killed."""
     number: int = 0
     """The store's own key."""
+    run_type: RunType = "manual"
+    run_after: str = ""
+    """The moment for which it was scheduled, in UTC."""
+    parent: int | None = None
+    """The number of the run that `cause` names."""
+    cause: Cause | None = None
+    asset_events: tuple[AssetEvent, ...] = ()
+    """Those that its tasks read as `triggering_asset_events`."""
 
 
 def explain(error: str | None, traceback: str | None) -> str:

@@ -17,6 +17,7 @@ from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.pools import Slots
 from coordinator.runner.scheduling.states import TaskStates
 from coordinator.runner.scheduling.trigger_rules import retry_delay
+from coordinator.runner.store.run_record import Outputs
 from coordinator.runner.task_try import RetryBudget, TaskTry, TryResult
 
 _INTERRUPTION = "the run was interrupted"
@@ -37,7 +38,7 @@ class Loop:
         self._running: dict[TaskInstance, TaskTry] = {}
         self._waiting: list[tuple[float, int, TaskInstance]] = []
         self._order = count()
-        self._results: list[tuple[TaskInstance, dict[str, bytes]]] = []
+        self._results: list[Outputs] = []
         self._earlier_tries: dict[TaskInstance, int] = {}
         self._reschedules: Counter[TaskInstance] = Counter()
         self._deadline = time.monotonic() + dag.timeout if dag.timeout else float("inf")
@@ -136,7 +137,7 @@ class Loop:
         self._slots.release(instance)
         instance.ended, instance.skips, instance.inputs = ended, result.skips, result.inputs
         instance.error, instance.traceback = result.error, result.traceback
-        self._results.append((instance, result.xcoms))
+        self._results.append(Outputs(instance, result.xcoms))
         if result.state is State.UP_FOR_RESCHEDULE:
             self._reschedules[instance] += 1
         else:

@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError
 from coordinator.model.masking import Masker, redact
-from coordinator.model.run import FINAL, Run, State, TaskInstance
+from coordinator.model.run import FINAL, UNENDED, Run, State, TaskInstance
 from coordinator.model.wording import listed
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config, default_home, load_config
@@ -129,7 +129,7 @@ class Project:
             record = store.claim(store.find(given.text("run_id", run_id)))
             # It may have gone on, in another process, until the claim.
             run = record.run = store.find(record.run.run_id)
-            if run.state is State.RUNNING:
+            if run.state in UNENDED:
                 run.state, run.interrupted = State.FAILED, True
             if run.state is State.SUCCESS:
                 return run_result(record, record.instances(), [])

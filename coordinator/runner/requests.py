@@ -16,6 +16,7 @@ from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.config.environment import find_connection, find_variable
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.store.logs import TryLog
+from coordinator.runner.store.run_record import Outputs
 
 
 class LocalServices:
@@ -61,7 +62,7 @@ class LocalServices:
 
     def set_xcom(self, key: str, value: bytes) -> None:
         with self._using_store():
-            self._context.record.save((), [(self._instance, {key: value})])
+            self._context.record.save((), [Outputs(self._instance, {key: value})])
 
     def mask_secret(self, secret: str) -> None:
         """There is no other log to hide it from."""

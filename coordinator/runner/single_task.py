@@ -23,7 +23,7 @@ from coordinator.runner.arguments import Inputs
 from coordinator.runner.results import TaskResult, task_result
 from coordinator.runner.run_context import RunContext, RunSetting
 from coordinator.runner.scheduling.states import CannotExpand
-from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.store.run_record import Outputs, RunRecord
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.task_try import RetryBudget, TaskTry
 from coordinator.workspace.checked import CheckedDag, CheckedProject
@@ -123,7 +123,7 @@ class HandlerCall:
         if earlier:
             for other in earlier.instances():
                 if other.task_id != self.task.task_id:
-                    record.save([other], [(other, earlier.xcoms_of(other.task_id, other.map_index))])
+                    record.save([other], [Outputs(other, earlier.xcoms_of(other.task_id, other.map_index))])
         return record
 
 

@@ -14,7 +14,7 @@ from coordinator.airflow.compat import sdk
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.airflow.in_host.virtualenv import serving_subprocesses
 from coordinator.hosts import airflow_messages
-from handler_sdk._extension import Channel, Message, failure, skip, summarise, user_traceback
+from handler_sdk._extension import Channel, Message, failure, inspect_failure, skip, summarise, user_traceback
 
 _SUCCESS: Message = {"success": {}}
 _STATE_AFTER = {"execute": "running", "failure": "failed", "retry": "up_for_retry"}
@@ -43,6 +43,8 @@ def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator)
                 task, channel.facts, job.run_start, may_retry=job.may_retry, reschedules=job.reschedules, **resumed
             )
             state, message, error = sdk.run_instance(instance, RunnerLog())
+            if error and state in ("failed", "up_for_retry"):
+                inspect_failure(error)
             if state != "deferred":
                 break
             event = asyncio.run(_first_event(message, instance))

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import TerminalProject
 from coordinator.model.run import State, explain
@@ -31,6 +32,7 @@ _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": 
 @options.conf
 @options.logical_date
 @options.isolation
+@debuggable
 @options.shared()
 @reporting(dag_id=None, task_id=None, **_NOT_CALLED)
 def command(

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, reporting
 from coordinator.cli.project import NOT_RUN, TerminalProject
 from coordinator.runner.store.runs import LATEST
@@ -16,6 +17,7 @@ from coordinator.runner.store.runs import LATEST
 @click.option("--latest", is_flag=True, help="Use git bundles as they are now, not at the run's commit.")
 @options.isolation
 @options.capacity
+@debuggable
 @options.shared()
 @reporting(**NOT_RUN)
 def command(

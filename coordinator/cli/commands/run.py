@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import NOT_RUN, TerminalProject
 from coordinator.cli.watch import follow
@@ -23,6 +24,7 @@ from coordinator.workspace.watch import Round
 @options.isolation
 @options.capacity
 @click.option("--watch", is_flag=True, help="Run it again after each edit to the Dag or its handlers.")
+@debuggable
 @options.shared()
 @reporting(**NOT_RUN)
 def command(

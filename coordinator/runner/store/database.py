@@ -15,6 +15,9 @@ from coordinator.runner.store.migrations import prepare
 _FILE = "runs.db"
 _BUSY_SECONDS = 60
 
+Batch = tuple[str, Sequence[Sequence[object]]]
+"""A statement, and the rows for each of which it is run."""
+
 
 class Database:
     def __init__(self, home: Path) -> None:
@@ -48,7 +51,7 @@ class Database:
         with self._lock, self.reporting():
             return self._connection.execute(statement, values).fetchall()
 
-    def write(self, *batches: tuple[str, Sequence[Sequence[object]]]) -> None:
+    def write(self, *batches: Batch) -> None:
         """Run each statement for each of its rows, all in one transaction."""
         with self.exclusively(), self._connection:
             self._connection.execute("BEGIN IMMEDIATE")

@@ -1,7 +1,10 @@
 """The files that a run's tasks hand to each other. They lie in the run's folder, and are pruned with it."""
 
+import contextlib
 import os
+import shutil
 import uuid
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +17,7 @@ class LocalFiles:
     def __init__(self, home: Path, run_folder: Path) -> None:
         self._home = home
         self._run_folder = run_folder
+        self._kept: set[Path] = set()
 
     @cached_property
     def folder(self) -> Path:
@@ -23,6 +27,7 @@ class LocalFiles:
         """The file is on the disk before the success that names it is saved."""
         with path.open("rb") as file:
             os.fsync(file.fileno())
+        self._kept.add(path)
         return str(path.relative_to(self._home))
 
     def fetch(self, location: str) -> Path:
@@ -32,3 +37,21 @@ class LocalFiles:
         if not path.is_file():
             raise ValueError(f"names the file `{location}`, which is gone from the run store")
         return path
+
+    def remove_leftovers(self) -> None:
+        """Once the try is over: whatever it wrote and did not hand on, such as half a table."""
+        if not self.folder.exists():
+            return
+        if not self._kept:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        for path in list(self.folder.rglob("*")):
+            if path not in self._kept:
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+
+def remove_unused_files(run_folder: Path, is_named: Callable[[str], bool]) -> None:
+    """Remove each try's folder that `is_named` finds in none of the run's values."""
+    for folder in (run_folder / FOLDER).glob("*"):
+        if not is_named(folder.name):
+            shutil.rmtree(folder, ignore_errors=True)

@@ -48,6 +48,75 @@ MIGRATIONS = (
             PRIMARY KEY (run, key)
         )""",
     ),
+    (
+        # A run id is now unique only within its Dag, and SQLite drops a constraint only by copying the table.
+        """CREATE TABLE new_runs (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            run_id TEXT NOT NULL,
+            dag_id TEXT NOT NULL,
+            state TEXT NOT NULL,
+            interrupted INTEGER NOT NULL,
+            started REAL NOT NULL,
+            ended REAL,
+            logical_date TEXT NOT NULL,
+            data_interval_start TEXT NOT NULL,
+            data_interval_end TEXT NOT NULL,
+            conf TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            fingerprints TEXT NOT NULL,
+            run_type TEXT NOT NULL,
+            run_after TEXT NOT NULL,
+            parent INTEGER,
+            cause TEXT,
+            asset_events TEXT NOT NULL,
+            outline BLOB,
+            UNIQUE (run_id, dag_id)
+        )""",
+        "INSERT INTO new_runs SELECT *, 'manual', logical_date, NULL, NULL, '[]', NULL FROM runs",
+        "DROP TABLE runs",
+        "ALTER TABLE new_runs RENAME TO runs",
+        "CREATE INDEX runs_by_date ON runs (dag_id, logical_date)",
+        "CREATE INDEX runs_by_parent ON runs (parent)",
+        "ALTER TABLE instances ADD COLUMN map_name TEXT",
+        """CREATE TABLE masked_xcoms (
+            run INTEGER NOT NULL,
+            task_id TEXT NOT NULL,
+            map_index INTEGER NOT NULL,
+            key TEXT NOT NULL,
+            value BLOB NOT NULL,
+            PRIMARY KEY (run, task_id, map_index, key),
+            FOREIGN KEY (run, task_id, map_index, key) REFERENCES xcoms ON DELETE CASCADE
+        )""",
+        """CREATE TABLE tries (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            task_id TEXT NOT NULL,
+            map_index INTEGER NOT NULL,
+            number INTEGER NOT NULL,
+            state TEXT NOT NULL,
+            started REAL NOT NULL,
+            ended REAL,
+            error TEXT,
+            traceback TEXT,
+            arguments TEXT,
+            rendered TEXT,
+            is_faked INTEGER NOT NULL,
+            PRIMARY KEY (run, task_id, map_index, number)
+        ) WITHOUT ROWID""",
+        """CREATE TABLE resumes (
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            started REAL NOT NULL,
+            document TEXT NOT NULL,
+            PRIMARY KEY (run, started)
+        )""",
+        """CREATE TABLE asset_events (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+            document TEXT NOT NULL
+        )""",
+        "CREATE INDEX asset_events_by_run ON asset_events (run)",
+        "CREATE TABLE asset_cursors (dag_id TEXT PRIMARY KEY, last_event INTEGER NOT NULL)",
+        "CREATE TABLE asset_state (asset TEXT NOT NULL, key TEXT NOT NULL, value TEXT, PRIMARY KEY (asset, key))",
+    ),
 )
 
 
@@ -65,7 +134,7 @@ def prepare(connection: sqlite3.Connection) -> None:
         # Deleting then gives space back by itself, where VACUUM needs room for a copy. It cannot be set later.
         connection.execute("PRAGMA auto_vacuum = FULL")
     # In WAL mode, NORMAL loses nothing when a process is killed. A power cut may undo the last commits.
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", "synchronous = NORMAL"):
         connection.execute(f"PRAGMA {pragma}")
     for number, statements in enumerate(MIGRATIONS[version:], version + 1):
         with connection:
@@ -73,3 +142,5 @@ def prepare(connection: sqlite3.Connection) -> None:
             for statement in statements:
                 connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {number}")
+    # Only now, or a migration that replaces a table would delete the rows that refer to it.
+    connection.execute("PRAGMA foreign_keys = ON")

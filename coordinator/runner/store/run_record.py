@@ -1,22 +1,37 @@
-"""One run's instances, XComs, variables and logs."""
+"""One run's instances, tries, XComs, variables and logs."""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from coordinator.model.run import Run, State, TaskInstance
-from coordinator.runner.store.database import Database
-from coordinator.runner.store.files import LocalFiles
+import msgspec
 
-_INSTANCE = "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs"
-_PUT_INSTANCE = f"INSERT OR REPLACE INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_PUT_XCOM = "INSERT OR REPLACE INTO xcoms VALUES (?, ?, ?, ?, ?)"
+from coordinator.model.assets import AssetEvent
+from coordinator.model.run import Resume, Run, State, TaskInstance, TryRecord
+from coordinator.runner.store.database import Batch, Database
+from coordinator.runner.store.files import LocalFiles, remove_unused_files
+
+_INSTANCE = "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs, map_name"
+_PUT_INSTANCE = f"INSERT OR REPLACE INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked"
+_PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT_RESUME = "INSERT OR REPLACE INTO resumes VALUES (?, ?, ?)"
+_END_KILLED_TRIES = "UPDATE tries SET state = 'failed', error = 'the run was killed' WHERE run = ? AND ended IS NULL"
 _ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ?"
 
-Results = Iterable[tuple[TaskInstance, Mapping[str, bytes]]]
+
+@dataclass(frozen=True, slots=True)
+class Outputs:
+    """What an instance leaves for others."""
+
+    instance: TaskInstance
+    xcoms: Mapping[str, bytes]
+    masked_xcoms: Mapping[str, bytes] = field(default_factory=dict)
+    """A copy that is fit to be shown, of each that holds a secret."""
+    asset_events: Iterable[AssetEvent] = ()
 
 
 class RunRecord:
@@ -28,39 +43,81 @@ class RunRecord:
         self._folder = folder
         self.home = database.path.parent
 
-    def save_run(self) -> None:
-        run = self.run
-        columns = "state, interrupted, ended, data_interval_start, data_interval_end, origin, fingerprints"
-        statement = f"UPDATE runs SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?"
-        documents = json.dumps(asdict(run.origin)), json.dumps(run.fingerprints)
+    def save_run(self, resume: Resume | None = None) -> None:
+        self._database.write(self._run_batch(), self._resume_batch(resume))
+
+    def begin(self, outline: bytes, cleared: list[TaskInstance], resume: Resume | None) -> None:
+        """Save a run that starts or is resumed, in one transaction with the instances that it will run again."""
+        number = self.run.number
         self._database.write(
-            (statement, [(run.state, run.interrupted, run.ended, *run.data_interval, *documents, run.number)])
+            self._run_batch(),
+            ("UPDATE runs SET outline = ? WHERE number = ?", [(outline, number)]),
+            (_END_KILLED_TRIES, [(number,)]),
+            self._resume_batch(resume),
+            self._clearing_batch(cleared),
+            (_PUT_INSTANCE, [(number, *_instance_row(instance)) for instance in cleared]),
         )
 
     def save(
-        self, instances: Iterable[TaskInstance], results: Results = (), cleared: Iterable[TaskInstance] = ()
+        self,
+        instances: Iterable[TaskInstance] = (),
+        outputs: Iterable[Outputs] = (),
+        cleared: Iterable[TaskInstance] = (),
+        tries: Iterable[TryRecord] = (),
     ) -> None:
-        """In one transaction, so that a success is never stored without its result.
+        """In one transaction, so that a success is never stored without its result and its asset events.
 
         `cleared` lose their XComs first, and an expanded task loses the row that stood for it before.
         """
         number, instances = self.run.number, list(instances)
+        xcoms: list[tuple[object, ...]] = []
+        masked: list[tuple[object, ...]] = []
+        events: list[tuple[object, ...]] = []
+        for output in outputs:
+            owner = number, output.instance.task_id, output.instance.map_index
+            xcoms += ((*owner, *xcom) for xcom in output.xcoms.items())
+            masked += ((*owner, *xcom) for xcom in output.masked_xcoms.items())
+            events += ((number, msgspec.json.encode(event).decode()) for event in output.asset_events)
+        expanded = [(number, instance.task_id, -1) for instance in instances if instance.map_index == 0]
         self._database.write(
-            (f"DELETE FROM xcoms WHERE {_ONE_INSTANCE}", [(number, i.task_id, i.map_index) for i in cleared]),
-            (
-                f"DELETE FROM instances WHERE {_ONE_INSTANCE}",
-                [(number, i.task_id, -1) for i in instances if i.map_index == 0],
-            ),
-            (_PUT_INSTANCE, [(number, *_row(instance)) for instance in instances]),
-            (_PUT_XCOM, [(number, i.task_id, i.map_index, *xcom) for i, xcoms in results for xcom in xcoms.items()]),
+            self._clearing_batch(cleared),
+            (f"DELETE FROM instances WHERE {_ONE_INSTANCE}", expanded),
+            (_PUT_INSTANCE, [(number, *_instance_row(instance)) for instance in instances]),
+            (_PUT_TRY, [(number, *_try_row(each)) for each in tries]),
+            ("INSERT OR REPLACE INTO xcoms VALUES (?, ?, ?, ?, ?)", xcoms),
+            ("INSERT OR REPLACE INTO masked_xcoms VALUES (?, ?, ?, ?, ?)", masked),
+            ("INSERT INTO asset_events (run, document) VALUES (?, ?)", events),
         )
 
-    def instances(self) -> list[TaskInstance]:
-        rows = self._database.query(f"SELECT {_INSTANCE} FROM instances WHERE run = ? ORDER BY 1, 2", self.run.number)
-        return [
-            TaskInstance(task_id, index, state and State(state), *middle, tuple(json.loads(skips or "[]")), inputs)  # type: ignore[call-arg]
-            for task_id, index, state, *middle, skips, inputs in rows
-        ]
+    def forget(self, instances: Iterable[TaskInstance]) -> None:
+        """For those that the run no longer has, as when a task is mapped over a shorter list. Their tries stay."""
+        rows = [(self.run.number, instance.task_id, instance.map_index) for instance in instances]
+        self._database.write((f"DELETE FROM instances WHERE {_ONE_INSTANCE}", rows))
+
+    def instances(self, task_id: str | None = None) -> list[TaskInstance]:
+        """All of them, or those of one task."""
+        of_task, values = ("", ()) if task_id is None else ("AND task_id = ?", (task_id,))
+        statement = f"SELECT {_INSTANCE} FROM instances WHERE run = ? {of_task} ORDER BY 1, 2"
+        instances = [TaskInstance(*row) for row in self._database.query(statement, self.run.number, *values)]
+        for instance in instances:
+            instance.state = instance.state and State(instance.state)
+            instance.skips = tuple(json.loads(str(instance.skips or "[]")))
+        return instances
+
+    def tries(self) -> list[TryRecord]:
+        """By task id, map index and number. A run from the store's first format has none."""
+        rows = self._database.query(f"SELECT {_TRY} FROM tries WHERE run = ? ORDER BY 1, 2, 3", self.run.number)
+        return [TryRecord(*row[:3], State(row[3]), *row[4:-1], bool(row[-1])) for row in rows]  # type: ignore[call-arg]
+
+    def resumes(self) -> list[Resume]:
+        """Oldest first."""
+        rows = self._database.query("SELECT document FROM resumes WHERE run = ? ORDER BY started", self.run.number)
+        return [msgspec.json.decode(document, type=Resume) for (document,) in rows]
+
+    def outline(self) -> bytes | None:
+        """The encoded `Outline` of its Dag, as of the last time that it ran."""
+        rows = self._database.query("SELECT outline FROM runs WHERE number = ?", self.run.number)
+        return rows[0][0] if rows else None
 
     def xcom(self, task_id: str, map_index: int, key: str) -> bytes | None:
         statement = f"SELECT value FROM xcoms WHERE {_ONE_INSTANCE} AND key = ?"
@@ -72,6 +129,12 @@ class RunRecord:
         statement = f"SELECT key, value FROM xcoms WHERE {_ONE_INSTANCE}"
         return dict(self._database.query(statement, self.run.number, task_id, map_index))
 
+    def shown_xcoms(self, task_id: str, map_index: int) -> dict[str, bytes]:
+        """By key, without the secrets that the try knew. A large value was not searched for them."""
+        statement = f"SELECT key, value FROM masked_xcoms WHERE {_ONE_INSTANCE}"
+        masked = dict(self._database.query(statement, self.run.number, task_id, map_index))
+        return self.xcoms_of(task_id, map_index) | masked
+
     def small_xcoms(self, most_bytes: int) -> dict[tuple[str, int], dict[str, bytes | None]]:
         """All of them, by task id and map index, and then by key. A larger value is None."""
         statement = "SELECT task_id, map_index, key, iif(length(value) <= ?, value, NULL) FROM xcoms WHERE run = ?"
@@ -79,9 +142,6 @@ class RunRecord:
         for task_id, map_index, key, value in self._database.query(statement, most_bytes, self.run.number):
             found.setdefault((task_id, map_index), {})[key] = value
         return found
-
-    def files_for_try(self) -> LocalFiles:
-        return LocalFiles(self.home, self._folder)
 
     def xcoms_across(self, task_id: str, key: str) -> dict[int, bytes]:
         """By map index, in order."""
@@ -95,6 +155,19 @@ class RunRecord:
     def set_variable(self, key: str, value: str | None) -> None:
         self._database.write(("INSERT OR REPLACE INTO variables VALUES (?, ?, ?)", [(self.run.number, key, value)]))
 
+    def files_for_try(self) -> LocalFiles:
+        return LocalFiles(self.home, self._folder)
+
+    def file_path(self, location: str) -> Path:
+        """Where the file that a stored reference names lies, if it is still there."""
+        return self.home / location
+
+    def remove_unused_files(self) -> None:
+        """Those of tries that were killed or replaced. No try may be running."""
+        statement = """SELECT 1 FROM xcoms WHERE run = ?1 AND instr(value, CAST(?2 AS BLOB))
+            UNION ALL SELECT 1 FROM instances WHERE run = ?1 AND instr(inputs, ?2) LIMIT 1"""
+        remove_unused_files(self._folder, lambda name: bool(self._database.query(statement, self.run.number, name)))
+
     def log_path(self, task_id: str, map_index: int, try_number: int) -> Path:
         """The file exists only if the try printed something. An id may be long, or `..`, so it is not used as it is."""
         readable = re.sub(r"[^A-Za-z0-9_-]", "_", task_id)[:60]
@@ -102,7 +175,27 @@ class RunRecord:
         index = "" if map_index < 0 else f".{map_index}"
         return self._folder / f"{readable}-{digest}{index}.try{try_number}.log"
 
+    def _run_batch(self) -> Batch:
+        run = self.run
+        columns = "state, interrupted, ended, data_interval_start, data_interval_end, origin, fingerprints"
+        documents = json.dumps(asdict(run.origin)), json.dumps(run.fingerprints)
+        row = run.state, run.interrupted, run.ended, *run.data_interval, *documents, run.number
+        return f"UPDATE runs SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?", [row]
 
-def _row(i: TaskInstance) -> tuple[object, ...]:
+    def _resume_batch(self, resume: Resume | None) -> Batch:
+        return _PUT_RESUME, [(self.run.number, resume.started, msgspec.json.encode(resume).decode())] if resume else []
+
+    def _clearing_batch(self, cleared: Iterable[TaskInstance]) -> Batch:
+        rows = [(self.run.number, instance.task_id, instance.map_index) for instance in cleared]
+        return f"DELETE FROM xcoms WHERE {_ONE_INSTANCE}", rows
+
+
+def _instance_row(i: TaskInstance) -> tuple[object, ...]:
     skips = json.dumps(i.skips) if i.skips else None
-    return i.task_id, i.map_index, i.state, i.try_number, i.started, i.ended, i.error, i.traceback, skips, i.inputs
+    outcome = i.state, i.try_number, i.started, i.ended, i.error, i.traceback
+    return i.task_id, i.map_index, *outcome, skips, i.inputs, i.map_name
+
+
+def _try_row(t: TryRecord) -> tuple[object, ...]:
+    outcome = t.state, t.started, t.ended, t.error, t.traceback
+    return t.task_id, t.map_index, t.number, *outcome, t.arguments, t.rendered, t.is_faked
