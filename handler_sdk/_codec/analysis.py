@@ -55,6 +55,8 @@ class Analysis:
         """The type may write JSON that it would not read."""
         self.needs_schema = False
         """A value does not know how it is to be written, since a serializer or an alias is only in the annotation."""
+        self.needs_exact_classes = False
+        """A stand-in, such as a tuple for a list, would slip past such a serializer."""
         self.serializers: list[Any] = []
         """The type's own."""
         self.classes: set[type] = set()
@@ -75,7 +77,8 @@ class Analysis:
         slot = self._unwrapped(node, place)
         if nodes.changes_form(node):
             self.may_be_one_way = True
-            self.needs_schema |= not place.is_in_model and not _is_model(node)
+            if not place.is_in_model and not _is_model(node):
+                self.needs_schema = self.needs_exact_classes = True
             serializer = node["serialization"]["function"] if nodes.has_own_serializer(node) else None
             self.serializers += [serializer] if serializer else []
             return _custom(slot, serializer)

@@ -84,7 +84,7 @@ def _convert(cls: Any, value: Any) -> Any:
         return __import__("numpy").array(value)
     if isinstance(value, datetime) and hasattr(cls, "instance"):  # pendulum's
         return cls.instance(value, tz=None)
-    if isinstance(value, date | time):
+    if isinstance(value, date | time) and not cls.__module__.startswith("pandas"):  # Its method may drop the zone.
         return cls.fromisoformat(value.isoformat())
     if isinstance(value, timedelta):
         return cls(days=value.days, seconds=value.seconds, microseconds=value.microseconds)

@@ -15,7 +15,7 @@ class Form:
     """One member of a union, or all of a type that is not one."""
 
     kind: str
-    """One of "scalar", "list", "dict", "record", "typed-dict", "secret", "any", or "custom", which a serializer writes."""
+    """One of "scalar", "list", "dict", "record", "typed-dict", "secret", "any", or "custom" for a serializer's."""
     cls: type
     json_type: str = UNKNOWN_JSON
     items: "Slot" = field(default_factory=lambda: UNTYPED)

@@ -56,7 +56,7 @@ class _TypedCodec(Codec):
         self._tree = tree
         self._analysis = Analysis(tree)
         self._reader = Reader(tree)
-        self._writer = Writer(tree, is_strict=self._analysis.needs_schema)
+        self._writer = Writer(tree, is_strict=self._analysis.needs_exact_classes)
         self.classes = frozenset(self._analysis.classes)
         self.unknown_classes = tuple(self._analysis.unknown_classes)
 

@@ -1,5 +1,6 @@
 """Writes a value as JSON."""
 
+import collections
 import json
 from typing import Any
 
@@ -68,6 +69,11 @@ def _simplified(value: Any) -> Any:
         return attrs_classes.fields_of(value)
     if cls.__module__ == "numpy" and hasattr(value, "tolist"):
         return value.tolist()
+    # Pydantic 2.11 writes these only where their type is declared.
+    if isinstance(value, collections.deque):
+        return list(value)
+    if cls.__module__ in ("ipaddress", "fractions"):
+        return str(value)
     remedy = "; send it as a table, with `.to_frame()`" if hasattr(value, "to_frame") else ""
     raise TypeError(f"a `{cls.__name__}` has no JSON form{remedy}")
 

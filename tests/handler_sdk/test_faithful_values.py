@@ -243,7 +243,7 @@ CROSSING = [
         ([1], {"a": time(1)}, collections.deque([1])),
         None,
     ),
-    (collections.defaultdict[str, list[date]], collections.defaultdict(list, a=[DAY]), None),
+    (list[collections.defaultdict[str, list[date]]], [collections.defaultdict(list, a=[DAY])], None),
     (
         tuple[collections.Counter[str], collections.OrderedDict[str, int]],
         (collections.Counter("a"), collections.OrderedDict(a=1)),
@@ -337,6 +337,7 @@ def test_these_fail_their_producer_with_the_place_and_the_cause(annotation, valu
         (list[Cat], (Lion("Leo", 3),), [{"name": "Leo", "pride": 3}]),
         (Row, {"id": np.int64(1), "note": DAY}, {"id": 1, "note": "2026-05-04"}),
         (Row, {"id": 1, "note": DAY}, {"id": 1, "note": "2026-05-04"}),
+        (list[Box[Renamed]], ({"content": {"retry_count": 5}},), [{"content": {"retry_count": 5}}]),
         (list[int], (n for n in range(2)), [0, 1]),
         (Iterable[Base64Bytes], (b"a" for _ in range(1)), ["YQ=="]),
         (tuple[Sequence[int], Path | None, Cat | Dog], ((1,), "a", Cat("Tom")), [[1], "a", {"name": "Tom"}]),

@@ -174,7 +174,7 @@ def test_a_pandas_frame_arrives_equal_and_can_be_changed(frame):
     pd.testing.assert_frame_equal(read, frame, check_exact=True)
     assert read.map(type).equals(frame.map(type))
     if len(read):
-        read.iloc[0, 0] = read.iloc[-1, 0]
+        read.iat[0, 0] = read.iat[-1, 0]
 
 
 @pytest.mark.parametrize(
