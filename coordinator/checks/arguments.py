@@ -165,7 +165,7 @@ class _Checker:
 
 def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
     """A stub's annotation binds nobody: its handler, once there is one, may well take the value."""
-    is_of_a_type = diagnostic.code in (Code.INVALID_ARGUMENT, Code.TYPE_MISMATCH)
+    is_of_a_type = diagnostic.code in (Code.INVALID_ARGUMENT, Code.TYPE_MISMATCH, Code.SECRET_ON_EDGE)
     return replace(diagnostic, code=Code.ANNOTATION_MISMATCH) if is_of_a_type else diagnostic
 
 

@@ -21,18 +21,19 @@ class BranchChecker:
 
     def check(self, branch: Task, choices: tuple[Returned, ...]) -> list[Diagnostic]:
         mistakes = [found for choice in choices for found in self._check_choice(branch, choice)]
-        return mistakes or list(self._skipped_joins(branch, choices))
+        # Within a mapped group, what a branch skips differs between releases of Airflow.
+        return mistakes if mistakes or branch.is_mapped else list(self._skipped_joins(branch, choices))
 
     def _check_choice(self, branch: Task, choice: Returned) -> Iterator[Diagnostic]:
-        ids = [*self._dag.tasks, *self._dag.facts.group_roots]
-        words = choice.words or () if choice.type != "object" else ()
+        words = choice.words or ()
         children = self._graph.children[branch.task_id]
-        for word in words:
+        for word in (word for word in words if word.name not in children):
+            ids = [*self._dag.tasks, *self._dag.facts.group_roots]
             if word.name not in ids:
-                if self._serves_other_tasks(branch, word) and not task_meant(word.name, children, branch.task_id):
+                if self._serves_other_tasks(branch, word) and not task_meant(word.name, children):
                     continue
                 message = f"`{branch.task_id}` chooses `{word.name}`, which is not a task of the Dag"
-                hint = task_meant(word.name, children, branch.task_id) or task_meant(word.name, ids, branch.task_id)
+                hint = task_meant(word.name, children) or task_meant(word.name, ids)
                 yield Diagnostic(Code.INVALID_BRANCH, message, word.location, hint or _follow(children))
             elif self._is_out_of_reach(branch, word.name, words) and not self._serves_other_tasks(branch, word):
                 message = f"`{branch.task_id}` chooses `{word.name}`, but that task does not directly follow it"

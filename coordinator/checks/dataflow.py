@@ -63,6 +63,14 @@ class Dataflow:
             for axis in task.axes
         )
 
+    def field_read(self, output: Output) -> Produced | None:
+        """What `output["key"]` gives, if the producer declares a record and pushes its fields."""
+        producer, records = self._dag.tasks.get(output.task_id), self.result_of(output.task_id).branches()
+        if not producer or producer.is_mapped or not producer.multiple_outputs or len(records) != 1:
+            return None
+        field = records[0].fields.get(output.key)
+        return Produced(field, f"`{output.key}` of the result of `{output.task_id}`", output.task_id) if field else None
+
     def expanded_fields(self, task: Task) -> list[str]:
         """The names that `.expand_kwargs()` supplies, if it is over a task's list of one kind of record."""
         wholes = (whole for axis in task.axes if axis.name is None for whole in self._whole(axis.source, task))

@@ -31,15 +31,14 @@ def instead_of_removed(name: str) -> str | None:
     return _WITHOUT_A_TWIN.get(name)
 
 
-def task_meant(name: str, task_ids: Collection[str], own_id: str = "") -> str | None:
-    """A hint for an id that no task has. `own_id` is that of the task which names it, and picks among groups."""
+def task_meant(name: str, task_ids: Collection[str]) -> str | None:
+    """A hint for an id that no task has."""
     grouped = [task_id for task_id in task_ids if task_id.endswith(f".{name}")]
-    beside = [task_id for task_id in grouped if own_id.startswith(task_id.removesuffix(name))]
     if len(grouped) == 1:
         hint = f"a task's id starts with its group's: did you mean `{grouped[0]}`?"
         return Suggestion.of(hint, name, grouped[0], is_certain=True)
     if grouped:
-        return f"a task's id starts with its group's, as in {listed(beside or grouped)}"
+        return f"a task's id starts with its group's, as in {listed(grouped)}"
     return did_you_mean(name, task_ids)
 
 

@@ -15,7 +15,7 @@ from coordinator.model.diagnostics import Code, Diagnostic, Related
 from coordinator.model.facts import Function
 from coordinator.model.schema import ANY, SchemaView
 
-_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
+_NAMES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 """The types that cannot be mapped over."""
 _AS_JSON: dict[str, type] = {"string": str, "object": dict}
 
@@ -29,7 +29,8 @@ class PlainTaskChecker:
     def check_arguments(self, task: Task, function: Function) -> Iterator[Diagnostic]:
         if function.is_wrapped or not task.declared:
             return
-        for name, value in self._flow.argument_values(task):
+        for name, given in self._flow.argument_values(task):
+            value = self._flow.field_read(given) if isinstance(given, Output) else given
             if not (parameter := task.declared.parameters.get(name)):
                 continue
             if isinstance(value, Constant):
@@ -59,8 +60,8 @@ class PlainTaskChecker:
             return set()
         types = {branch.type for branch in self._flow.result_of(producer.task_id).branches()}
         if types == {ANY} and function:
-            types = {returned.type for returned in function.body.returns}
-        return types - {"null"}
+            types = {returned.type for returned in function.body.returns} or {"null"}
+        return types
 
     def _literal(self, task: Task, name: str, value: Any, schema: Schema) -> Iterator[Diagnostic]:
         for violation in violations(name, value, schema):

@@ -1,5 +1,6 @@
 """Checks what templates and function bodies take from the context: its keys, params and XComs."""
 
+import functools
 from collections.abc import Collection, Iterable, Iterator
 
 from coordinator.checks.graph import Graph
@@ -25,6 +26,8 @@ class ReadChecker:
         self._dag = dag
         self._graph = graph
         self._keys = keys
+        # One function may serve thousands of tasks.
+        self._task_meant = functools.cache(lambda name: task_meant(name, dag.tasks))
 
     def check_function(self, task: Task, function: Function) -> Iterator[Diagnostic]:
         """What the Dag passes by name is in the function's context too, and hides what Airflow would put there."""
@@ -54,7 +57,7 @@ class ReadChecker:
 
     def _param(self, task: Task, param: Mention) -> Iterator[Diagnostic]:
         declared = dict.fromkeys([*self._dag.params, *self._dag.param_schemas, *task.params])
-        if param.name in declared:
+        if param.name in declared or self._dag.facts.of(task.task_id).may_have_more_params:
             return
         hint = did_you_mean(param.name, declared)
         if is_typo_hint(hint) or not param.is_conditional:
@@ -65,7 +68,7 @@ class ReadChecker:
     def _pull(self, task: Task, pull: Pull) -> Iterator[Diagnostic]:
         source = pull.task_id
         if source.name not in self._dag.tasks:
-            hint = task_meant(source.name, self._dag.tasks, task.task_id)
+            hint = self._task_meant(source.name)
             if is_typo_hint(hint) or not source.is_conditional:
                 message = f"there is no task `{source.name}` to pull from, so the value is None"
                 yield Diagnostic(Code.PULL_UNKNOWN_TASK, message, source.location, hint)

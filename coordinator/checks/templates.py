@@ -57,14 +57,16 @@ def _unknown(used: Mention, known: Collection[str], message: str) -> Iterator[Di
 
 def _missing_file(file: Mention, neighbours: tuple[str, ...]) -> Diagnostic:
     same_name = [path for path in neighbours if PurePath(path).name == PurePath(file.name).name]
-    if " " in file.name or PurePath(file.name).is_absolute():
+    if len(file.name.split()) > 1 or PurePath(file.name).is_absolute():
         hint: str | None = "Airflow takes it for a file's name because of its ending; if it is not one, add a space"
     elif same_name:
         hint = Suggestion.of(f"did you mean `{same_name[0]}`?", file.name, same_name[0])
     else:
         hint = did_you_mean(file.name, neighbours)
         hint = hint if is_typo_hint(hint) else uncertain(hint) or "it is looked for beside the Dag's file"
-    message = f"there is no template file `{clipped(file.name.strip())}`"
+    # A command that is taken for a file's name may hold a secret.
+    *command, last_word = file.name.split() or [""]
+    message = f"there is no template file `{'... ' if command else ''}{clipped(last_word)}`"
     return Diagnostic(Code.MISSING_TEMPLATE_FILE, message, file.location, hint)
 
 

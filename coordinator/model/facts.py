@@ -152,6 +152,8 @@ class TaskFacts:
     link: DagLink | None = None
     outlets: tuple[AssetMention, ...] = ()
     is_sensor: bool = False
+    may_have_more_params: bool = False
+    """True if its params are mapped over, or if it has one of its own with no default."""
     renders_objects: bool = False
     """True if a template may give any value, and not only text."""
 

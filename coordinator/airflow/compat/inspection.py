@@ -96,9 +96,12 @@ def _renders(code: CodeType) -> bool:
 
 def nested_templates(value: Any) -> list[Any]:
     """The parts of an object that are rendered when a templated field holds it."""
+    if value is None or isinstance(value, int | float):
+        return []
     if type(value).__name__ == "V1EnvVar":
         return [value.value]
-    return [getattr(value, name, None) for name in getattr(type(value), "template_fields", ())]
+    names = inspect.getattr_static(value, "template_fields", ())
+    return [getattr(value, name, None) for name in names] if isinstance(names, list | tuple) else []
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow.sdk import DAG
 
-from coordinator.airflow.compat import inspection
+from coordinator.airflow.compat import inspection, sdk
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
@@ -76,8 +76,16 @@ def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, s
         link_of(view),
         tuple(assets_among(view.task.outlets, view.region)),
         inspection.is_sensor(view.task),
+        _may_have_more_params(view),
         bool(view.task.dag.render_template_as_native_obj if renders_objects is None else renders_objects),
     )
+
+
+def _may_have_more_params(view: TaskView) -> bool:
+    own = inspection.plain_params(view.task.params)
+    if any(value is sdk.NOTSET and name not in view.task.dag.params for name, value in own.items()):
+        return True
+    return not view.is_decorated and any(row is None or "params" in row for row in view.expansions())
 
 
 def _templates(

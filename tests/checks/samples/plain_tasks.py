@@ -36,6 +36,8 @@ def nothing() -> None: ...
 @task
 def rows() -> list[Row]: ...
 @task
+def row() -> Row: ...
+@task
 def untyped_number(): return 3
 @task
 @retrying
@@ -65,6 +67,8 @@ with DAG("annotations", params={"n": 1, "name": "north"}):
     numbers(number.expand(n=[1]))
     number(maybe()), number(flag()), number(nothing()), number(None), number(True), numbers((1, 2))
     numbers(wrapped())
+    number(row()["shop"])  # <- annotation-mismatch
+    number(row()["size"])
     region("{{ params.name }}")
 
 with DAG("native", params={"n": 1}, render_template_as_native_obj=True):
@@ -73,6 +77,7 @@ with DAG("native", params={"n": 1}, render_template_as_native_obj=True):
 with DAG("mapping"):
     pair.expand(shop=text())  # <- unmappable-result
     pair.expand(shop=untyped_number())  # <- unmappable-result
+    pair.expand(shop=only_shop(1))  # <- unmappable-result
     pair.expand(shop=texts()), pair.expand(shop=wrapped()), pair.expand(shop=number.expand(n=[1]))
     pair.expand(size=[1])  # <- call-mismatch
     pair.expand_kwargs([{"shop": "a", "sise": 1}])  # <- call-mismatch sise
