@@ -16,6 +16,7 @@ import click
 from coordinator.model.diagnostics import Code, Diagnostic, Fix, Location
 from coordinator.model.masking import Masker, is_sensitive
 from coordinator.model.wording import listed
+from coordinator.readers.files import DISK
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST_EXCERPT = 120
@@ -25,7 +26,7 @@ _MOST_LINES_ABOVE = 200
 class Renderer:
     def __init__(self, masker: Masker) -> None:
         self._masker = masker
-        self._lines = functools.lru_cache(maxsize=4)(_read_lines)
+        self._lines = functools.lru_cache(maxsize=4)(DISK.lines)
 
     @staticmethod
     def shorten(text: str) -> str:
@@ -161,14 +162,6 @@ def _is_under_secret(lines: list[str], number: int) -> bool:
                 return True
             depth = indent
     return False
-
-
-def _read_lines(file: str) -> list[str]:
-    try:
-        with Path(file).open(encoding="utf-8-sig", errors="replace") as stream:
-            return stream.read(1 << 24).split("\n")
-    except OSError:
-        return []
 
 
 def _cells(text: str) -> int:
