@@ -11,6 +11,7 @@ import msgspec
 from coordinator.model.contract import Schema, Signature
 from coordinator.model.diagnostics import Location
 from coordinator.model.facts import DagFacts
+from coordinator.model.run_rules import RunRules
 
 RETURN_VALUE = "return_value"
 HANDLER_PARAM = "task_handler"
@@ -225,6 +226,8 @@ class Dag:
     """A YAML Dag's arguments, as Airflow takes them."""
     facts: DagFacts = field(default_factory=DagFacts)
     """Empty unless a host has held it as Airflow objects."""
+    run_rules: RunRules | None = None
+    """None for a YAML Dag, whose rules are in its options."""
 
     def handler_name(self, stub: Task) -> str:
         """The name by which a stub finds a named handler."""
