@@ -29,7 +29,7 @@ class Bundle(NamedTuple):
     roots: list[str]
     """Folders to import from. The first names the modules."""
     paths: list[str]
-    """More folders for the end of `sys.path`."""
+    """Folders for the end of `sys.path`, in order. Any of `roots` that they leave out come last."""
     files: list[str]
     """The files to import. A member of a zip file is written as if the archive were a folder."""
     sources: dict[str, bytes]

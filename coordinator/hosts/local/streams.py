@@ -39,7 +39,7 @@ class Streams:
         self._stub = stub
         self._idle: list[Stream] = []
 
-    def run(self, execution: Execution, extra_seconds: float = 0) -> pb.Outcome:
+    def run(self, execution: Execution) -> pb.Outcome:
         """Carry an execution to its outcome, or raise `StreamBroken`."""
         stream, timers = self._take(), []
 

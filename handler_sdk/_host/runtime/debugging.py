@@ -6,20 +6,18 @@ keeps its connection open, so one that dies cannot keep it.
 
 import contextlib
 import functools
-import importlib.util
 import os
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from importlib.machinery import ModuleSpec
-from types import FrameType, ModuleType, TracebackType
+from types import FrameType, TracebackType
 from typing import Any
 
 from handler_sdk import FailTask, SkipTask, _session
 from handler_sdk._host.runtime import ending, tracebacks
-from handler_sdk._host.runtime.libraries import is_library
+from handler_sdk._host.runtime.libraries import after_import, is_library
 from handler_sdk._protocol.debugger import POST_MORTEM_VARIABLE, TERMINAL_VARIABLE
 
 _NO_TERMINAL = (
@@ -35,10 +33,7 @@ _loans: dict[tuple[int, int], contextlib.ExitStack] = {}
 
 def install() -> None:
     """Adapt `pdb` if it is ever imported. `breakpoint()`, `pdb.set_trace()` and debuggers built on it all use it."""
-    if "pdb" in sys.modules:
-        _adapt(sys.modules["pdb"])
-    else:
-        sys.meta_path.insert(0, _PdbFinder())
+    after_import("pdb", _adapt)
 
 
 def end_session() -> None:
@@ -74,8 +69,11 @@ def suspend_timeouts(pause_timeout: Callable[[], None]) -> None:
     """For a whole try, since an editor's debugger does not say when it has stopped."""
     pause_timeout()
     # Airflow's task runner times a plain task itself.
-    if timeouts := sys.modules.get("airflow.sdk.execution_time.timeout"):
-        timeouts.TimeoutPosix.__enter__ = lambda self: self
+    after_import("airflow.sdk.execution_time.timeout", _disarm)
+
+
+def _disarm(timeouts: Any) -> None:
+    timeouts.TimeoutPosix.__enter__ = lambda self: self
 
 
 def _first_user_file(error: BaseException) -> str | None:
@@ -87,22 +85,6 @@ def _from_user_code(traceback: TracebackType) -> TracebackType:
     while rest and is_library(rest.tb_frame.f_code.co_filename):
         rest = rest.tb_next
     return rest or traceback
-
-
-class _PdbFinder:
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "pdb":
-            return None
-        sys.meta_path.remove(self)
-        spec: Any = importlib.util.find_spec(name)
-        execute = spec.loader.exec_module
-
-        def execute_and_adapt(module: ModuleType) -> None:
-            execute(module)
-            _adapt(module)
-
-        spec.loader.exec_module = execute_and_adapt
-        return spec  # type: ignore[no-any-return]
 
 
 def _adapt(pdb: Any) -> None:

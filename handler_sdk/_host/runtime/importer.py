@@ -50,7 +50,7 @@ class Importer:
         sys.meta_path.append(self)
         sys.path_hooks.insert(0, self._finder)
         sys.path_importer_cache.clear()
-        sys.path += [folder for folder in dict.fromkeys((*roots, *paths)) if folder not in sys.path]
+        sys.path += [folder for folder in dict.fromkeys((*paths, *roots)) if folder not in sys.path]
 
     def use(self, bundle: Bundle) -> None:
         self.sources |= bundle.sources

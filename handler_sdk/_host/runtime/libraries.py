@@ -1,13 +1,14 @@
-"""Tells installed libraries from the user's own code, and imports libraries ahead of need."""
+"""Tells installed libraries from the user's own code, imports them ahead of need, and adapts them."""
 
 import contextlib
 import importlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from handler_sdk._host.messages import Imports, Preload
 
@@ -54,3 +55,37 @@ def run_import(name: str, taken: tuple[str, ...]) -> None:
     module = importlib.__import__(name, fromlist=taken)
     for attribute in taken:
         getattr(module, attribute, None)
+
+
+def after_import(name: str, adapt: Callable[[ModuleType], None]) -> None:
+    """Adapt a module now if it has been imported, and otherwise if it ever is."""
+    if name in sys.modules:
+        adapt(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _Adapter(name, adapt))
+
+
+class _Adapter:
+    def __init__(self, name: str, adapt: Callable[[ModuleType], None]) -> None:
+        self._name = name
+        self._adapt = adapt
+        self._is_finding = False
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> Any:
+        if name != self._name or self._is_finding:
+            return None
+        self._is_finding = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self._is_finding = False
+        if spec is None:
+            return None
+        execute = spec.loader.exec_module
+
+        def execute_and_adapt(module: ModuleType) -> None:
+            execute(module)
+            self._adapt(module)
+
+        spec.loader.exec_module = execute_and_adapt
+        return spec

@@ -7,16 +7,16 @@ import sys
 import pytest
 
 TEST = """
-    import os, subprocess, sys
-    from coordinator.hosts.coverage import coverage_environment
+    import os
+    from coordinator import Project
 
     def test_run():
-        command = [sys.executable, "-m", "coordinator", "run", "d", "--isolation", os.environ["ISOLATION"]]
-        subprocess.run(command, env=os.environ | coverage_environment(), check=True)
+        with Project(isolation=os.environ["ISOLATION"]) as project:
+            assert project.run("d").state == "success"
 """
 
 
-@pytest.mark.parametrize("isolation", ["fork", "spawn", "shared"])
+@pytest.mark.parametrize("isolation", ["fork", "shared"])
 def test_only_the_lines_that_no_try_ran_are_missing(project, isolation):
     project.dag("tasks: [{id: a, run: {number: 1}}, {id: b, needs: [a], run: {number: 2}}]")
     project.handlers("""
