@@ -33,7 +33,7 @@ unregistered()
 with DAG("own_weight_rule"):  # <- unserializable-dag
     EmptyOperator(task_id="a", weight_rule=Heaviest())
 
-with DAG("colour_as_a_number"), TaskGroup("g", ui_color=1):  # <- unserializable-dag
+with DAG("text_for_a_flag", catchup="False"):  # <- unserializable-dag
     EmptyOperator(task_id="a")
 
 class TemplatesItsPool(EmptyOperator):
