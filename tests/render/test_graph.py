@@ -1,15 +1,14 @@
 import html
 import re
-import subprocess
-import sys
 
 import pytest
 
-from coordinator.render.graph.diagram import Box, Diagram, Edge
+from coordinator.model.masking import Masker
+from coordinator.model.outline import EdgeOutline, GroupOutline, Outline, TaskOutline
+from coordinator.render.graph.diagram import Diagram
 from coordinator.render.graph.excerpts import read_logs
-from coordinator.render.graph.layout import BOX_HEIGHT, lay_out
 from coordinator.render.graph.mermaid import flowchart
-from tests.project import eventually
+from coordinator.render.graph.values import ValueTable
 
 HANDLERS = """
     @handler
@@ -103,28 +102,6 @@ def test_a_run_of_a_python_dag_shows_mapped_instances(project):
     ]
 
 
-def test_last_is_the_dags_own_newest_run_and_a_change_since_is_shown(sums):
-    sums.dag("tasks: [{id: only}]", "other")
-    _, newest, foreign = (sums.json("run", dag_id).report["run_id"] for dag_id in ("d", "d", "other"))
-    sums.dag(TASKS.replace("id: end", "id: finish"))
-    result = sums.json("graph", "d", "--run", "last")
-    assert (result.report["run_id"], result.codes) == (newest, ["dag-changed"])
-    assert '"finish<br>empty, not run"' in result.report["mermaid"]
-    assert '"end<br>removed, success"' in result.report["mermaid"]
-    assert sums.json("graph", "d", "--run", foreign).codes == ["unknown-run"]
-
-
-def test_a_task_of_a_killed_run_is_not_shown_as_running(project):
-    project.handlers("import pathlib, time\n@handler\ndef wait(at: str):\n pathlib.Path(at).touch()\n time.sleep(600)")
-    project.dag(f"tasks: [{{id: wait, run: {{at: '{project.root}/began'}}}}]")
-    process = project.start("run", "d")
-    eventually((project.root / "began").exists)
-    eventually(lambda: "Python, running" in project.text("graph", "d", "--run", "last").stdout)
-    process.kill()
-    process.wait()
-    assert "Python, failed" in project.text("graph", "d", "--run", "last").stdout
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -144,41 +121,13 @@ def test_bad_usage_names_its_cause_and_writes_nothing(sums, arguments, cause):
 
 @pytest.mark.parametrize("text", ['"] --> x["', "<img src=x>", "`**a**`", "a\nclick t0", "%%{init}%%", "#35;", "_a_"])
 def test_a_mermaid_label_holds_only_text(text):
-    diagram = Diagram({text: Box(text, "Go"), "end": Box("end", "Go")}, [Edge(text, "end", {"x": text})])
-    _, box, _, edge = flowchart(diagram).splitlines()
-    for label in (re.fullmatch(r' +t0\["(.*)<br>Go"\]', box)[1], re.fullmatch(r' +t0 -- "(.*)" --> t1', edge)[1]):
+    tasks = (TaskOutline(text, "Go", group="g"), TaskOutline("end", "Go"))
+    outline = Outline("d", "", tasks, (EdgeOutline(text, "end", {"x": text}),), (GroupOutline("g", text),))
+    _, box, _, group, _, _, edge = flowchart(Diagram(outline)).splitlines()
+    shapes = {r' +t0\["(.*)<br>Go"\]': box, r' +subgraph g0\["(.*)"\]': group, r' +t0 -- "(.*)" --> t1': edge}
+    for label in (re.fullmatch(shape, line)[1] for shape, line in shapes.items()):
         assert not set(re.sub(r"#\d+;", "", label)) & set('"<>`*%#_&')
         assert html.unescape(label.replace("#", "&#")) == text
-
-
-def test_hundreds_of_boxes_are_placed_apart_and_after_their_upstreams():
-    names = [f"task_{number}" for number in range(300)]
-    edges = [Edge(names[n // step], names[n], {"x": "int"}) for n in range(4, 300) for step in (2, 4)]
-    layout = lay_out(Diagram({name: Box(name, "Go") for name in names}, edges))
-    places = dict(zip(names, layout.places, strict=True))
-    assert all(places[edge.upstream].x < places[edge.downstream].x for edge in edges)
-    for index, one in enumerate(layout.places):
-        for other in layout.places[:index]:
-            assert abs(one.y - other.y) >= BOX_HEIGHT or abs(one.x - other.x) >= (one.width + other.width) / 2
-
-
-def test_edges_that_pass_hundreds_of_tasks_still_join_their_boxes_in_order():
-    pairs = [(f"step{n - 1}", f"step{n}") for n in range(1, 200)]
-    pairs += [pair for n in range(200) for pair in (("config", f"read{n}"), (f"read{n}", f"step{n}"))]
-    boxes = {name: Box(name, "Go") for pair in pairs for name in pair}
-    layout = lay_out(Diagram(boxes, [Edge(*pair, {"x": "int"}) for pair in pairs]))
-    places = dict(zip(boxes, layout.places, strict=True))
-    for pair, route in zip(pairs, layout.routes, strict=True):
-        assert places[pair[0]].x < places[pair[1]].x
-        for place, (x, y) in zip(map(places.get, pair), (route.curve[0], route.curve[-1]), strict=True):
-            assert abs(x - place.x) < place.width / 2 + 3
-            assert abs(y - place.y) < BOX_HEIGHT / 2 + 3
-
-
-def test_a_dag_with_a_cycle_or_no_tasks_can_be_laid_out():
-    assert lay_out(Diagram({}, [])).places == []
-    cycle = Diagram({name: Box(name, "Go") for name in "ab"}, [Edge("a", "b"), Edge("b", "a"), Edge("a", "a")])
-    assert all(len(route.curve) % 3 == 1 for route in lay_out(cycle).routes)
 
 
 def test_many_long_logs_share_one_allowance_and_a_short_one_stays_whole(tmp_path):
@@ -186,13 +135,52 @@ def test_many_long_logs_share_one_allowance_and_a_short_one_stays_whole(tmp_path
     for path in paths:
         path.write_text("first\n" + "middle\n" * 40_000 + "last\n")
     paths[0].write_bytes(b"\x1b[31mred\x1b[0m\r\n10%\r100%\n\xff\n")
-    logs = read_logs([*paths, tmp_path / "absent.log"])
+    logs = {path: log.text for path, log in read_logs([*paths, tmp_path / "absent.log"]).items()}
     assert logs.pop(paths[0]) == "red\n100%\n\ufffd\n"
     assert 4_000_000 < sum(map(len, logs.values())) < 4_300_000
     for text in logs.values():
         assert re.fullmatch(r"first\n(middle\n)+\[\.\.\. [\d,]+ bytes left out.*\n(middle\n)+last\n", text)
 
 
-def test_only_the_page_loads_the_layout_library():
-    code = "import sys, coordinator.cli.commands.graph; sys.exit('pygraphviz' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_mermaid_nests_task_groups_and_leaves_out_empty_ones():
+    groups = (GroupOutline("a", "A"), GroupOutline("a.b", "B", "a"), GroupOutline("a.empty", "Empty", "a"))
+    tasks = (TaskOutline("a.x", "Go", group="a"), TaskOutline("a.b.y", "Go", group="a.b"))
+    lines = flowchart(Diagram(Outline("d", tasks=tasks, groups=groups))).splitlines()
+    assert [line[4:] for line in lines[3:]] == [
+        'subgraph g0["A"]',
+        "    t0",
+        '    subgraph g1["B"]',
+        "        t1",
+        "    end",
+        "end",
+    ]
+
+
+def test_the_first_format_of_an_outline_is_read_and_a_later_or_damaged_one_is_refused():
+    stored = (
+        b'{"version":1,"outline":{"dag_id":"d","tasks":[{"task_id":"a","runner":"Go","literals":{"n":"1"}}],'
+        b'"edges":[{"upstream":"a","downstream":"a"}]}}'
+    )
+    outline = Outline("d", tasks=(TaskOutline("a", "Go", literals={"n": "1"}),), edges=(EdgeOutline("a", "a"),))
+    assert (Outline.decode(stored), outline.encode()) == (outline, stored)
+    with pytest.raises(ValueError, match="format 2"):
+        Outline.decode(b'{"version":2,"outline":[]}')
+    with pytest.raises(ValueError, match="damaged"):
+        Outline.decode(stored[:-9])
+
+
+def test_a_value_is_held_once_and_many_long_ones_share_one_allowance():
+    table = ValueTable(Masker())
+    places = [table.add("rows", b'"%d %s"' % (number % 200, b"x" * 30_000)) for number in range(400)]
+    assert places == [*range(200)] * 2
+    assert [table.is_cut(place) for place in (0, 199)] == [False, True]
+    assert table.entries[199]["text"].startswith('"199 xxx')
+    assert sum(len(entry["text"]) for entry in table.entries) < 4_300_000
+
+
+def test_files_inside_a_value_are_listed_and_named_in_their_places():
+    table = ValueTable(Masker(), "/home/{}".format)
+    table.add("", b'{"n":1,"all":[{"$file":"runs/1/t.arrow","media_type":"application/vnd.apache.arrow.file"}]}')
+    [entry] = table.entries
+    assert entry["text"] == '{"n": 1, "all": ["<file t.arrow>"]}'
+    assert entry["files"] == [{"name": "t.arrow", "kind": "table", "size": None, "path": "/home/runs/1/t.arrow"}]

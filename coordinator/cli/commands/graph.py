@@ -8,17 +8,21 @@ from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import TerminalProject
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
-from coordinator.model.run import State, TaskInstance
+from coordinator.model.masking import Masker
+from coordinator.model.outline import Outline, TaskOutline
+from coordinator.model.run import Run
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import default_home
-from coordinator.render.graph.diagram import Diagram, diagram_of
+from coordinator.render.graph.diagram import Diagram
+from coordinator.render.graph.history import History
+from coordinator.render.graph.html import page
 from coordinator.render.graph.mermaid import flowchart
 from coordinator.runner.dag_run import learn_secrets
 from coordinator.runner.engine import find_dag
 from coordinator.runner.fingerprints import describe_change, fingerprints
-from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.results import Refusal
 from coordinator.runner.store.runs import RunStore
-from coordinator.workspace.checked import CheckedDag
+from coordinator.workspace.outline import finding_of, outline_of
 from coordinator.workspace.workspace import Workspace
 
 _NOTHING: dict[str, Any] = {"dag_id": None, "run_id": None, "mermaid": None, "output": None, "tasks": [], "edges": []}
@@ -52,7 +56,8 @@ def command(
     """Print a Dag as a Mermaid flowchart, with each task's language and the types on its edges.
 
     The page that --output writes is one file that needs no network. It adds signatures and diagnostics and, with
-    --run, a timeline, results and logs. A Dag that has errors is drawn too.
+    --run, a timeline and each try's arguments, error and log. A Dag that has errors is drawn too, and a run is drawn
+    as it ran, whatever has become of its Dag.
 
     \b
     Examples:
@@ -62,21 +67,22 @@ def command(
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html; for Mermaid, redirect the output", param_hint="--output")
     with RunStore(default_home()) as store, TerminalProject(folders, config_file) as project:
-        record = None if run_id is None else store.record(store.find(run_id, dag_id))
-        config = project.configure(record.run if record else None)
-        with Workspace(config, announce=announce, versions=record.run.origin.versions if record else None) as workspace:
-            inventory = workspace.load(dag_id)
-        loaded = find_dag(inventory, dag_id)
-        own = [d for d in inventory.diagnostics if d.dag_id in (None, dag_id)]
-        diagnostics = in_order([*own, *loaded.errors, *_changes(loaded, record)])
-        instances = _instances(record) if record else None
-        diagram = diagram_of(loaded, diagnostics, instances)
+        history = None if run_id is None else History(store.record(store.find(run_id, dag_id)))
+        masker = _masker(project, history.run if history else None)
+        diagnostics: list[Diagnostic] = []
+        if history is None:
+            outline, diagnostics = _present_outline(project, dag_id, None, masker)
+        elif history.outline:
+            outline = history.outline
+        else:
+            outline, diagnostics = _stand_in_outline(project, history, masker)
+        diagram = Diagram(outline, history.instances if history else None)
         if output:
-            _write(output, _page(loaded, diagram, diagnostics, record, instances or []))
+            _write(output, _page(diagram, masker, history))
     mermaid = flowchart(diagram)
     data = {
-        "dag_id": dag_id,
-        "run_id": record and record.run.run_id,
+        "dag_id": outline.dag_id,
+        "run_id": history and history.run.run_id,
         "mermaid": mermaid,
         "output": output and str(output),
         **_as_json(diagram),
@@ -84,34 +90,44 @@ def command(
     return Report(0, diagnostics, data, f"Wrote {output}" if output else mermaid, is_artefact=True)
 
 
-def _changes(loaded: CheckedDag, record: RunRecord | None) -> list[Diagnostic]:
-    change = record and describe_change(record.run.fingerprints, fingerprints(loaded.dag), loaded.dag)
-    return [replace(change, hint="the graph shows it as it is now")] if change else []
-
-
-def _instances(record: RunRecord) -> list[TaskInstance]:
-    """A run that was killed left some tries stored as running."""
-    is_over = record.run.state is not State.RUNNING
-    return [
-        replace(i, state=State.FAILED, error="the run was killed") if is_over and i.state is State.RUNNING else i
-        for i in record.instances()
-    ]
-
-
-def _page(
-    loaded: CheckedDag,
-    diagram: Diagram,
-    diagnostics: list[Diagnostic],
-    record: RunRecord | None,
-    instances: list[TaskInstance],
-) -> str:
-    # Only the page needs Graphviz.
-    from coordinator.render.graph.html import Page
-
-    masker = masker_for()
-    learn_secrets(loaded, {}, masker)
+def _masker(project: TerminalProject, run: Run | None) -> Masker:
+    """Knows the secrets in the project's environment. A stored run is drawn even if its configuration is broken."""
     try:
-        return Page(loaded, diagram, diagnostics, masker, record, instances).html()
+        return masker_for(project.configure(run).environment)
+    except DiagnosticError:
+        return masker_for()
+
+
+def _present_outline(
+    project: TerminalProject, dag_id: str, run: Run | None, masker: Masker
+) -> tuple[Outline, list[Diagnostic]]:
+    """Loads the Dag as it is now. With a run, it comes from that run's bundles."""
+    with Workspace(project.configure(run), announce=announce, versions=run.origin.versions if run else None) as space:
+        checked_project = space.load(dag_id)
+    checked = find_dag(checked_project, dag_id)
+    diagnostics = [*(d for d in checked_project.diagnostics if d.dag_id in (None, dag_id)), *checked.errors]
+    if run and (change := describe_change(run.fingerprints, fingerprints(checked.dag), checked.dag)):
+        diagnostics.append(replace(change, hint="the graph shows it as it is now"))
+    diagnostics = in_order(diagnostics)
+    learn_secrets(checked, {}, masker)
+    return outline_of(checked.dag, checked.handlers, diagnostics, masker), diagnostics
+
+
+def _stand_in_outline(project: TerminalProject, history: History, masker: Masker) -> tuple[Outline, list[Diagnostic]]:
+    """For a run of an earlier release, which kept no outline: the Dag as it is now, or else the run's bare tasks."""
+    run = history.run
+    try:
+        return _present_outline(project, run.dag_id, run, masker)
+    except (Refusal, DiagnosticError):
+        message = f"Dag `{run.dag_id}` no longer loads, and this run kept no outline of it, so no edges are drawn"
+        change = Diagnostic(Code.DAG_CHANGED, message, hint="`coordinator check` says why", dag_id=run.dag_id)
+        tasks = tuple(TaskOutline(task_id, "unknown") for task_id in run.fingerprints)
+        return Outline(run.dag_id, tasks=tasks, findings=(finding_of(change, masker),)), [change]
+
+
+def _page(diagram: Diagram, masker: Masker, history: History | None) -> str:
+    try:
+        return page(diagram, masker, history)
     except OSError as error:
         message = f"cannot read a log: {error.strerror}"
         raise DiagnosticError(Code.STORE_FAILED, message, Location(str(error.filename))) from None
@@ -128,11 +144,11 @@ def _write(path: Path, html: str) -> None:
 def _as_json(diagram: Diagram) -> dict[str, Any]:
     return {
         "tasks": [
-            {"task_id": box.task_id, "language": box.language, "mapped": box.is_mapped}
-            for box in diagram.boxes.values()
+            {"task_id": task.task_id, "language": task.language, "mapped": task.is_mapped}
+            for task in diagram.tasks.values()
         ],
         "edges": [
             {"upstream": edge.upstream, "downstream": edge.downstream, "arguments": edge.arguments}
-            for edge in diagram.edges
+            for edge in diagram.outline.edges
         ],
     }

@@ -32,18 +32,19 @@ def browser():
 @pytest.fixture
 def visit(browser):
     """Every test that uses it also shows that its page asks for nothing else and logs no error."""
-    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 800})
-    complaints = []
+    contexts, complaints = [], []
 
-    def open_page(path):
-        page = context.new_page()
+    def open_page(path, place="", **device):
+        contexts.append(browser.new_context(offline=True, **({"viewport": {"width": 1280, "height": 800}} | device)))
+        page = contexts[-1].new_page()
         page.on("console", lambda message: complaints.append(message.text))
         page.on("pageerror", complaints.append)
-        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
-        page.goto(path.as_uri())
+        page.on("request", lambda request: request.url.startswith(path.as_uri()) or complaints.append(request.url))
+        page.goto(path.as_uri() + place)
         page.complaints = complaints
         return page
 
     yield open_page
-    context.close()
+    for context in contexts:
+        context.close()
     assert complaints == []

@@ -1,84 +1,199 @@
-// The panel about the selected task, and about one of its instances.
+// The panel about what is selected: a group, or a task with one of its instances and one of its tries.
+
+const MOST_LINKS_UNFOLDED = 12;
 
 function titled(title, ...content) {
-  return [html("h3", {}, title), content];
+  const id = title.toLowerCase().replaceAll(" ", "-");
+  return content.flat(Infinity).some(Boolean) && html("section", { id }, html("h3", {}, title), content);
 }
 
 function pairs(entries) {
-  const rows = entries.filter(([, value]) => value).map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
+  const rows = entries
+    .filter(([, value]) => value)
+    .map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]);
   return rows.length > 0 && html("dl", {}, rows);
 }
 
-function inputs(task, select) {
-  const fromTasks = data.edges
-    .filter((edge) => edge.downstream === task.id)
-    .flatMap((edge) => {
-      const link = () =>
-        html("button", { class: "link", onclick: () => select(tasksById.get(edge.upstream), null, true) }, edge.upstream);
-      return edge.arguments.map(([name, type]) => [name, [type, html("span", { class: "faint" }, " from "), link()]]);
-    });
-  const table = pairs([...fromTasks, ...task.literals]);
-  return table && titled("Arguments", table);
+function taskLink(task, select, hasSign = true) {
+  const onclick = () => select(task, null, { reveals: true });
+  return html("button", { class: "link", onclick }, hasSign && sign(task.state), task.id);
 }
 
-function instancePicker(task, instances, chosen, select) {
+function taskLinks(tasks, select) {
+  return withArrowKeys(
+    html(
+      "div",
+      { class: "links" },
+      tasks.map((task) => taskLink(task, select)),
+    ),
+  );
+}
+
+function relatives(tasks, direction, select) {
+  const own = new Set(tasks);
+  const direct = new Set(tasks.flatMap((task) => task[direction]).filter((task) => !own.has(task)));
+  const further = [...lineage(tasks, direction)].filter((task) => !own.has(task) && !direct.has(task));
+  const links = direct.size > 0 && taskLinks([...direct], select);
+  return titled(
+    direction === "upstream" ? "Upstream" : "Downstream",
+    direct.size > MOST_LINKS_UNFOLDED ? folded(`${direct.size} directly`, false, links) : links,
+    further.length > 0 &&
+      folded(
+        `${further.length} more ${direction} of ${direct.size === 1 ? "it" : "those"}`,
+        false,
+        taskLinks(further, select),
+      ),
+  );
+}
+
+// What the try was given. With no try, or one that kept no record, what the Dag says that it is to be given.
+function argumentsOf(task, attempt, select) {
+  const origin = (id, ...before) => {
+    const producer = tasksById.get(id);
+    return id && html("p", { class: "note" }, before, "from ", producer ? taskLink(producer, select, false) : id);
+  };
+  if (attempt?.arguments) {
+    const given = ({ value, note, producer, command }) => [
+      value !== null && valueView(value, command),
+      note && html("p", { class: "note" }, note),
+      origin(producer),
+    ];
+    return titled("Arguments", pairs(attempt.arguments.map((argument) => [argument.name, given(argument)])));
+  }
+  const produced = task.edgesIn.flatMap(({ from, types }) =>
+    types.map(([name, type]) => [name, origin(from.id, `${type} `)]),
+  );
+  const literals = task.literals.map(([name, value]) => [name, valueView(value)]);
+  const title = data.run?.hasOutline ? "Declared arguments" : "Arguments in the Dag as it is now";
+  return titled(data.run ? title : "Arguments", pairs([...produced, ...literals]));
+}
+
+function instancePicker(task, chosen, select) {
   const cell = (instance) =>
     html(
       "button",
       {
         class: instance === chosen ? "cell selected" : "cell",
         "data-state": instance.state,
-        title: `${instance.label}: ${instance.state}`,
+        "data-key": instance.label,
+        title: [instance.label, instance.name, spoken(instance.state)].filter(Boolean).join(": "),
         onclick: () => select(task, instance),
       },
-      String(instance.index),
+      instance.state !== "success" && sign(instance.state),
+      instance.isNamed ? instance.name : String(instance.index),
     );
-  return instances.some(({ index }) => index >= 0) && html("div", { class: "cells" }, instances.map(cell));
+  const failedFirst = task.instances.toSorted((a, b) => (b.state === "failed") - (a.state === "failed"));
+  const attributes = { class: "cells", role: "group", "aria-label": "Instances" };
+  return (
+    task.instances.some(({ index }) => index >= 0) && withArrowKeys(html("div", attributes, failedFirst.map(cell)))
+  );
 }
 
-function logViewer(instance) {
-  const text = html("pre", { class: "log", tabindex: 0 });
-  const buttons = instance.logs.map((_, index) => html("button", { onclick: () => show(index) }, `try ${index + 1}`));
-  function show(index) {
-    buttons.forEach((button, each) => button.classList.toggle("selected", each === index));
-    text.classList.toggle("faint", !instance.logs[index]);
-    text.textContent = instance.logs[index] || "It printed nothing.";
-    requestAnimationFrame(() => (text.scrollTop = text.scrollHeight));
+function tryPicker(instance, chosen, choose) {
+  const row = (attempt, index) => {
+    const earlier = instance.tries[index - 1];
+    const resume = data.run.resumes.findLast(({ started }) => earlier?.started < started && started <= attempt.started);
+    return [
+      resume && html("p", { class: "divider" }, resumeNote(resume)),
+      html(
+        "button",
+        {
+          class: attempt === chosen ? "try selected" : "try",
+          "data-key": `try ${attempt.number}`,
+          onclick: () => choose(attempt),
+        },
+        sign(attempt.state === "up_for_retry" ? "failed" : attempt.state) ?? html("span"),
+        html("strong", {}, `try ${attempt.number}`),
+        faint(attempt.started && clockTime(attempt.started)),
+        html(
+          "span",
+          { class: "clipped" },
+          firstLine(attempt.error) || spoken(attempt.state ?? "only its log was kept"),
+        ),
+        html("span", { class: "took" }, elapsed(attempt)),
+      ),
+    ];
+  };
+  return instance.tries.length > 1 && withArrowKeys(html("div", { class: "tries" }, instance.tries.map(row)));
+}
+
+// Why an instance has no try to show, or no new one.
+function remarkOn(instance, attempt, select) {
+  const note = (...text) => html("div", { class: "remark" }, text);
+  if (instance.state === "upstream_failed") {
+    const causes = [...lineage([instance.task], "upstream")].filter(({ state }) => state === "failed");
+    return note("It did not run, because of a failure upstream.", taskLinks(causes, select));
   }
-  show(instance.logs.length - 1);
-  return titled(["Log", buttons.length > 1 && html("span", { class: "tries" }, buttons)], text);
+  if (attempt?.isFaked) return note("This try was faked: the task's code did not run.");
+  return instance.isKept && note("The latest resume kept this outcome, and did not run it again.");
 }
 
-function outcomeOf(instance) {
+function instanceView(instance, attempt, select, choose) {
+  const isLatest = attempt === instance.tries.at(-1);
+  const error = attempt?.error || (isLatest && instance.error);
+  const named = (entries) => pairs(entries.map(([name, value, command]) => [name, valueView(value, command)]));
   return [
-    instance.error && html("pre", { class: "error" }, instance.error),
-    instance.logs.length > 0 && logViewer(instance),
-    instance.result && titled("Result", html("pre", { class: "result" }, instance.result)),
-    instance.xcoms.length > 0 && titled("Other XComs", pairs(instance.xcoms)),
+    tryPicker(instance, attempt, choose),
+    remarkOn(instance, attempt, select),
+    error && html("pre", { class: "error", tabindex: 0, "aria-label": "Error" }, error),
+    argumentsOf(instance.task, attempt, select),
+    attempt && titled("Rendered fields", named(attempt.rendered ?? [])),
+    isLatest && instance.result && titled("Result", valueView(...instance.result)),
+    isLatest && titled("Other XComs", named(instance.xcoms)),
+    attempt && titled("Log", logView(attempt)),
   ];
 }
 
-function showDetails(task, instances, instance, select) {
-  const panel = document.getElementById("details");
-  const places = pairs([["declared", task.declaredAt], ["handler", task.handledAt]]);
-  const scrolled = panel.querySelector(".cells")?.scrollTop;
-  panel.replaceChildren();
-  filled(panel, {}, [
-    html(
-      "div",
-      { class: "headline" },
-      html("h2", {}, instance?.label ?? task.id),
+function headline(title, ...facts) {
+  return html("div", { class: "headline" }, html("h2", { tabindex: -1 }, title), facts);
+}
+
+function groupView(group, select) {
+  return [
+    headline(
+      group.id,
+      group.state && statePill(group.state, group.outcome),
+      faint(group.isMapped ? "mapped task group" : "task group"),
+    ),
+    titled("Members", taskLinks(group.tasks, select)),
+    ["upstream", "downstream"].map((direction) => relatives(group.tasks, direction, select)),
+  ];
+}
+
+function taskView(task, instance, attempt, select) {
+  const choose = (other) => showDetails(task, instance, select, other);
+  return [
+    headline(
+      instance?.label ?? task.id,
+      instance?.name && html("span", { class: "map-name" }, instance.name),
       instance && statePill(instance.state),
       runnerTag(task),
-      instance && html("span", { class: "faint" }, elapsed(instance)),
+      instance && faint(timesOf(instance)),
     ),
     task.signature && html("code", { class: "signature" }, task.signature),
-    instancePicker(task, instances, instance, select),
-    data.diagnostics.filter((diagnostic) => diagnostic.task_id === task.id).map(diagnosticCard),
-    instance && outcomeOf(instance),
-    inputs(task, select),
-    places && titled("Source", places),
-  ]);
+    instancePicker(task, instance, select),
+    data.diagnostics.filter(({ taskId }) => taskId === task.id).map(diagnosticCard),
+    instance ? instanceView(instance, attempt, select, choose) : argumentsOf(task, null, select),
+    ["upstream", "downstream"].map((direction) => relatives([task], direction, select)),
+    titled(
+      "Source",
+      pairs([
+        ["declared", task.declaredAt],
+        ["handler", task.handledAt],
+      ]),
+    ),
+  ];
+}
+
+// The panel is built anew each time, so the focus and the scrolling are carried over to it.
+function showDetails(node, instance, select, attempt = instance?.tries.at(-1)) {
+  const panel = document.getElementById("details");
+  const focused = panel.contains(document.activeElement) ? document.activeElement : null;
+  const scrolled = panel.querySelector(".cells")?.scrollTop;
+  refill(panel, node.isGroup ? groupView(node, select) : taskView(node, instance, attempt, select));
   panel.querySelector(".cells")?.scrollTo(0, scrolled);
-  panel.querySelector(".cell.selected")?.scrollIntoView({ block: "nearest" });
+  for (const chosen of panel.querySelectorAll(".selected")) scrollWithin(chosen.parentElement, chosen);
+  const same = [...panel.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === focused?.dataset.key);
+  if (!same) panel.scrollTop = 0;
+  if (focused) (same ?? panel.querySelector("h2")).focus();
 }

@@ -1,6 +1,20 @@
 // What every part of the page builds with. A string child becomes a text node, so it is never read as markup.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const KEPT_END = 16;
+// No state is told by its colour alone.
+const SIGNS = {
+  success: "✓",
+  failed: "✕",
+  running: "▶",
+  queued: "…",
+  up_for_retry: "↻",
+  up_for_reschedule: "↻",
+  upstream_failed: "⊘",
+  skipped: "»",
+  "not run": "○",
+  error: "!",
+  warning: "!",
+};
 
 function filled(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -13,6 +27,11 @@ function filled(element, attributes, children) {
   return element;
 }
 
+function refill(element, ...children) {
+  element.replaceChildren();
+  return filled(element, {}, children);
+}
+
 function html(tag, attributes = {}, ...children) {
   return filled(document.createElement(tag), attributes, children);
 }
@@ -21,21 +40,50 @@ function svg(tag, attributes = {}, ...children) {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-function counted(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+function faint(...children) {
+  return html("span", { class: "faint" }, children);
+}
+
+function counted(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
 }
 
 function duration(seconds) {
-  if (seconds < 1) return `${Number((seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0))} ms`;
+  if (seconds < 0.9995) return `${Number((seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0))} ms`;
   if (seconds < 120) return `${Number(seconds.toPrecision(3))} s`;
   return seconds < 7200 ? `${Number((seconds / 60).toFixed(1))} min` : `${Number((seconds / 3600).toFixed(1))} h`;
 }
 
-function elapsed(instance) {
-  return instance.started && instance.ended ? duration(Math.max(instance.ended - instance.started, 0)) : "";
+function clockTime(seconds, options = { timeStyle: "medium" }) {
+  return new Date(seconds * 1000).toLocaleString(undefined, options);
 }
 
-function statePill(state, text = state.replaceAll("_", " ")) {
+// When a try ended or, if it is still running, when the page was written. A killed one has no end.
+function endOf({ state, ended }) {
+  return state === "running" ? data.run.writtenAt : ended;
+}
+
+function secondsOf(attempt) {
+  return attempt.started && endOf(attempt) ? Math.max(endOf(attempt) - attempt.started, 0) : null;
+}
+
+function elapsed(attempt) {
+  const seconds = secondsOf(attempt);
+  return seconds === null ? "" : duration(seconds) + (attempt.state === "running" ? " so far" : "");
+}
+
+function spoken(state) {
+  return state.replaceAll("_", " ");
+}
+
+function sign(state) {
+  return (
+    state &&
+    html("span", { class: "sign", "data-state": state, role: "img", "aria-label": spoken(state) }, SIGNS[state])
+  );
+}
+
+function statePill(state, text = spoken(state)) {
   return html("span", { class: "pill", "data-state": state }, text);
 }
 
@@ -43,13 +91,81 @@ function runnerTag(task) {
   return html("span", { class: "runner", "data-language": task.language }, task.runner);
 }
 
-function diagnosticCard(diagnostic) {
-  const place = [diagnostic.file, diagnostic.line].filter(Boolean).join(":");
+// A name that loses its middle where it does not fit, since long ids mostly differ at one of their ends.
+function fittedName(name) {
+  const letters = [...name];
+  const split = letters.length > KEPT_END + 2 ? letters.length - KEPT_END : 0;
+  const [start, end] = [letters.slice(0, split).join(""), letters.slice(split).join("")];
+  return html(
+    "span",
+    { class: "name", title: name },
+    start && html("span", { class: "clipped" }, start),
+    html("span", {}, end),
+  );
+}
+
+function instanceName({ state, label, name }) {
+  return html(
+    "span",
+    { class: "who" },
+    sign(state),
+    fittedName(label),
+    name && html("span", { class: "alias clipped" }, html("bdi", {}, name)),
+  );
+}
+
+function firstLine(text) {
+  return text?.split("\n", 1)[0];
+}
+
+function folded(title, isOpen, ...content) {
+  return html("details", { open: isOpen }, html("summary", {}, title), content);
+}
+
+function diagnosticCard({ severity, code, place, message, hint }) {
   return html(
     "div",
-    { class: "diagnostic", "data-severity": diagnostic.severity },
-    html("div", {}, html("strong", {}, `${diagnostic.severity}[${diagnostic.code}]`), html("span", {}, place)),
-    html("p", {}, diagnostic.message),
-    diagnostic.hint && html("p", { class: "faint" }, diagnostic.hint),
+    { class: "diagnostic", "data-severity": severity },
+    html("div", {}, html("strong", {}, `${severity}[${code}]`), html("span", {}, place)),
+    html("p", {}, message),
+    hint && html("p", { class: "faint" }, hint),
   );
+}
+
+// Makes one tab stop of the buttons in a container, however many there are. The arrow keys move among them.
+function withArrowKeys(container) {
+  const buttons = () => [...container.querySelectorAll("button")];
+  container.addEventListener("keydown", (event) => {
+    const all = buttons();
+    const at = all.indexOf(event.target);
+    const moves = {
+      ArrowUp: at - 1,
+      ArrowLeft: at - 1,
+      ArrowDown: at + 1,
+      ArrowRight: at + 1,
+      Home: 0,
+      End: all.length - 1,
+    };
+    if (!(event.key in moves) || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    all[moves[event.key]]?.focus();
+  });
+  container.addEventListener("focusin", (event) => setTabStop(container, event.target));
+  setTabStop(container);
+  return container;
+}
+
+function setTabStop(
+  container,
+  button = container.querySelector("button.selected") ?? container.querySelector("button"),
+) {
+  for (const each of container.querySelectorAll("button:not([tabindex='-1'])")) each.tabIndex = -1;
+  if (button) button.tabIndex = 0;
+}
+
+// Unlike `scrollIntoView`, this leaves the page itself where it is.
+function scrollWithin(container, element, covered = 0) {
+  const [outer, inner] = [container.getBoundingClientRect(), element.getBoundingClientRect()];
+  if (inner.top >= outer.top + covered && inner.bottom <= outer.bottom) return;
+  container.scrollTop += inner.top - outer.top - (outer.height + covered - inner.height) / 2;
 }

@@ -1,124 +1,162 @@
-// Draws the graph at the coordinates that it was given, and lets it be moved, zoomed and searched.
+// The graph as a control: what is collapsed, selected and found, and how the keyboard moves through it.
 
-const MARGIN = 32;
-const SMALLEST_READABLE = 0.6;
-const SMALLEST_WITH_TEXT = 0.35;
-
-function drawBox(task, select) {
-  const [width, height] = [task.width, data.size.boxHeight];
-  const frame = { width, height, rx: 8 };
-  return svg(
-    "g",
-    {
-      class: "box",
-      transform: `translate(${task.x - width / 2} ${task.y - height / 2})`,
-      tabindex: 0,
-      role: "button",
-      "data-state": task.state,
-      "data-language": task.language,
-      "data-severity": task.severity,
-      onclick: () => select(task),
-      onkeydown: (event) => ["Enter", " "].includes(event.key) && select(task, null, true),
-    },
-    svg("title", {}, task.id),
-    task.isMapped && svg("rect", { class: "frame", x: 5, y: -5, ...frame }),
-    svg("rect", { class: "frame front", ...frame }),
-    svg("text", { class: "title", x: 14, y: 22 }, task.title),
-    svg("circle", { class: "dot", cx: 18, cy: 38, r: 4 }),
-    svg("text", { class: "caption", x: 27, y: 42 }, task.runner),
-    svg("text", { class: "caption outcome", x: width - 14, y: 42 }, task.outcome),
-    task.severity && [
-      svg("circle", { class: "badge", cx: width - 2, cy: 2, r: 9 }),
-      svg("text", { class: "badge-text", x: width - 2, y: 6 }, "!"),
-    ],
-  );
-}
-
-function drawEdge(edge) {
-  const [start, ...rest] = edge.curve;
-  const carried = edge.arguments.map(([name, type]) => `${name}: ${type}`);
-  return svg(
-    "g",
-    { class: "edge", "data-severity": edge.severity },
-    svg("title", {}, [`${edge.upstream} → ${edge.downstream}`, ...carried].join("\n")),
-    start && svg("path", { d: `M${start} C${rest.join(" ")}`, "marker-end": "url(#arrow)" }),
-    edge.labelAt && svg("text", { x: edge.labelAt[0], y: edge.labelAt[1] + 4 }, edge.label),
-  );
-}
-
-function camera(canvas, scene) {
-  let [x, y, scale] = [0, 0, 1];
-  const frame = () => canvas.getBoundingClientRect();
-  const fitting = () =>
-    Math.min((frame().width - 2 * MARGIN) / data.size.width, (frame().height - 2 * MARGIN) / data.size.height, 1.15);
-
-  function move(toX, toY, toScale = scale) {
-    [x, y, scale] = [toX, toY, toScale];
-    scene.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
-    scene.classList.toggle("far", scale < SMALLEST_WITH_TEXT);
-  }
-
-  function centre(atX, atY, toScale) {
-    move(frame().width / 2 - atX * toScale, frame().height / 2 - atY * toScale, toScale);
-  }
-
-  function zoom(factor, aboutX = frame().width / 2, aboutY = frame().height / 2) {
-    const ratio = Math.min(Math.max(scale * factor, fitting() / 2), 3) / scale;
-    move(aboutX - (aboutX - x) * ratio, aboutY - (aboutY - y) * ratio, scale * ratio);
-  }
-
-  function reveal(task) {
-    const [left, top] = [x + (task.x - task.width / 2) * scale, y + task.y * scale];
-    const isWithin = left > 0 && left + task.width * scale < frame().width && top > 0 && top < frame().height;
-    if (!isWithin || scale < SMALLEST_READABLE) centre(task.x, task.y, Math.max(scale, 0.8));
-  }
-
-  canvas.addEventListener("pointermove", (event) => {
-    if (event.buttons === 1) move(x + event.movementX, y + event.movementY);
-  });
-  canvas.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    // A pinch on a touchpad arrives as a wheel with Ctrl, in much smaller steps.
-    const factor = Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.002));
-    zoom(factor, event.clientX - frame().left, event.clientY - frame().top);
-  }, { passive: false });
-  return { zoom, reveal, fit: () => centre(data.size.width / 2, data.size.height / 2, fitting()) };
-}
+const MOST_TASKS_UNFOLDED = 30;
+const TALLEST_BAND = 280;
 
 function showGraph(select) {
-  const boxes = new Map(data.tasks.map((task) => [task, drawBox(task, select)]));
-  const edges = new Map(data.edges.map((edge) => [edge, drawEdge(edge)]));
+  const section = document.getElementById("graph");
   const arrow = svg(
     "marker",
     { id: "arrow", markerUnits: "userSpaceOnUse", markerWidth: 9, markerHeight: 8, refX: 8, refY: 4, orient: "auto" },
     svg("path", { d: "M0,0 L9,4 L0,8 z" }),
   );
-  const scene = svg("g", {}, [...edges.values()], [...boxes.values()]);
-  const canvas = svg("svg", {}, svg("defs", {}, arrow), scene);
-  const section = document.getElementById("graph");
-  const widthScale = Math.min(section.clientWidth / (data.size.width + 2 * MARGIN), 1.15);
-  section.style.height = `clamp(190px, ${data.size.height * widthScale + 4 * MARGIN}px, 48vh)`;
+  const stage = svg("g", { id: "scene" });
+  const canvas = svg(
+    "svg",
+    { role: "application", "aria-label": "Tasks. The arrow keys follow edges." },
+    svg("defs", {}, arrow),
+    stage,
+  );
   section.prepend(canvas);
 
-  const view = camera(canvas, scene);
+  const groups = data.groups.filter((group) => group.tasks.length);
+  const collapsed = new Set(data.tasks.length > MOST_TASKS_UNFOLDED ? groups : []);
+  const view = camera(canvas, stage, () => scene);
+  const groupsButton = document.getElementById("groups");
+  let [scene, selected, showsLineage, found] = [null, null, false, matching("")];
+  // The boxes among which the last step along an edge chose.
+  let branches = [];
+
+  function redraw() {
+    scene = drawScene(collapsed, (node) => (node.isGroup ? toggle(node) : select(node)));
+    refill(stage, scene.layers);
+    branches = [];
+    groupsButton.textContent = collapsed.size ? "Expand all" : "Collapse all";
+    markSelection();
+    markMatches();
+  }
+
+  function markSelection() {
+    const chosen = selected && scene.boxOf(selected);
+    const own = new Set(showsLineage ? (selected.tasks ?? [selected]) : []);
+    stage.classList.toggle("with-lineage", showsLineage);
+    for (const direction of ["upstream", "downstream"]) {
+      const related = lineage([...own], direction);
+      const boxes = new Set([...related].map(scene.boxOf));
+      const end = direction === "upstream" ? "to" : "from";
+      const isOnTheWay = (edge) => own.has(edge[end]) || related.has(edge[end]);
+      for (const node of scene.nodes)
+        scene.elements.get(node).classList.toggle(direction, node !== chosen && boxes.has(node));
+      for (const line of scene.lines) line.element.classList.toggle(direction, line.edges.some(isOnTheWay));
+    }
+    const tabStop = scene.nodes.includes(chosen) ? chosen : scene.nodes[0];
+    for (const node of scene.nodes) {
+      scene.elements.get(node).classList.toggle("selected", node === chosen);
+      scene.elements.get(node).tabIndex = node === tabStop ? 0 : -1;
+    }
+  }
+
+  function markMatches() {
+    const boxes = new Set([...found.tasks].map(scene.boxOf));
+    stage.classList.toggle("filtered", found.isFiltered);
+    for (const node of scene.nodes) scene.elements.get(node).classList.toggle("dimmed", !boxes.has(node));
+  }
+
+  function toggle(group) {
+    const before = scene.boxes.get(group);
+    const hadFocus = canvas.contains(document.activeElement);
+    if (!collapsed.delete(group)) collapsed.add(group);
+    redraw();
+    view.hold(before, scene.boxes.get(group));
+    const inside = scene.nodes.filter((node) => node === group || groupsOf(node).includes(group));
+    const first = inside.reduce((a, b) => (scene.boxes.get(b).x < scene.boxes.get(a).x ? b : a));
+    const next = inside.find((node) => node === scene.boxOf(selected) || node.state === "failed") ?? first;
+    select(next, null, { reveals: true });
+    if (hadFocus) focus();
+  }
+
+  function focus() {
+    scene.elements.get(scene.boxOf(selected)).focus({ preventScroll: true });
+  }
+
+  // Left and right go along an edge. Up and down go through the other edges that could have been taken, or else
+  // through the column.
+  function neighbour(node, key) {
+    const box = (each) => scene.boxes.get(each);
+    const fromTop = (nodes) => nodes.toSorted((a, b) => box(a).y - box(b).y || box(a).x - box(b).x);
+    if (key === "ArrowLeft" || key === "ArrowRight") {
+      const [near, far] = key === "ArrowRight" ? ["from", "to"] : ["to", "from"];
+      const ends = scene.lines.filter((line) => line[near] === node).map((line) => line[far]);
+      const distance = (each) => Math.hypot(box(each).x - box(node).x, box(each).y - box(node).y);
+      if (ends.length) branches = fromTop(ends);
+      return ends.toSorted((a, b) => distance(a) - distance(b))[0];
+    }
+    const middle = (each) => box(each).x + box(each).width / 2;
+    const column = fromTop(scene.nodes.filter((each) => middle(each) === middle(node)));
+    const after = (list) => list.includes(node) && list[list.indexOf(node) + (key === "ArrowDown" ? 1 : -1)];
+    return after(branches) || after(column);
+  }
+
+  canvas.addEventListener("keydown", (event) => {
+    const node = scene.nodes.find((each) => scene.elements.get(each) === event.target);
+    if (!node || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key.startsWith("Arrow")) {
+      select(neighbour(node, event.key) ?? node, null, { reveals: true });
+      focus();
+    } else if (["Enter", " "].includes(event.key)) {
+      if (node.isGroup) toggle(node);
+      else select(node, null, { opensDetails: true });
+    } else if (event.key === "Backspace" && node.group) toggle(node.group);
+    else if (["+", "=", "-"].includes(event.key)) view.zoom(event.key === "-" ? 1 / 1.4 : 1.4);
+    else return;
+    event.preventDefault();
+  });
+  canvas.addEventListener("focusin", ({ target }) => {
+    const node = scene.nodes.find((each) => scene.elements.get(each) === target);
+    if (node && target.matches(":focus-visible")) view.reveal(scene.boxes.get(node));
+  });
+  canvas.addEventListener("click", ({ target }) => {
+    if (target !== canvas) return;
+    showsLineage = false;
+    markSelection();
+  });
+  groupsButton.hidden = !groups.length;
+  groupsButton.onclick = () => {
+    if (collapsed.size) collapsed.clear();
+    else groups.forEach((group) => collapsed.add(group));
+    redraw();
+    view.fit();
+    if (selected.isGroup) select(selected.tasks[0]);
+  };
   document.getElementById("zoom-in").onclick = () => view.zoom(1.4);
   document.getElementById("zoom-out").onclick = () => view.zoom(1 / 1.4);
   document.getElementById("fit").onclick = view.fit;
-  view.fit();
 
-  const search = document.getElementById("search");
-  const matches = (task) => task.id.toLowerCase().includes(search.value.trim().toLowerCase());
-  let selected = null;
-  search.oninput = () => boxes.forEach((box, task) => box.classList.toggle("dimmed", !matches(task)));
-  search.onkeydown = (event) => {
-    const found = event.key === "Enter" ? data.tasks.filter(matches) : [];
-    if (found.length) select(found[(found.indexOf(selected) + 1) % found.length], null, true);
-  };
+  // Says whether there was anything to open.
+  const openAround = (node) => groupsOf(node).filter((group) => collapsed.delete(group)).length > 0;
 
-  return (task, shouldReveal) => {
-    selected = task;
-    boxes.forEach((box, each) => box.classList.toggle("selected", each === task));
-    edges.forEach((line, edge) => line.classList.toggle("selected", [edge.upstream, edge.downstream].includes(task.id)));
-    if (shouldReveal) view.reveal(task);
+  return {
+    // Opens at a task. A long, low graph gets a band across the page, and any other shares its width with the details.
+    start(task, isTroubled) {
+      if (isTroubled) openAround(task);
+      redraw();
+      const scale = Math.min(innerWidth / (scene.width + 2 * MARGIN), LARGEST_FIT);
+      const height = scene.height * Math.max(scale, SMALLEST_READABLE) + 2 * TOOLS_HEIGHT + 12;
+      document.body.classList.toggle("with-band", height <= TALLEST_BAND && !collapsed.size);
+      section.style.setProperty("--wanted-height", `${height}px`);
+      view.fit();
+      if (isTroubled) view.reveal(scene.boxes.get(task));
+    },
+    mark(node, { reveals, isFirst }) {
+      [selected, showsLineage] = [node, !isFirst];
+      if (reveals && openAround(node)) redraw();
+      else markSelection();
+      if (reveals) view.reveal(scene.boxes.get(node));
+    },
+    filter(matches) {
+      found = matches;
+      markMatches();
+    },
+    focus,
   };
 }

@@ -1,42 +1,138 @@
-// Puts the page together, and keeps its parts on one selection.
+// Puts the page together, and keeps its parts on one selection and one search.
 
-const tasksById = new Map(data.tasks.map((task) => [task.id, task]));
-const instancesByTask = Map.groupBy(data.run?.instances ?? [], (instance) => instance.taskId);
+const search = document.getElementById("search");
+let [selection, onlyMark] = [{}, null];
 
 function showHeading() {
-  const { run, diagnostics } = data;
-  const tally = (items, key) => [...Map.groupBy(items, key)].map(([name, found]) => [name, found.length]);
-  const facts = run
-    ? [run.id, new Date(run.started * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" })]
-    : [data.file, counted(data.tasks.length, "task")];
+  const { run } = data;
   document.title = run ? `${data.dagId}: ${run.id}` : data.dagId;
-  filled(document.getElementById("heading"), {}, [
+  const facts = run ? runFacts(run) : [data.file, counted(data.tasks.length, "task")];
+  refill(
+    document.getElementById("heading"),
     html("h1", {}, data.dagId),
     run && statePill(run.state, run.interrupted ? "interrupted" : run.state),
-    facts.map((fact) => html("span", { class: "faint" }, fact)),
-    html(
-      "span",
-      { class: "tally" },
-      tally(diagnostics, (diagnostic) => diagnostic.severity).map(([severity, number]) =>
-        html("span", { "data-severity": severity }, counted(number, severity)),
-      ),
-      tally(run?.instances ?? [], (instance) => instance.state).map(([state, number]) =>
-        html("span", { "data-state": state }, `${number.toLocaleString("en")} ${state.replaceAll("_", " ")}`),
-      ),
-    ),
-  ]);
+    facts.filter(Boolean).map((fact) => faint(fact)),
+  );
 }
 
-function select(task, instance = null, shouldReveal = false) {
-  const instances = instancesByTask.get(task.id) ?? [];
-  const shown = instance ?? instances.find(({ state }) => state === task.state);
-  markInGraph(task, shouldReveal);
-  markInOverview(shown ?? task);
-  showDetails(task, instances, shown, select);
+function runFacts({ id, state, started, logicalDate, cause, seconds, resumes, writtenAt }) {
+  const hasOwnDate = Math.abs(Date.parse(logicalDate) / 1000 - started) > 1;
+  const took =
+    state === "running" ? `${duration(seconds)} so far, as of ${clockTime(writtenAt)}` : `took ${duration(seconds)}`;
+  return [
+    id,
+    clockTime(started, { dateStyle: "medium", timeStyle: "long" }),
+    hasOwnDate && `logical date ${logicalDate.replace("T00:00:00+00:00", "")}`,
+    cause && `started by ${cause.taskId ? `the task ${cause.taskId}` : "the assets"} of ${cause.dagId}, ${cause.runId}`,
+    seconds !== null && took,
+    resumes.length > 0 && `resumed ${resumes.length === 1 ? "once" : `${resumes.length} times`}`,
+  ];
+}
+
+// A button for each state and severity, which narrows the page to it.
+function showTally() {
+  const tally = document.getElementById("tally");
+  const chip = (mark, text, attributes) => {
+    const onclick = ({ currentTarget }) => {
+      onlyMark = onlyMark === mark ? null : mark;
+      for (const each of tally.children) each.setAttribute("aria-pressed", each === currentTarget && onlyMark !== null);
+      const [first] = targetsOf(filter());
+      if (onlyMark && first) select(...first, { reveals: true });
+    };
+    return html(
+      "button",
+      { "aria-pressed": "false", onclick, ...attributes },
+      html("b", { "aria-hidden": "true" }, SIGNS[mark]),
+      text,
+    );
+  };
+  const byState = Map.groupBy(instances, ({ state }) => state);
+  const bySeverity = Map.groupBy(data.diagnostics, ({ severity }) => severity);
+  refill(
+    tally,
+    data.states
+      .filter((state) => byState.has(state))
+      .map((state) =>
+        chip(state, `${byState.get(state).length.toLocaleString("en")} ${spoken(state)}`, { "data-state": state }),
+      ),
+    [...bySeverity].map(([severity, { length }]) =>
+      chip(severity, counted(length, severity), { "data-severity": severity }),
+    ),
+  );
+  withArrowKeys(tally);
+}
+
+// What Enter steps through: each task that matches or, where only some of its instances do, each of those.
+function targetsOf(found) {
+  return [...found.tasks].flatMap((task) => {
+    const some = task.instances.filter((instance) => found.instances.has(instance));
+    return some.length && some.length < task.instances.length ? some.map((each) => [task, each]) : [[task, null]];
+  });
+}
+
+function filter() {
+  const found = matching(search.value, onlyMark);
+  const parts = [`${found.tasks.size.toLocaleString("en")} of ${counted(data.tasks.length, "task")}`];
+  if (found.instances.size > found.tasks.size) parts.push(counted(found.instances.size, "instance"));
+  document.getElementById("count").textContent = found.isFiltered ? parts.join(", ") : "";
+  graph.filter(found);
+  overview.filter(found);
+  return found;
+}
+
+function stepThrough(targets, step) {
+  const at = targets.findIndex(
+    ([task, instance]) => task === selection.node && (!instance || instance === selection.instance),
+  );
+  if (targets.length)
+    select(...targets.at(at < 0 ? Math.min(step, 0) : (at + step) % targets.length), { reveals: true });
+}
+
+// `node` is a task or a collapsed group. `how` may say that it `reveals` its box, or `opensDetails` for the keyboard.
+function select(node, instance = null, how = {}) {
+  const shown = instance ?? node.instances?.find(({ state }) => state === node.state);
+  selection = { node, instance: shown };
+  graph.mark(node, how);
+  overview.mark(node, shown);
+  showDetails(node, shown, select);
+  if (how.opensDetails) document.querySelector("#details h2").focus();
+  if (!how.isFirst && !node.isGroup) history.replaceState(null, "", `#${encodeURIComponent(shown?.label ?? node.id)}`);
+}
+
+// What the address names, or else the first thing that went wrong.
+function firstSelection() {
+  const isNamed = (name) => location.hash === `#${encodeURIComponent(name)}`;
+  const earliest = failures.toSorted((a, b) => a.tries.at(-1)?.ended - b.tries.at(-1)?.ended)[0];
+  const named = data.tasks.find(({ id }) => isNamed(id));
+  const instance = instances.find(({ label }) => isNamed(label)) ?? (named ? null : earliest);
+  const running = data.tasks.find(({ state }) => state === "running");
+  return [instance?.task ?? named ?? running ?? data.tasks.find(({ severity }) => severity), instance];
+}
+
+function listenToKeys() {
+  search.oninput = filter;
+  search.onkeydown = (event) => {
+    if (event.key === "Enter") stepThrough(targetsOf(matching(search.value, onlyMark)), event.shiftKey ? -1 : 1);
+    else if (event.key === "ArrowDown") graph.focus();
+    else return;
+    event.preventDefault();
+  };
+  addEventListener("keydown", (event) => {
+    if (event.target === search || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.key === "/") search.select();
+    else if (event.key === "Escape") graph.focus();
+    else return;
+    event.preventDefault();
+  });
 }
 
 showHeading();
-const markInOverview = showOverview(select);
-const markInGraph = showGraph(select);
-const troubled = data.tasks.find(({ state }) => state === "failed") ?? data.tasks.find(({ severity }) => severity);
-if (data.tasks.length) select(troubled ?? data.tasks[0], null, Boolean(troubled));
+showTally();
+const overview = showOverview(select);
+const graph = showGraph(select);
+if (data.tasks.length) {
+  const [task, instance] = firstSelection();
+  graph.start(task, Boolean(task));
+  select(task ?? data.tasks[0], instance, { isFirst: true });
+  listenToKeys();
+}

@@ -1,118 +1,150 @@
-// The list under the graph: for a run, a bar for each instance, and otherwise each task's signature.
+// The timeline of a run: a row for each instance, with a bar for each of its tries.
 
-const SHORTEST_PAUSE = 5;
+const MOST_INSTANCES_UNFOLDED = 8;
+const MOST_BARS_IN_A_ROW = 400;
 
-// The stretches in which something ran. The wait before a retry or a resume would otherwise flatten every bar.
-function stretches(instances) {
-  const merged = [];
-  for (const instance of instances) {
-    const [start, end] = [instance.started, Math.max(instance.ended ?? 0, instance.started)];
-    const last = merged.at(-1);
-    if (last && start <= last.end) last.end = Math.max(last.end, end);
-    else merged.push({ start, end });
-  }
-  const busy = merged.reduce((sum, { start, end }) => sum + end - start, 0);
-  const found = [];
-  for (const stretch of merged) {
-    const last = found.at(-1);
-    if (last && stretch.start - last.end < Math.max(SHORTEST_PAUSE, busy)) last.end = stretch.end;
-    else found.push(stretch);
-  }
-  return found;
+const percent = (share) => `${share * 100}%`;
+const firstStart = (instance) => instance.tries.find(({ started }) => started)?.started ?? Number.MAX_VALUE;
+
+// "kept" or "rerun", as the latest resume treated it.
+function fateOf(instance) {
+  const resume = data.run.resumes.at(-1);
+  if (!resume) return null;
+  if (instance.isKept) return "kept";
+  const since = instance.tries.filter(({ started }) => started >= resume.started);
+  return since.length > 0 && since.length < instance.tries.length ? "rerun" : null;
 }
 
-function timeScale(instances) {
-  const parts = stretches(instances);
-  const shown = Math.max(parts.reduce((sum, { start, end }) => sum + end - start, 0), 0.001);
-  const gap = shown * 0.08;
-  const whole = shown + gap * (parts.length - 1);
-  let offset = 0;
-  for (const part of parts) {
-    part.offset = offset;
-    offset += part.end - part.start + gap;
-  }
-  const power = 10 ** Math.floor(Math.log10(whole / 5));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => each >= whole / 5);
-  const percent = (seconds) => `${(seconds / whole) * 100}%`;
-  const marks = parts.flatMap((part, index) => {
-    const count = Math.max(Math.floor((part.end - part.start) / step + 0.6), 1);
-    return Array.from({ length: count }, (_, tick) => ({
-      left: percent(part.offset + tick * step),
-      isPause: index > 0 && !tick,
-      text: tick ? duration(tick * step) : index ? `${duration(part.start - parts[index - 1].end)} later` : "0",
-    }));
-  });
-  const bar = ({ started, ended, state }) => {
-    const part = parts.findLast(({ start }) => start <= started);
-    const end = ended ?? (state === "running" ? part.end : started);
-    return { left: percent(part.offset + started - part.start), width: percent(Math.max(end - started, 0)) };
-  };
-  return { marks, bar };
+function timesOf({ tries }) {
+  const timed = tries.filter((attempt) => secondsOf(attempt) !== null);
+  if (timed.length === tries.length && tries.length <= 2) return tries.map(elapsed).join(" + ");
+  if (timed.length < tries.length)
+    return [tries.length > 1 && `try ${tries.length}`, elapsed(tries.at(-1))].filter(Boolean).join(", ");
+  return `${tries.length} tries, ${duration(timed.reduce((sum, attempt) => sum + secondsOf(attempt), 0))}`;
 }
 
-function timeline(select, rows) {
-  const started = data.run.instances.filter((i) => i.started).sort((a, b) => a.started - b.started);
-  const scale = timeScale(started);
-  const row = (instance) => {
-    const task = tasksById.get(instance.taskId);
-    const element = html(
+function timeline(select) {
+  const tries = instances.flatMap((instance) => instance.tries).filter(({ started }) => started);
+  const scale = timeScale(tries, data.run.resumes);
+  const byStart = (a, b) => firstStart(a) - firstStart(b);
+  const tasks = Map.groupBy(instances.toSorted(byStart), (instance) => instance.task);
+  const unfolded = new Set();
+  const rows = new Map();
+  const list = withArrowKeys(html("div", { class: "rows" }));
+  let [found, selected] = [matching(""), null];
+
+  function bar(attempt) {
+    const [left, right] = [attempt.started, attempt.started + secondsOf(attempt)].map(scale.at);
+    const state = attempt.state === "up_for_retry" ? "failed" : attempt.state;
+    const title = `try ${attempt.number}: ${spoken(state)} ${elapsed(attempt)}`;
+    return html("span", {
+      class: "bar",
+      "data-state": state,
+      title,
+      style: { left: percent(left), width: percent(right - left) },
+    });
+  }
+
+  function track(attempts, state) {
+    const started = attempts.filter((attempt) => attempt.started);
+    const stride = Math.ceil(started.length / MOST_BARS_IN_A_ROW);
+    const bars = started.filter((attempt, index) => index % stride === 0 || attempt.error).map(bar);
+    return html("span", { class: "track" }, bars.length ? bars : html("span", { class: "idle" }, spoken(state)));
+  }
+
+  function instanceRow(instance, isNested) {
+    const fate = fateOf(instance);
+    const row = html(
       "button",
-      { class: "row", "data-state": instance.state, onclick: () => select(task, instance, true) },
-      html("span", { class: "name", title: instance.label }, instance.label),
+      {
+        class: isNested ? "row nested" : "row",
+        "data-state": instance.state,
+        onclick: (event) => select(instance.task, instance, { reveals: true, opensDetails: isOutOfSight(event) }),
+      },
+      instanceName(instance),
+      track(instance.tries, instance.state),
+      html("span", { class: "took" }, fate && html("span", { class: `fate ${fate}` }, fate), timesOf(instance)),
+    );
+    rows.set(instance, row);
+    return row;
+  }
+
+  // One row for the many instances of a mapped task. Those that failed or are running stay in sight below it.
+  function foldRow(task) {
+    const toggle = () => {
+      if (!unfolded.delete(task)) unfolded.add(task);
+      draw();
+      rows.get(task).focus();
+    };
+    const row = html(
+      "button",
+      { class: "row fold", "data-state": task.state, "aria-expanded": String(unfolded.has(task)), onclick: toggle },
       html(
         "span",
-        { class: "track" },
-        instance.started
-          ? html("span", { class: "bar", title: instance.state, style: scale.bar(instance) })
-          : html("span", { class: "idle" }, instance.state.replaceAll("_", " ")),
+        { class: "who" },
+        html("span", { class: "sign" }, unfolded.has(task) ? "▾" : "▸"),
+        fittedName(task.id),
       ),
-      html("span", { class: "faint" }, instance.logs.length > 1 && `try ${instance.logs.length}, `, elapsed(instance)),
+      track(
+        task.instances.flatMap((instance) => instance.tries),
+        task.state,
+      ),
+      html("span", { class: "took" }, counted(task.instances.length, "instance")),
     );
-    rows.set(instance, element);
-    return element;
+    rows.set(task, row);
+    return row;
+  }
+
+  function rowsOf([task, all]) {
+    const shown = all.filter((instance) => found.instances.has(instance)).sort((a, b) => a.index - b.index);
+    if (shown.length <= MOST_INSTANCES_UNFOLDED || shown.length < all.length)
+      return shown.map((each) => instanceRow(each));
+    const isNotable = ({ state }) => unfolded.has(task) || state === "failed" || state === "running";
+    return [foldRow(task), shown.filter(isNotable).map((each) => instanceRow(each, true))];
+  }
+
+  function draw() {
+    rows.clear();
+    refill(list, [...tasks].map(rowsOf));
+    mark(selected);
+  }
+
+  function mark(instance) {
+    selected = instance;
+    return markRow(list, rows.get(instance) ?? rows.get(instance?.task));
+  }
+
+  const lines = scale.cuts.map(({ at, resume, text }) =>
+    html("span", { class: resume ? "cut resume" : "cut", title: text, style: { left: percent(at) } }),
+  );
+  const backdrop = html("div", { class: "backdrop" }, html("span", { class: "track" }, lines));
+  draw();
+  return {
+    element: html("div", { id: "timeline" }, timeAxis(scale), html("div", { class: "chart" }, backdrop, list)),
+    mark: (_, instance) => mark(instance),
+    filter(matches) {
+      found = matches;
+      draw();
+    },
   };
-  const marks = scale.marks.map(({ left, text, isPause }) =>
-    html("span", { class: isPause ? "mark pause" : "mark", style: { left } }, text),
-  );
-  return html(
-    "div",
-    { id: "timeline" },
-    html("div", { class: "axis" }, html("h2", {}, "Timeline"), html("span", { class: "track" }, marks)),
-    [...started, ...data.run.instances.filter((instance) => !instance.started)].map(row),
-  );
 }
 
-function taskList(select, rows) {
-  const row = (task) => {
-    const element = html(
-      "button",
-      { class: "row", onclick: () => select(task, null, true) },
-      html("span", { class: "name", title: task.id }, task.id),
-      html("span", { class: "name faint", title: task.signature }, task.signature),
-      runnerTag(task),
+function timeAxis(scale) {
+  const track = html("span", { class: scale.cuts.length ? "track with-cuts" : "track" });
+  const label =
+    (kind) =>
+    ({ at, text, isFlipped }) => {
+      const style = isFlipped ? { right: percent(1 - at) } : { left: percent(at) };
+      return html("span", { class: `mark ${kind}${isFlipped ? " flipped" : ""}`, style }, text);
+    };
+  new ResizeObserver(() => {
+    const width = track.clientWidth;
+    refill(
+      track,
+      withoutOverlaps(scale.cuts, width, (cut) => cut.resume, true).map(label("pause")),
+      withoutOverlaps(scale.ticks(width), width, (tick) => tick.isStart, false).map(label("tick")),
     );
-    rows.set(task, element);
-    return element;
-  };
-  return html("div", { id: "tasks" }, html("div", { class: "axis" }, html("h2", {}, "Tasks")), data.tasks.map(row));
-}
-
-function folded(title, isOpen, content) {
-  return html("details", { open: isOpen }, html("summary", {}, title), content);
-}
-
-function showOverview(select) {
-  const rows = new Map();
-  const { diagnostics, run } = data;
-  filled(document.getElementById("overview"), {}, [
-    diagnostics.length > 0 &&
-      folded(counted(diagnostics.length, "diagnostic"), diagnostics.length <= 3, diagnostics.map(diagnosticCard)),
-    run?.conf && folded("Conf", false, html("pre", {}, run.conf)),
-    run?.callbacksLog && folded("Log of the Dag's callbacks", false, html("pre", {}, run.callbacksLog)),
-    run ? timeline(select, rows) : taskList(select, rows),
-  ]);
-  return (chosen) => {
-    rows.forEach((row, each) => row.classList.toggle("selected", each === chosen));
-    rows.get(chosen)?.scrollIntoView({ block: "nearest" });
-  };
+  }).observe(track);
+  const total = data.run.seconds === null ? "" : `${duration(data.run.seconds)} in all`;
+  return html("div", { class: "axis" }, html("h2", {}, "Timeline"), track, html("span", { class: "took" }, total));
 }

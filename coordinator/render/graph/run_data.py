@@ -1,0 +1,175 @@
+"""The part of a page's data that tells of a run: its instances, their tries, and its resumes."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Any
+
+from coordinator.model import payload
+from coordinator.model.dag import RETURN_VALUE
+from coordinator.model.masking import Masker, redact_printed
+from coordinator.model.run import State, TaskInstance, TryRecord
+from coordinator.model.wording import clipped
+from coordinator.render.diagnostics import Renderer
+from coordinator.render.graph.arguments import ArgumentReader, Given
+from coordinator.render.graph.diagram import NOT_RUN, Diagram
+from coordinator.render.graph.excerpts import Excerpt, read_logs
+from coordinator.render.graph.history import History
+from coordinator.render.graph.values import ValueTable
+
+_LONGEST_ERROR = 4000
+_LONGEST_NAME = 80
+
+
+class RunData:
+    def __init__(self, history: History, diagram: Diagram, masker: Masker, values: ValueTable) -> None:
+        self._history = history
+        self._masker = masker
+        self._values = values
+        self._arguments = ArgumentReader(history, diagram)
+        self._kept = set(history.resumes[-1].kept) if history.resumes else set()
+        self._callbacks_log = history.record.log_path("", -1, 1)
+        self._logs = self._read_logs()
+
+    def as_json(self) -> dict[str, Any]:
+        history, run, now = self._history, self._history.run, time.time()
+        # What failed comes first, so that a thousand successes cannot use up the room for its values.
+        failed_first = sorted(history.instances, key=lambda instance: instance.state is not State.FAILED)
+        shown = {instance: self._instance(instance) for instance in failed_first}
+        instances = [shown[instance] for instance in history.instances]
+        _name_by_argument(instances, self._values)
+        end = now if run.state is State.RUNNING else run.ended
+        return {
+            "id": run.run_id,
+            "state": run.state,
+            "interrupted": run.interrupted,
+            "started": run.started,
+            "logicalDate": run.logical_date,
+            "cause": run.cause and {"dagId": run.cause.dag_id, "runId": run.cause.run_id, "taskId": run.cause.task_id},
+            "seconds": end and max(end - run.started, 0),
+            "writtenAt": now,
+            "hasOutline": history.outline is not None,
+            "conf": self._values.add("", payload.dump(run.conf)) if run.conf else None,
+            "callbacksLog": self._clean(self._logs.get(self._callbacks_log, Excerpt()).text, Masker()),
+            "resumes": self._resumes(),
+            "instances": instances,
+        }
+
+    def _read_logs(self) -> dict[Path, Excerpt]:
+        """The logs of what failed have an allowance of their own."""
+        failed: list[Path] = []
+        others = [self._callbacks_log]
+        for instance in self._history.instances:
+            paths = [self._log_path(instance, number) for number in self._history.tries_of(instance)]
+            (failed if instance.state is State.FAILED else others).extend(paths)
+        return read_logs(failed) | read_logs(others)
+
+    def _log_path(self, instance: TaskInstance, number: int) -> Path:
+        return self._history.record.log_path(instance.task_id, instance.map_index, number)
+
+    def _resumes(self) -> list[dict[str, Any]]:
+        history = self._history
+        starts = [[each.started for each in history.tries_of(i).values() if each] for i in history.instances]
+        ends = [*(resume.started for resume in history.resumes[1:]), float("inf")]
+        return [
+            {
+                "started": resume.started,
+                "from": resume.from_tasks,
+                "only": resume.only_tasks,
+                "kept": len(resume.kept),
+                "ran": sum(any(resume.started <= start < end for start in own) for own in starts),
+            }
+            for resume, end in zip(history.resumes, ends, strict=False)
+        ]
+
+    def _instance(self, instance: TaskInstance) -> dict[str, Any]:
+        # A task may print a secret before it returns it, and the log could not know it for one then.
+        own_secrets = Masker()
+        xcoms = {}
+        for key, text in self._history.xcoms_of(instance).items():
+            own_secrets.add_json(key, text)
+            xcoms[key] = self._value(key, text, self._command(instance.task_id, instance.map_index, "--xcom", key))
+        tries = [
+            self._log(instance, number, own_secrets) | (self._try(attempt, own_secrets) if attempt else {})
+            for number, attempt in self._history.tries_of(instance).items()
+        ]
+        name = instance.map_name
+        return {
+            "taskId": instance.task_id,
+            "index": instance.map_index,
+            "label": instance.label,
+            "name": name and clipped(self._masker.mask(name), _LONGEST_NAME),
+            "isNamed": bool(name),
+            "state": instance.state or NOT_RUN,
+            "error": self._error(instance.error, own_secrets),
+            "isKept": (instance.task_id, instance.map_index) in self._kept,
+            "result": xcoms.pop(RETURN_VALUE, None),
+            "xcoms": [(key, *value) for key, value in xcoms.items()],
+            "tries": tries,
+        }
+
+    def _log(self, instance: TaskInstance, number: int, own_secrets: Masker) -> dict[str, Any]:
+        log = self._logs.get(self._log_path(instance, number), Excerpt())
+        command = self._command(instance.task_id, instance.map_index, "--try", str(number)) if log.is_cut else None
+        return {"number": number, "log": self._clean(log.text, own_secrets), "logCommand": command}
+
+    def _try(self, attempt: TryRecord, own_secrets: Masker) -> dict[str, Any]:
+        arguments, rendered = self._arguments.read(attempt)
+        return {
+            "state": attempt.state,
+            "started": attempt.started,
+            "ended": attempt.ended,
+            "isFaked": attempt.is_faked,
+            "error": self._error(attempt.error, own_secrets),
+            "arguments": None if arguments is None else [self._argument(given) for given in arguments],
+            "rendered": [(name, self._values.add(name, text, as_text=True)) for name, text in rendered.items()],
+        }
+
+    def _argument(self, given: Given) -> dict[str, Any]:
+        shown = {"name": given.name, "producer": given.producer, "value": None}
+        command = self._command(given.producer, -1, "--xcom", given.key) if given.producer and given.key else None
+        if given.text is not None:
+            place, command = self._value(given.name, given.text, command)
+            return shown | {"value": place, "command": command}
+        if given.key:
+            return shown | {"note": "Too large to keep, and its producer has run again since."}
+        return shown | {"value": self._values.add_size(given.size or 0)}
+
+    def _value(self, name: str, text: bytes, command: str | None) -> tuple[int, str | None]:
+        place = self._values.add(name, text)
+        return place, command if self._values.is_cut(place) else None
+
+    def _command(self, task_id: str, map_index: int, *options: str) -> str:
+        index = ["--map-index", str(map_index)] if map_index >= 0 else []
+        run = self._history.run
+        # A run that a task triggered may share its id with a run of another Dag.
+        reference = f"{run.dag_id}/{run.run_id}" if run.cause else run.run_id
+        return shlex.join(["coordinator", "logs", reference, task_id, *index, *options])
+
+    def _error(self, error: str | None, own_secrets: Masker) -> str | None:
+        return error and clipped(self._clean(error, own_secrets), _LONGEST_ERROR)
+
+    def _clean(self, text: str, own_secrets: Masker) -> str:
+        """Logs are masked when they are written, but an earlier release knew of fewer secrets."""
+        if not text:
+            return text
+        lines = redact_printed(text.encode(errors="backslashreplace"))
+        return Renderer.shorten(own_secrets.mask(self._masker.mask_bytes(lines).decode(errors="replace")))
+
+
+def _name_by_argument(instances: list[dict[str, Any]], values: ValueTable) -> None:
+    """Names each mapped instance that has no name by the arguments in which it differs from the others."""
+    by_task: dict[str, list[tuple[dict[str, Any], dict[str, int]]]] = {}
+    for instance in instances:
+        if instance["index"] >= 0 and instance["tries"] and not instance["name"]:
+            arguments = instance["tries"][-1].get("arguments") or []
+            places = {argument["name"]: argument["value"] for argument in arguments if argument["value"] is not None}
+            by_task.setdefault(instance["taskId"], []).append((instance, places))
+    for members in by_task.values():
+        distinct: dict[str, set[int]] = {}
+        for _, places in members:
+            for name, place in places.items():
+                distinct.setdefault(name, set()).add(place)
+        for instance, places in members:
+            texts = [values.summary(place) for name, place in places.items() if len(distinct[name]) > 1]
+            instance["name"] = clipped(", ".join(filter(None, texts)), _LONGEST_NAME) or None

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+
+from coordinator.model.masking import MaskedLines, Masker, redact, redact_printed
+
+VALUES = [
+    {"user": "bob", "password": 'it\'s "quoted"\\', "after": "shown"},
+    {"API_Key": "abc", "nested": [{"db-password": "x"}, {"port": 5}]},
+    {"credentials": {"user": "bob", "keys": ["a]", "b}"], "port": 5}, "after": "shown"},
+    {"tokens": [], "token": None, "max_tokens": 12, "after": "shown"},
+    {"note": "a password: it is not one", "passage": "shown"},
+]
+
+
+@pytest.mark.parametrize("value", VALUES)
+@pytest.mark.parametrize("write", [repr, json.dumps, lambda value: json.dumps(value, separators=(",", ":"))])
+def test_a_printed_value_loses_what_the_value_itself_would(value, write):
+    assert redact_printed(f"was: {write(value)} 'end'".encode()).decode() == f"was: {write(redact(value))} 'end'"
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("Login(user='bob', password='hunter2')", "Login(user='bob', password='***')"),
+        ("secret=Vault(path='a') user='bob'", "secret=Vault(path='***') user='bob'"),
+        ("tokens=['cut short\n'next line'", "tokens=['cut short\n'next line'"),
+    ],
+)
+def test_objects_are_masked_by_their_fields_and_masking_ends_with_the_line(line, shown):
+    assert redact_printed(line.encode()).decode() == shown
+
+
+def test_a_printed_secret_is_masked_though_it_arrives_in_two_chunks():
+    lines = MaskedLines(Masker())
+    assert lines.feed(b"{'password': 'hun") + lines.feed(b"ter2'}") + lines.finish() == b"{'password': '***'}\n"
+
+
+def test_masked_json_is_still_json_and_is_untouched_if_it_holds_no_secret():
+    masker = Masker()
+    masker.add_json("login", b'{"user": "robert", "password": "12345"}')
+    shown = masker.mask_json("", b'{"12345": [12345, "pin 12345", "robert"], "token": "x"}')
+    assert json.loads(shown) == {"***": ["***", "pin ***", "robert"], "token": "***"}
+    assert masker.mask_json("api_key", b'"x"') == b'"***"'
+    plain = b"[1.50, 9007199254740993]"
+    assert masker.mask_json("", plain) is plain
