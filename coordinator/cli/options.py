@@ -32,14 +32,15 @@ def shared(*more_formats: str) -> Callable[[Command], Command]:
             "folders",
             multiple=True,
             type=click.Path(path_type=Path),
-            help="A folder of Dags and handlers. Repeatable.",
+            metavar="[NAME=]PATH",
+            help="A folder of Dags and handlers. With NAME=, it replaces that configured bundle. Repeatable.",
         ),
         click.option(
             "--config",
             "config_file",
             type=click.Path(path_type=Path),
             help="An airflow.cfg that lists the bundles. With neither option, the first of $AIRFLOW_CONFIG, "
-            "./airflow.cfg, ./config/airflow.cfg and ./dags that exists is used.",
+            "./airflow.cfg, ./config/airflow.cfg, $AIRFLOW_HOME/airflow.cfg and ./dags that exists is used.",
         ),
         output_format(*more_formats),
     )

@@ -1,12 +1,30 @@
 """What hosts offer: handlers, and what each takes and returns in JSON Schema, whatever its language."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from coordinator.model.diagnostics import Diagnostic, Location
 
 Schema = dict[str, Any] | bool
+
+_KEYED_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
+_HOLD_VALUES = ("default", "const", "enum", "examples")
+
+
+def without_defaults(schema: Any, is_dropped: Callable[[Any], bool] = lambda _: True) -> Any:
+    """A copy of a schema, less each `default` whose value `is_dropped`."""
+    if isinstance(schema, list):
+        return [without_defaults(each, is_dropped) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = {}
+    for keyword, value in schema.items():
+        if keyword in _KEYED_BY_NAME and isinstance(value, dict):
+            copy[keyword] = {name: without_defaults(each, is_dropped) for name, each in value.items()}
+        elif keyword != "default" or not is_dropped(value):
+            copy[keyword] = value if keyword in _HOLD_VALUES else without_defaults(value, is_dropped)
+    return copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +41,14 @@ class Signature:
     name: str
     parameters: dict[str, Parameter]
     returns: Schema
+
+    def takes_the_same(self, other: "Signature") -> bool:
+        """The values of defaults do not count, since they may come from the environment or the clock."""
+        return self == other or self._interface() == other._interface()
+
+    def _interface(self) -> object:
+        parameters = {name: (p.required, without_defaults(p.schema)) for name, p in self.parameters.items()}
+        return parameters, without_defaults(self.returns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +103,18 @@ class Contract:
     """What Airflow's side of a Python host reports. `hosts.airflow_messages` reads it."""
     imported_files: tuple[str, ...] = ()
     """The user's own files that loading read, in the bundle or outside it."""
+    file: str = ""
+    """The `handler-contract.json` that it was read from, if no process gave it."""
 
     def lacks(self, handlers: Iterable[Handler]) -> Handler | None:
         """The first of these handlers that it does not offer with the same signature."""
         offered: dict[HandlerId, list[Signature]] = {}
         for handler in self.handlers:
             offered.setdefault(handler.id, []).append(handler.signature)
-        return next((handler for handler in handlers if handler.signature not in offered.get(handler.id, ())), None)
+        for handler in handlers:
+            if not any(map(handler.signature.takes_the_same, offered.get(handler.id, ()))):
+                return handler
+        return None
 
 
 @dataclass(frozen=True, slots=True)

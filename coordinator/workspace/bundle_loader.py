@@ -9,8 +9,9 @@ from pathlib import Path
 
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.contracts.saved import Saved, find_saved, mismatch
 from coordinator.hosts.local.spec import CommandHostSpec, HostOptions, HostSpec, PythonHostSpec, plan_hosts
-from coordinator.model.contract import Contract, Handler
+from coordinator.model.contract import Contract
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.facts import DagFacts
@@ -74,7 +75,8 @@ class BundleLoader:
             return path in self._dag_files or (path in yaml and self.read_yaml(path, files) is not None)
 
         self.hosts.refresh(specs, is_dag_file)
-        return BundleLoad(self, files, contents.yaml, specs, [*contents.diagnostics, *manifest_errors])
+        saved = find_saved(self.bundle.name, specs, contents, limits)
+        return BundleLoad(self, files, contents.yaml, specs, saved, [*contents.diagnostics, *manifest_errors])
 
     def read_yaml(self, path: Path, files: Files) -> DagFile | None:
         known_stamps, file = self._yaml_files.get(path, ([], None))
@@ -97,6 +99,12 @@ class BundleLoader:
             self._exports[key] = contract, airflow_messages.decode_export(contract.extension)
         return self._exports[key][1]
 
+    def operator_host(self, files: dict[Path, DagFile]) -> PythonHostSpec:
+        """A host of their own, so that handlers never pay for the Airflow that YAML operators need."""
+        texts = {name: text for file in files.values() for name, text in file.texts.items()}
+        request = airflow_messages.BuildYamlDags(list(map(str, files)), texts, self.config.limits)
+        return replace(self.options.python_host(self.bundle.path), request=airflow_messages.encode(request).decode())
+
     def with_facts(self, dag: Dag, facts: DagFacts | None) -> Dag:
         """A YAML Dag with what Airflow found in its operators. Likewise the same object while both stay the same."""
         if facts is None:
@@ -108,23 +116,31 @@ class BundleLoader:
 
 
 class BundleLoad:
-    """One look at a bundle. Each `start` and `finish` adds a part of it."""
+    """One look at a bundle. Each `start` and `finish` adds a part of it to what its contracts say."""
 
     def __init__(
-        self, loader: BundleLoader, files: Files, yaml: list[Path], specs: list[HostSpec], diagnostics: list[Diagnostic]
+        self,
+        loader: BundleLoader,
+        files: Files,
+        yaml: list[Path],
+        specs: list[HostSpec],
+        saved: Saved,
+        diagnostics: list[Diagnostic],
     ) -> None:
         self.bundle = loader.bundle
-        self.specs = specs
+        self.specs = [*specs, *saved.copies]
+        self.saved = saved.contracts
         self.dags: list[FoundDag] = []
-        self.handlers: list[Handler] = []
-        self.diagnostics = diagnostics
+        self.handlers = [handler for contract in self.saved.values() for handler in contract.handlers]
+        self.diagnostics = [*diagnostics, *saved.diagnostics]
+        self.diagnostics += (warning for contract in self.saved.values() for warning in contract.diagnostics)
         self.dag_diagnostics: list[Diagnostic] = []
         self.imported_files: set[str] = set()
         self._loader = loader
         self._files = files
         self._unread_yaml = yaml
-        self._loaded: set[Path] = set()
-        """The Python files and the manifests of other hosts that have been asked for."""
+        self._loaded = set(saved.handler_files)
+        """The Python files and other hosts' manifests that have been asked for, or that a contract describes."""
         self._started: list[HostSpec] = []
 
     def start(self, part: Part) -> None:
@@ -140,7 +156,10 @@ class BundleLoad:
         known_handlers = {(handler.id, handler.location) for handler in self.handlers}
         known_dags = {(found.dag.dag_id, found.dag.location) for found in self.dags}
         for spec, contract in zip(self._started, self._loader.hosts.contracts(self._started), strict=True):
-            self.handlers += (h for h in contract.handlers if (h.id, h.location) not in known_handlers)
+            if saved := self.saved.get(spec.name):
+                self.diagnostics += mismatch(saved, contract, spec)
+            else:
+                self.handlers += (h for h in contract.handlers if (h.id, h.location) not in known_handlers)
             self.diagnostics += contract.diagnostics
             self.imported_files.update(contract.imported_files)
             export = self._loader.export_of(spec, contract)
@@ -156,7 +175,7 @@ class BundleLoad:
             self._loaded |= files
             return spec.narrowed(files) if files else None
         wanted = part.other_hosts
-        if spec.manifest.path in self._loaded or not wanted:
+        if spec.manifest.path in self._loaded or spec.name in self.saved or not wanted:
             return None
         if wanted is not True and not folder_mentions(spec.folder, wanted):
             return None
@@ -170,13 +189,13 @@ class BundleLoad:
 
     def _add_yaml(self, files: dict[Path, DagFile]) -> None:
         for_airflow = {path: file for path, file in files.items() if file.texts and not _errors(file.diagnostics)}
-        has_airflow = bool(for_airflow) and _is_airflow_installed()
+        has_airflow = bool(for_airflow) and is_airflow_installed()
         built, facts = self._build(for_airflow) if has_airflow else (list(_unchecked(for_airflow.values())), {})
         built_errors: dict[str | None, list[Diagnostic]] = {}
         for error in _errors(built):
             built_errors.setdefault(error.file, []).append(error)
         for path, file in files.items():
-            host = self._operator_host({path: file}) if has_airflow and path in for_airflow else None
+            host = self._loader.operator_host({path: file}) if has_airflow and path in for_airflow else None
             errors = [*_errors(file.diagnostics), *built_errors.get(str(path), ())]
             dags = [self._loader.with_facts(dag, facts.get(dag.dag_id)) for dag in file.dags] if host else file.dags
             self.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in dags)
@@ -185,21 +204,14 @@ class BundleLoad:
 
     def _build(self, files: dict[Path, DagFile]) -> tuple[list[Diagnostic], dict[str, DagFacts]]:
         """What Airflow has against these files' operators, and what it found in each Dag."""
-        spec = self._operator_host(files)
+        spec = self._loader.operator_host(files)
         [contract] = self._loader.hosts.contracts([spec])
         export = self._loader.export_of(spec, contract)
         self.imported_files.update(contract.imported_files)
         return [*contract.diagnostics, *export.diagnostics], export.facts
 
-    def _operator_host(self, files: dict[Path, DagFile]) -> PythonHostSpec:
-        """A host of their own, so that handlers never pay for the Airflow that YAML operators need."""
-        texts = {name: text for file in files.values() for name, text in file.texts.items()}
-        request = airflow_messages.BuildYamlDags(list(map(str, files)), texts, self._loader.config.limits)
-        spec = self._loader.options.python_host(self.bundle.path)
-        return replace(spec, request=airflow_messages.encode(request).decode())
 
-
-def _is_airflow_installed() -> bool:
+def is_airflow_installed() -> bool:
     spec = importlib.util.find_spec("airflow")
     return spec is not None and spec.origin is not None
 

@@ -1,10 +1,11 @@
 """A project after its checks: plain values, which hold no process."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
-from coordinator.model.contract import Handler
+from coordinator.model.contract import Contract, Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.wording import did_you_mean, listed
@@ -28,6 +29,8 @@ class CheckedDag:
     """Why it may not run."""
     is_loaded: bool = True
     """False if Airflow would not load it either."""
+    saved: Mapping[tuple[str, str], Contract] = field(default_factory=dict)
+    """The contracts that stood in for hosts in its check, by the names of their bundle and host."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class CheckedProject:
     dag_diagnostics: list[Diagnostic]
     imported_files: frozenset[str] = frozenset()
     """The user's own files that the hosts read, in the bundles or outside them."""
+    saved: Mapping[tuple[str, str], Contract] = field(default_factory=dict)
+    """The contracts that stood in for hosts, with the same keys as `hosts`."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

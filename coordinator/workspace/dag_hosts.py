@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.contracts.saved import mismatch
 from coordinator.hosts.host import Host
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
-from coordinator.model.contract import Contract, Handler
+from coordinator.model.contract import Contract
 from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.workspace.checked import CheckedDag
@@ -31,7 +32,7 @@ class DagHosts:
 def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Iterator[DagHosts]:
     """All of them start now, side by side, so that the run keeps the code that it started with."""
     served = _handler_hosts(checked)
-    airflow_spec = _airflow_host(checked)
+    airflow_spec = airflow_host_for(checked) if _needs_airflow(checked.dag) else None
     airflow_key = (checked.bundle.name, airflow_spec) if airflow_spec else None
     keys = [*served, *filter(None, [airflow_key])]
     for bundle, spec in keys:
@@ -42,8 +43,7 @@ def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Ite
         errors = []
         for key, task_ids in served.items():
             by_task |= dict.fromkeys(task_ids, hosts[key])
-            if changed := hosts[key].contract.lacks(checked.handlers[task_id] for task_id in task_ids):
-                errors += _mismatch(changed, hosts[key].contract)
+            errors += _differences(checked, key, task_ids, hosts[key].contract)
         airflow = hosts[airflow_key] if airflow_key else None
         if airflow and airflow_spec != checked.airflow_host:
             errors += (diagnostic for diagnostic in airflow.contract.diagnostics if diagnostic.is_error)
@@ -64,10 +64,10 @@ def _handler_hosts(checked: CheckedDag) -> dict[_Key, list[str]]:
     return served
 
 
-def _airflow_host(checked: CheckedDag) -> PythonHostSpec | None:
+def airflow_host_for(checked: CheckedDag) -> PythonHostSpec | None:
     """The host that loaded the Dag will do if it imported nothing else, which spares a second import of Airflow."""
     spec = checked.airflow_host
-    if spec is None or not _needs_airflow(checked.dag):
+    if spec is None:
         return None
     needed = {checked.loaded_by, *map(Path, {handler.loaded_by for handler in checked.handlers.values()})}
     if checked.loaded_by is None or needed.issuperset(spec.files):
@@ -77,11 +77,22 @@ def _airflow_host(checked: CheckedDag) -> PythonHostSpec | None:
 
 def _needs_airflow(dag: Dag) -> bool:
     has_work = any(task.kind is Kind.OPERATOR or task.callbacks for task in dag.tasks.values())
-    return has_work or dag.has_intervals or bool(dag.callbacks)
+    needs_runner = any(rules.needs_task_runner for rules in dag.run_rules.tasks.values()) if dag.run_rules else False
+    return has_work or needs_runner or dag.has_intervals or bool(dag.callbacks)
 
 
-def _mismatch(handler: Handler, contract: Contract) -> list[Diagnostic]:
+def _differences(checked: CheckedDag, key: _Key, task_ids: list[str], started: Contract) -> list[Diagnostic]:
+    """How a host that has started differs from what the Dag was checked against."""
+    bundle, spec = key
+    saved = checked.saved.get((bundle, spec.name))
+    if saved and (differences := mismatch(saved, started, spec)):
+        return differences
+    handler = started.lacks(checked.handlers[task_id] for task_id in task_ids)
+    if handler is None:
+        return []
+    causes = [diagnostic for diagnostic in started.diagnostics if diagnostic.is_error]
+    if saved and causes:
+        return causes
     message = f"the host that was started for this run does not have the handler for {handler.id} as it was checked"
     hint = "its file was edited just now, or works only if another file is imported first"
-    causes = [diagnostic for diagnostic in contract.diagnostics if diagnostic.is_error]
     return [*causes, Diagnostic(Code.CONTRACT_MISMATCH, message, handler.location, hint)]

@@ -22,7 +22,6 @@ def finished(
     files: Files,
 ) -> list[Diagnostic]:
     notes = {load.bundle.name: skipped_files_note(load.specs) for load in loads}
-    masker = masker_for(config.dotenv) if config.dotenv else None
     kept = []
     for diagnostic in apply_policy(diagnostics, config.codes, files.lines):
         if diagnostic.code is Code.UNRESOLVED_HANDLER and diagnostic.dag_id and diagnostic.task_id:
@@ -30,12 +29,19 @@ def finished(
             route = config.routes.get(found.dag.tasks[diagnostic.task_id].queue, Route())
             if note := notes.get(route.bundle or found.bundle.name):
                 diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
-        kept.append(_masked(diagnostic, masker) if masker else diagnostic)
-    return kept
+        kept.append(diagnostic)
+    return without_dotenv_secrets(kept, config)
+
+
+def without_dotenv_secrets(diagnostics: list[Diagnostic], config: Config) -> list[Diagnostic]:
+    """Whoever shows them knows the secrets of the real environment, but may not know those of `.env`."""
+    if not config.dotenv:
+        return diagnostics
+    masker = masker_for(config.dotenv)
+    return [_masked(diagnostic, masker) for diagnostic in diagnostics]
 
 
 def _masked(diagnostic: Diagnostic, masker: Masker) -> Diagnostic:
-    """Whoever shows it knows the secrets of the real environment, but may not know those of `.env`."""
     return replace(
         diagnostic,
         message=masker.mask(diagnostic.message),

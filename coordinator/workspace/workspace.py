@@ -3,13 +3,14 @@
 import contextlib
 import operator
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from coordinator.checks.binding import Bindings, HandlerIndex
 from coordinator.checks.checker import Checker, check_together
 from coordinator.checks.structure import find_duplicates
 from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.host import Host
 from coordinator.model.contract import Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
@@ -17,12 +18,13 @@ from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import DISK, Files
 from coordinator.readers.python.source import PythonSources
-from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, FoundDag
+from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, FoundDag, is_airflow_installed
 from coordinator.workspace.checked import CheckedDag, CheckedProject
-from coordinator.workspace.dag_hosts import DagHosts, borrow_hosts
+from coordinator.workspace.dag_hosts import DagHosts, airflow_host_for, borrow_hosts
 from coordinator.workspace.host_options import host_options
 from coordinator.workspace.notes import finished
 from coordinator.workspace.search import index_of, load_for_dag, load_part
+from coordinator.workspace.shadowing import find_shadowed
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 """Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
@@ -89,6 +91,14 @@ class Workspace:
     def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
         return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
 
+    @contextlib.contextmanager
+    def airflow_for(self, checked: CheckedDag) -> Iterator[Host | None]:
+        """A host with Airflow, even for a Dag whose tasks need none. None if Airflow is not installed."""
+        loader = next(loader for loader in self._loaders if loader.bundle.name == checked.bundle.name)
+        spec = airflow_host_for(checked) or (loader.operator_host({}) if is_airflow_installed() else None)
+        with loader.hosts.borrow([spec] if spec else []) as hosts:
+            yield hosts[0] if hosts else None
+
     def _check(self, loads: Sequence[BundleLoad], dag_id: str | None, files: Files) -> CheckedProject:
         everything = [found for load in loads for found in load.dags]
         dags = [found for found in everything if found.dag.dag_id == dag_id] or everything
@@ -103,12 +113,16 @@ class Workspace:
             load_diagnostics=[*self._warnings, *(d for load in loads for d in load.diagnostics), *index.duplicates],
             dag_diagnostics=[*(d for load in loads for d in load.dag_diagnostics), *compare([f.dag for f in dags])],
             imported_files=frozenset(file for load in loads for file in load.imported_files),
+            saved={(load.bundle.name, host): contract for load in loads for host, contract in load.saved.items()},
         )
         firsts: dict[str, FoundDag] = {}
         for found in dags:
             firsts.setdefault(found.dag.dag_id, found)
         bindings = self._memory.check(list(firsts.values()), index, project)
         project.dag_diagnostics.extend(diagnostic for each in bindings for diagnostic in each.diagnostics)
+        if dag_id is None:
+            used = [handler for each in bindings for handler in each.handlers.values()]
+            project.load_diagnostics.extend(find_shadowed(self.config, loads, used))
         for diagnostics in (project.load_diagnostics, project.dag_diagnostics):
             diagnostics[:] = finished(diagnostics, self.config, firsts, loads, files)
         errors_of: dict[str | None, list[Diagnostic]] = {}
@@ -157,4 +171,5 @@ def _checked_dag(found: FoundDag, bindings: Bindings, errors: list[Diagnostic], 
         found.loaded_by,
         errors,
         is_loaded=not found.errors and not any(error.code in _STOPS_A_FILE for error in errors),
+        saved=project.saved,
     )

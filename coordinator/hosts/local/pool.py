@@ -58,6 +58,10 @@ class LocalHost:
     def start(self) -> None:
         if isinstance(self.spec, PythonHostSpec) and not self.spec.files and not self.spec.request:
             return
+        if not self.spec.command:
+            message = "this folder holds only a contract, so its handlers can be checked against but cannot run"
+            self._fail(Diagnostic(Code.HOST_FAILED, message, self.spec.location, "use the bundle with their sources"))
+            return
         try:
             process, response = self._start_process()
         except HostError as error:

@@ -24,7 +24,10 @@ _AIRFLOW_EXTENSION = "coordinator.airflow.in_host.extension"
 
 @dataclass(frozen=True)
 class CommandHostSpec:
-    """A host that is started by its manifest's `command`, in the manifest's folder."""
+    """A host that is started by its manifest's `command`, in the manifest's folder.
+
+    A folder that holds only a contract is given one with no command.
+    """
 
     manifest: Manifest
     isolation: str

@@ -1,8 +1,6 @@
 """Decides which Python files are imported: those that may hold a Dag or a handler, and no script or test besides."""
 
-import contextlib
 import functools
-import os
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -10,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordinator.readers.bundles.imports import ModuleFinder, imported_names, is_library, names_imported_on_loading
+from coordinator.readers.bundles.snapshot import file_stamp
 from coordinator.readers.files import DISK
 
 _DECORATOR = re.compile(rb"task_handler(?<!\wtask_handler)(?!\w)")
@@ -36,7 +35,7 @@ class Discovery:
             current = unread.popleft()
             if _read(current).mentions_decorator:
                 return True
-            for name in _imports(current, _stamp(current)):
+            for name in _imports(current, file_stamp(current)):
                 package = name.partition(".")[0]
                 if package == _SDK:
                     return True
@@ -49,11 +48,6 @@ class Discovery:
         return False
 
 
-def looks_like_dag(file: str) -> bool:
-    """Whether Airflow's safe mode takes it for a Dag file."""
-    return _read(file).looks_like_dag
-
-
 @dataclass(frozen=True, slots=True)
 class _Words:
     looks_like_dag: bool
@@ -61,16 +55,7 @@ class _Words:
 
 
 def _read(file: str) -> _Words:
-    return _words(file, _stamp(file))
-
-
-def _stamp(file: str) -> tuple[int, ...]:
-    """It changes when the file does, or the archive that holds it."""
-    for path in (file, file.partition(".zip/")[0] + ".zip"):
-        with contextlib.suppress(OSError, ValueError):
-            status = os.stat(path)  # noqa: PTH116 (twice as fast, on the path of every edit)
-            return status.st_mtime_ns, status.st_ctime_ns, status.st_size
-    return ()
+    return _words(file, file_stamp(file))
 
 
 @functools.lru_cache(maxsize=1 << 16)

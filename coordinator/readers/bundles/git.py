@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 from coordinator.readers.config.bundle_list import Git
@@ -42,6 +43,15 @@ def check_out(git: Git, cache: Path, commit: str | None) -> tuple[Path, str]:
     return path, commit
 
 
+def files_at(folder: Path, ref: str, names: Collection[str]) -> dict[Path, bytes]:
+    """The files with these names under a folder of a working copy, as they were at `ref`. Raises ValueError."""
+    there = ("-C", str(folder))
+    commit = _run(*there, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    listed = _run(*there, "ls-tree", "-r", "-z", "--name-only", commit, ".").split("\0")
+    paths = [path for path in listed if path.rpartition("/")[2] in names]
+    return {folder / path: _run(*there, "cat-file", "blob", f"{commit}:./{path}").encode() for path in paths}
+
+
 def _resolve(repository: Path, ref: str) -> str:
     try:
         return _git(repository, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
@@ -66,15 +76,19 @@ def _remote(git: Git) -> tuple[str, dict[str, str]]:
 
 
 def _git(repository: Path, *arguments: str, **environment: str) -> str:
+    return _run(f"--git-dir={repository}", *arguments, **environment)
+
+
+def _run(*arguments: str, **environment: str) -> str:
     # A pre-commit hook is given these, and they would point git at the user's own checkout.
     inherited = {k: v for k, v in os.environ.items() if k not in ("GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_DIR")}
     try:
         result = subprocess.run(
-            ["git", f"--git-dir={repository}", *arguments],
+            ["git", *arguments],
             env={**inherited, "GIT_TERMINAL_PROMPT": "0", **environment},
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             errors="replace",
             timeout=_FETCH_TIMEOUT,
             check=False,

@@ -28,6 +28,17 @@ def snapshot(roots: Iterable[Path], without: Collection[str] = ()) -> Snapshot:
     return files
 
 
+def file_stamp(file: str) -> tuple[int, ...]:
+    """Something that changes when one file does, or the zip file that holds it."""
+    for path in (file, file.partition(".zip/")[0] + ".zip"):
+        try:
+            status = os.stat(path)  # noqa: PTH116 (as above)
+        except (OSError, ValueError):
+            continue
+        return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+    return ()
+
+
 def walk(roots: Iterable[Path]) -> Iterator[tuple[str, list[str]]]:
     """Each folder, once, with the names of its files. A root may itself be a file."""
     entered = set()
