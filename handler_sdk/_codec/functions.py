@@ -148,7 +148,7 @@ class TypedFunction:
 
     def _codec(self, what: str, annotation: Any, names: Names) -> Codec:
         codec = codec_for(annotation, names)
-        for problem in names.problems or filter(None, [codec.problem]):
+        for problem in filter(None, [*names.problems, codec.problem]):
             self._warn(what, problem)
         return codec
 

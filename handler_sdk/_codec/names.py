@@ -4,7 +4,6 @@ Those are names imported under `if TYPE_CHECKING:`, and classes that are local t
 """
 
 import ast
-import contextlib
 import copy
 import dataclasses
 import functools
@@ -91,13 +90,28 @@ class Names:
             seen[id(part)] = part
             pending += (typing.get_origin(part), *typing.get_args(part))
             if type(part).__name__ == "TypeAliasType":
-                with contextlib.suppress(NameError):
-                    pending.append(part.__value__)
+                pending.append(self._value_of(part))
             elif isinstance(part, typing.NewType):
                 pending.append(part.__supertype__)
             elif isinstance(part, type) and _is_unread_record(part):
                 self.records[part] = _ordinary_records.get(part) or self._read_record(part)
                 pending += self.records[part].values()
+
+    def _value_of(self, alias: Any) -> Any:
+        """A `type` statement is evaluated once, in its module, so that is where a missing name must be for a moment."""
+        scope, lent = _scope_of(alias), []
+        try:
+            while True:
+                try:
+                    return alias.__value__
+                except NameError as error:
+                    if not error.name or error.name in scope:
+                        return self._give_up(f"`{alias}` cannot be evaluated ({error})")
+                    scope[error.name] = self._look_up(error.name, scope)
+                    lent.append(error.name)
+        finally:
+            for name in lent:
+                del scope[name]
 
     def _read_record(self, record: type) -> dict[str, Any]:
         trouble = len(self._looked_up) + len(self.problems)
@@ -158,15 +172,15 @@ class Names:
         if not self.may_import and not all(map(_is_loaded, statements)):
             raise ImportError("its module is not loaded")
         code, namespace = compile(ast.Module(statements, []), file, "exec"), dict(scope)
-        while name not in namespace:
+        while True:
             try:
                 exec(code, namespace)
-                break
+                getattr(namespace[name], "__value__", None)  # A `type` statement needs its names only now.
+                return namespace[name]
             except NameError as error:
                 if not error.name or error.name in namespace:
                     raise
                 namespace[error.name] = self._for_type_checkers(error.name, scope, (*within, name))
-        return namespace[name]
 
     def _give_up(self, problem: str) -> Any:
         if problem not in self.problems:

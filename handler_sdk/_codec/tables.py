@@ -54,7 +54,7 @@ def write(table: Any) -> File:
 
 
 def read(file: File, cls: type) -> Any:
-    """The file is mapped into memory. Only pandas copies it, since its frames can be changed in place."""
+    """Pyarrow maps the file into memory. A pandas frame is a copy of that, since it can be changed in place."""
     library = _import(_library(cls))
     try:
         if _library(cls) == "polars":

@@ -12,6 +12,7 @@ import pytest
 from pydantic import Base64Bytes, Field
 
 from handler_sdk._codec.functions import ArgumentsRefused, TypedFunction
+from handler_sdk._codec.names import Names
 
 MODULE = """
     from __future__ import annotations
@@ -94,6 +95,20 @@ def test_names_imported_for_type_checkers_are_resolved_without_changing_the_modu
     assert [*bound.values()] == [module.Job(day), module.Tool(DAY), day, (DAY,), sys.modules["shapes"].Square(2)]
     assert json.loads(typed.result.encode(module.resolved(**bound))) == {"job": {"labels": {"day": "2026-05-04"}}}
     assert not {"dt", "Labels", "Square"} & vars(module).keys()
+
+
+def test_a_name_in_an_alias_that_is_evaluated_late_is_resolved(module):
+    class TypeAliasType:
+        """What the `type` statement makes, which Python 3.11 lacks."""
+
+        __module__ = "annotated"
+        __value__ = property(lambda self: eval("Job | Square", vars(module)))
+
+    names = Names()
+    names.resolve(TypeAliasType(), {})
+
+    assert [record.__name__ for record in names.records] == ["Square", "Job"]
+    assert "Square" not in vars(module)
 
 
 def test_a_name_that_cannot_be_resolved_costs_only_its_own_check_and_is_reported(module):
