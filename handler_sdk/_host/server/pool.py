@@ -16,7 +16,6 @@ from handler_sdk._registry import HandlerId
 
 _MOST_AHEAD = 4
 """Idle workers, each with other libraries imported."""
-_NO_FORK = "each try will start a new process instead of forking one: this system's libraries are not safe to fork"
 
 
 class Pool:
@@ -72,11 +71,12 @@ class Pool:
         if import_timeout:
             self.import_limit = import_timeout + KILL_AFTER_TIMEOUT + 10 * (time.monotonic() - began)
         self.reuses_workers = isolation == "shared"
+        # Other systems' own libraries are not safe to use after a fork.
         self._can_fork = USES_LINUX and isolation != "spawn"
         self._unforkable = frozenset(loaded.hazards)
         if isolation in ("fork", ""):
-            notices = [hazard_notice(file, hazard, self.bundle.roots[0]) for file, hazard in loaded.hazards.items()]
-            description["notices"] = notices if USES_LINUX else [_NO_FORK]
+            root = self.bundle.roots[0]
+            description["notices"] = [hazard_notice(file, hazard, root) for file, hazard in loaded.hazards.items()]
         if loaded.hazards or not self._can_fork:
             self._end_fork_server()
         if not self._can_fork:

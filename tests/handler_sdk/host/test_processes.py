@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from handler_sdk._host import USES_LINUX
 from tests.project import eventually
 
 ISOLATIONS = ["fork", "spawn", "shared"]
@@ -169,7 +170,7 @@ def test_unseeded_generators_differ_between_tries_and_seeded_ones_do_not(project
     assert fixed == fixed_again
     assert fixed[0] == random.Random(7).random()
     assert [one == other for one, other in zip(first, second, strict=True)] == [True, False, False]
-    assert ["other.py" in notice for notice in host.description.notices] == [True]
+    assert ["other.py" in notice for notice in host.description.notices] == ([True] if USES_LINUX else [])
 
 
 @pytest.mark.parametrize("isolation", ISOLATIONS)
