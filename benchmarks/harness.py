@@ -2,11 +2,12 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,6 +64,12 @@ def measure(folder: Path, *command: str | Path) -> Measured:
     if status:
         raise RuntimeError(f"{command} failed:\n{log.read_text()[-3000:]}{printed[-3000:]}")
     return Measured(seconds, float(result.read_text()) if result.exists() else 0, printed)
+
+
+def in_turns(*sides: Callable[[], float], turns: int = REPEATS) -> list[float]:
+    """The median of each side. They take turns, so that a drift in the machine's speed meets them all."""
+    figures = [[side() for side in sides] for _ in range(turns)]
+    return [statistics.median(column) for column in zip(*figures, strict=True)]
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

@@ -31,6 +31,10 @@ def stubs(isolation: str) -> Launch:
     return launch
 
 
+def portable(folder: Path, shape: str, size: int) -> list[str | Path]:
+    return ["env", "TASK_COORDINATOR_PORTABLE=1", *stubs("fork")(folder, shape, size)]
+
+
 def plain(folder: Path, shape: str, size: int) -> list[str | Path]:
     workloads.write_plain(folder, shape, size)
     return [*COORDINATOR, "run", "work", "--bundle", "dags"]
@@ -50,6 +54,7 @@ ENGINES = (
     Engine("Stub, `fork`", True, 1000, stubs("fork"), True),
     Engine("Stub, `shared`", False, 1000, stubs("shared")),
     Engine("Stub, `spawn`", True, 20, stubs("spawn")),
+    Engine("Stub, with nothing that only Linux has", True, 20, portable, True),
     Engine("Plain `@task`, `fork`", True, 100, plain, True),
     Engine("Airflow `dag.test()`", False, 50, dag_test, True),
     Engine("Dagster, in process, no store", False, 200, peer("dagster", "in-memory")),

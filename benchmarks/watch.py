@@ -1,5 +1,6 @@
-"""How long `check --watch` takes to answer an edit, from the write to the report, with a large bundle loaded."""
+"""How long `check --watch` and the language server take to answer an edit in a large bundle, beside a cold check."""
 
+import asyncio
 import json
 import statistics
 import subprocess
@@ -8,7 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.bundles import DAGS, STUBS, write_bundle
-from benchmarks.harness import COORDINATOR, environment, print_table, scratch
+from benchmarks.editor import editor_edits
+from benchmarks.harness import COORDINATOR, environment, measure, print_table, scratch
 
 _PAUSE_SECONDS = 0.3
 """Between edits, as a person would leave."""
@@ -18,7 +20,6 @@ def main() -> None:
     with scratch() as folder:
         write_bundle(folder / "dags")
         command = [*COORDINATOR, "check", "--watch", "--format", "json"]
-        began = time.perf_counter()
         with subprocess.Popen(
             command, cwd=folder, env=environment(folder), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
         ) as watch:
@@ -26,17 +27,26 @@ def main() -> None:
             try:
                 _expect(watch.stdout, is_broken=False)
                 timings = {
-                    "First check": [time.perf_counter() - began],
-                    "Edit to a YAML Dag": _edits(watch.stdout, folder / "dags", "dag_{}.yaml", 15),
-                    "Edit to a Python handler": _edits(watch.stdout, folder / "dags", "handlers_{}.py", 2),
+                    "A YAML edit, under `--watch`": _edits(watch.stdout, folder / "dags", "dag_{}.yaml", 15),
+                    "A Python edit, under `--watch`": _edits(watch.stdout, folder / "dags", "handlers_{}.py", 4),
                 }
             finally:
                 watch.terminate()
-    print(f"`check --watch` with {DAGS} Dags and {DAGS * STUBS:,} handlers\n")
+        timings["A YAML edit, in an editor"] = asyncio.run(editor_edits(folder, "dag_{}.yaml", 15))
+        timings["A Python edit, in an editor"] = asyncio.run(editor_edits(folder, "handlers_{}.py", 4))
+        timings["A cold `check`"] = [measure(folder, *COORDINATOR, "check").seconds for _ in range(5)]
+    cold = statistics.median(timings["A cold `check`"])
+    print(f"With {DAGS} Dags and {DAGS * STUBS:,} handlers\n")
     print_table(
-        ["Answer to", "Times", "Median", "Slowest"],
+        ["Answer to", "Times", "Median", "Slowest", "Share of a cold check"],
         [
-            [name, str(len(seconds)), f"{statistics.median(seconds):.2f} s", f"{max(seconds):.2f} s"]
+            [
+                name,
+                str(len(seconds)),
+                f"{statistics.median(seconds):.3f} s",
+                f"{max(seconds):.3f} s",
+                f"{statistics.median(seconds) / cold:.3f}",
+            ]
             for name, seconds in timings.items()
         ],
     )

@@ -1,0 +1,61 @@
+"""A suite of 20 tests of a TaskFlow Dag of 10 tasks, with the `dag_project` fixture and with `dag.test()`."""
+
+import sys
+
+from benchmarks.harness import in_turns, measure, print_table, scratch
+
+_DAG = """\
+from airflow.sdk import DAG, task
+
+@task
+def start(params=None) -> int:
+    return params["first"]
+
+@task
+def add(value: int) -> int:
+    return value + 1
+
+with DAG("work", params={"first": 0}) as dag:
+    value = start()
+    for _ in range(9):
+        value = add(value)
+"""
+_WITH_THE_FIXTURE = """\
+import pytest
+
+@pytest.mark.parametrize("first", range(20))
+def test_it(dag_project, first):
+    assert dag_project.run("work", conf={"first": first}).task("add__8").return_value == first + 9
+"""
+_WITH_DAG_TEST = """\
+import pytest
+from work import dag
+
+@pytest.mark.parametrize("first", range(20))
+def test_it(first):
+    run = dag.test(run_conf={"first": first})
+    assert run.get_task_instance("add__8").xcom_pull(task_ids="add__8") == first + 9
+"""
+
+
+def main() -> None:
+    """Airflow's database is made beforehand, and that is not timed."""
+    with scratch() as folder:
+        (folder / "dags").mkdir()
+        (folder / "dags/work.py").write_text(_DAG)
+        (folder / "test_fixture.py").write_text(_WITH_THE_FIXTURE)
+        (folder / "test_airflow.py").write_text(_WITH_DAG_TEST)
+        measure(folder, sys.executable, "-m", "airflow", "db", "migrate")
+
+        def suite(file: str) -> float:
+            return measure(folder, sys.executable, "-m", "pytest", "--quiet", file).seconds
+
+        ours, theirs = in_turns(lambda: suite("test_fixture.py"), lambda: suite("test_airflow.py"))
+    print_table(
+        ["20 tests of a Dag of 10 tasks", "Whole command", "Ratio"],
+        [["`dag_project`", f"{ours:.1f} s", "1"], ["`dag.test()`", f"{theirs:.1f} s", f"{theirs / ours:.1f}"]],
+    )
+
+
+if __name__ == "__main__":
+    main()
