@@ -1,8 +1,12 @@
 import re
 import subprocess
+import sys
+from pathlib import Path
 
+import click
 import pytest
 
+from coordinator.cli import group
 from tests.project import REPOSITORY
 
 PAGES = subprocess.check_output(["git", "ls-files", "*.md"], cwd=REPOSITORY, text=True).split()
@@ -28,3 +32,35 @@ def test_the_readme_shows_the_diagnostic_that_its_mistake_gives(project):
 
     shown = re.search(r"^error\[.*?(?=```)", (REPOSITORY / "README.md").read_text(), re.MULTILINE | re.DOTALL)[0]
     assert shown in result.stdout + result.stderr
+
+
+def test_the_tutorial_does_what_it_says(project):
+    """A block is saved under the file name that was last mentioned. In a command's output, `...` is anything."""
+    env = project.env | {"PATH": f"{Path(sys.executable).parent}:{project.env['PATH']}"}
+    env |= {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    page, commands = (REPOSITORY / "docs/tutorial.md").read_text(), 0
+    for prose, language, block in re.findall(r"(.*?)```(\w+)\n(.*?)```", page, re.DOTALL):
+        files = re.findall(r"`([\w/]+\.(?:py|yaml))`", prose)
+        if language in ("python", "yaml"):
+            project.write(files[-1], block)
+        elif language == "diff":
+            old, new = (line[1:] for line in block.splitlines())
+            text = (project.root / files[-1]).read_text()
+            assert old in text
+            project.write(files[-1], text.replace(old, new))
+        for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.MULTILINE):
+            output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            printed = subprocess.run(command, shell=True, cwd=project.root, env=env, **output).stdout
+            pattern = ".*".join(map(re.escape, re.split(r"\s*\.\.\.\s*", shown.strip())))
+            assert re.fullmatch(pattern, printed.strip(), re.DOTALL), f"{command}\n{printed}"
+            commands += 1
+    assert commands == page.count("\n$ ")
+
+
+def test_every_command_and_option_is_in_the_reference():
+    page = (REPOSITORY / "docs/reference/commands.md").read_text()
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        assert f"\n## {name}\n" in page
+        options = (each for each in group.get_command(context, name).params if isinstance(each, click.Option))
+        assert [option.opts[0] for option in options if not option.hidden and option.opts[0] not in page] == []
