@@ -23,6 +23,7 @@ _COMMANDS = (
     "resume",
     "handlers",
     "stubs",
+    "contract",
     "graph",
     "serve",
     "lsp",

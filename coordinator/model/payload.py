@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -108,10 +108,15 @@ def _untagged(record: dict[str, Any]) -> Any:
         zone = zone[0] if isinstance(zone, list) else zone
         if zone is None:
             return datetime.fromtimestamp(data["timestamp"]).isoformat()
-        tzinfo = (
-            UTC if zone == "UTC" else timezone(timedelta(seconds=zone)) if isinstance(zone, int) else ZoneInfo(zone)
-        )
-        return datetime.fromtimestamp(data["timestamp"], tzinfo).isoformat()
+        return datetime.fromtimestamp(data["timestamp"], _zone(zone)).isoformat()
     if kind == "timedelta" and isinstance(data, int | float):
         return f"{'-' * (data < 0)}PT{f'{abs(data):.6f}'.rstrip('0').rstrip('.')}S"
     return data
+
+
+def _zone(zone: Any) -> tzinfo:
+    """Airflow writes a name, an offset in seconds, or for a `datetime.timezone` nothing. The instant is kept anyway."""
+    try:
+        return timezone(timedelta(seconds=zone)) if isinstance(zone, int) else ZoneInfo(zone)
+    except (ValueError, LookupError, TypeError, OSError):
+        return UTC
