@@ -151,6 +151,16 @@ def test_an_id_that_is_a_name_keeps_it_and_the_others_make_way():
     assert '@task.stub(task_id="a.b")\ndef a_b2(' in source
 
 
+def test_a_named_handler_that_python_cannot_name_is_selected_by_a_param():
+    handler = Handler(HandlerId(None, "send.mail"), Signature("send", {}, True), Location("h.go"), "go", "dags")
+
+    source = stub_module(None, [Stub(handler, "h.go")])
+
+    assert source.startswith('"""The stubs of the named handlers,')
+    assert '@task.stub(task_id="send.mail", params={"task_handler": "send.mail"})' in source
+    assert "task group" not in source
+
+
 def test_text_from_handlers_stays_text():
     tree = ast.parse(stub_module(HOSTILE, AWKWARD).encode())
     texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]

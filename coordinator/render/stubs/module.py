@@ -57,7 +57,8 @@ class _Typed:
     returns: Type
 
 
-def stub_module(dag_id: str, stubs: Sequence[Stub]) -> str:
+def stub_module(dag_id: str | None, stubs: Sequence[Stub]) -> str:
+    """With no Dag id, the stubs are those of named handlers."""
     names, annotations = Namespace(_RESERVED), Annotations()
     functions = {}
     # An id that is already a name keeps it, ahead of the ids that are made into names.
@@ -79,14 +80,15 @@ def _with_types(stub: Stub, annotations: Annotations) -> _Typed:
     return _Typed(stub, parameters, annotations.add(SchemaView.of(signature.returns), f"{task_id} result", task_id))
 
 
-def _head(dag_id: str, body: str) -> str:
+def _head(dag_id: str | None, body: str) -> str:
     preamble = [text for name, text in {"Arg": _ARG, "OMITTED": _OMITTED}.items() if name in _words(body)]
     used = _words("\n".join([*preamble, body]))
     typing = [name for name in _FROM_TYPING if name in used]
     imports = f"from airflow.sdk import {'XComArg, ' * ('XComArg' in used)}task"
     if files := [name for name in ("File", "MediaType") if name in used]:
         imports += f"\nfrom handler_sdk import {', '.join(files)}"
-    summary = f"The stubs of Dag `{quoted(dag_id)[1:-1]}`, from `coordinator stubs`. Regenerate; do not edit."
+    owner = "the named handlers" if dag_id is None else f"Dag `{quoted(dag_id)[1:-1]}`"
+    summary = f"The stubs of {owner}, from `coordinator stubs`. Regenerate; do not edit."
     parts = [
         f'"""{summary}"""',
         '# mypy: disable-error-code="empty-body"',
@@ -121,6 +123,8 @@ def _function(typed: _Typed, name: str, names: Namespace) -> list[str]:
         blocks.append(typed_dict(record, unnamed, {key for key in unnamed if parameters[key].required}))
         declared.append(f"**{Namespace(parameters).claim('arguments')}: Unpack[{record}]")
     settings = [f"task_id={quoted(handler.id.name)}"] * (name != handler.id.name)
+    if handler.id.dag_id is None and name != handler.id.name:
+        settings.append(f'params={{"task_handler": {quoted(handler.id.name)}}}')
     settings += [f"queue={quoted(stub.queue)}"] if stub.queue else []
     lines = [
         _wrapped("@task.stub", settings, "") if settings else "@task.stub",
@@ -142,7 +146,7 @@ def _description(stub: Stub) -> str:
     handler = stub.handler
     text = f"Handled by `{handler.signature.name}` in {stub.file}."
     group, _, own_id = handler.id.name.rpartition(".")
-    if group and own_id:
+    if group and own_id and handler.id.dag_id is not None:
         text += f"\n\nInside the task group `{group}`, call it with `.override(task_id={own_id!r})`."
     return text
 
