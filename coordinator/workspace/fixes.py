@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def fix_all(check: Callable[[], Sequence[Diagnostic]], may_edit: Callable[[Path]
     """The fixes that were made. `check` checks the files as they are now, and is last called after the last edit.
 
     A function or a template may serve several Dags, and a name that is wrong for one may be right for another. So an
-    edit is kept only if it brings no new diagnostic to its line.
+    edit is kept only if it removes its mistake, and brings no new diagnostic to its line.
     """
     made: list[Fix] = []
     tried: set[tuple[str, int | None, str]] = set()
@@ -54,7 +54,7 @@ def _certain_fixes(diagnostics: Iterable[Diagnostic], may_edit: Callable[[Path],
     return [fix for fix in undisputed if fix.is_certain and _NEEDS_NO_QUOTING.fullmatch(fix.new)]
 
 
-def _harmful(fixes: list[Fix], before: Iterable[Diagnostic], after: Iterable[Diagnostic]) -> list[Fix]:
+def _harmful(fixes: list[Fix], before: Sequence[Diagnostic], after: Sequence[Diagnostic]) -> list[Fix]:
     def gist(diagnostic: Diagnostic) -> object:
         return diagnostic.file, diagnostic.line, diagnostic.message, diagnostic.dag_id, diagnostic.task_id
 
@@ -62,7 +62,16 @@ def _harmful(fixes: list[Fix], before: Iterable[Diagnostic], after: Iterable[Dia
     new = [diagnostic for diagnostic in after if gist(diagnostic) not in known]
     lines = {(diagnostic.file, diagnostic.line) for diagnostic in new}
     files = {diagnostic.file for diagnostic in new if diagnostic.code in _BREAKS_A_FILE}
-    return [fix for fix in fixes if fix.location.file in files or (fix.location.file, fix.location.line) in lines]
+    fewer = _suggestions(before) - _suggestions(after)
+    return [
+        fix
+        for fix in fixes
+        if fix.location.file in files or (fix.location.file, fix.location.line) in lines or not fewer[fix.old, fix.new]
+    ]
+
+
+def _suggestions(diagnostics: Iterable[Diagnostic]) -> Counter[tuple[str, str]]:
+    return Counter((diagnostic.fix.old, diagnostic.fix.new) for diagnostic in diagnostics if diagnostic.fix)
 
 
 def _write(originals: dict[str, bytes], fixes: list[Fix]) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from coordinator.model.diagnostics import Location
@@ -15,6 +16,8 @@ class Region:
 
     location: Location
     last_line: int
+    start: Location | None = None
+    """Where to look from, if that is not `location`."""
 
     @classmethod
     def of_yaml(cls, key: Location) -> "Region":
@@ -35,22 +38,28 @@ class Region:
 
     @property
     def text(self) -> str:
-        lines = _lines(self.location.file)[(self.location.line or 1) - 1 : self.last_line]
-        return "\n".join(lines)[(self.location.column or 1) - 1 :]
+        start = self.start or self.location
+        lines = _lines(start.file)[(start.line or 1) - 1 : self.last_line]
+        return "\n".join(lines)[(start.column or 1) - 1 :]
 
     def quoted(self, name: str) -> Mention:
         """Text that is a whole literal, or the name of a keyword argument or a YAML key."""
         word = re.escape(name)
-        literal = rf"""(?<=["']){word}(?=["'])"""
+        literal = rf"""(?<=["'])(?<!\btask_id=.){word}(?=["'])"""
         bare = rf"(?<![\w./-]){word}(?![\w./-])" if self._is_yaml else rf"(?<![\w.]){word}(?=\s*=[^=])"
         found = self.inside(literal, len(name)) or self.inside(bare, len(name)) or self.anywhere(literal, len(name))
         return Mention(name, found or self.location)
 
-    def inside(self, pattern: str, width: int, skip: int = 0) -> Location | None:
-        """The first match within the region. `skip` and `width` pick a part of it."""
+    def from_keyword(self, name: str) -> "Region":
+        """The rest of a call from one of its keyword arguments, or all of it if that is not written there."""
+        start = self.inside(rf"(?<![\w.]){re.escape(name)}\s*=(?!=)", len(name))
+        return replace(self, start=start) if start else self
+
+    def inside(self, pattern: str, width: int, skip: int = 0, index: int = 0) -> Location | None:
+        """A match within the region, by default the first. `skip` and `width` pick a part of it."""
         text = self.text
-        match = re.search(pattern, text)
-        return place_in(text, match.start() + skip, width, self.location) if match else None
+        match = next(islice(re.finditer(pattern, text), index, None), None)
+        return place_in(text, match.start() + skip, width, self.start or self.location) if match else None
 
     def anywhere(self, pattern: str, width: int, skip: int = 0) -> Location | None:
         """The only match in the region's file, as for a value that a constant holds."""

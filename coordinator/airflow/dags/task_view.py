@@ -58,7 +58,7 @@ class TaskView:
         """Where an argument was written."""
         if self.call and name in self.call.argument_locations:
             return Region.of_yaml(self.call.argument_locations[name])
-        return self.region
+        return self.region.from_keyword(name)
 
     def expansions(self) -> Iterator[Mapping[str, Any] | None]:
         """What `.expand()` adds to the arguments: each item of each list, or each row. None if it cannot be seen."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +14,7 @@ from airflow.sdk import DAG
 
 from coordinator.airflow.compat import inspection
 from coordinator.airflow.dags.jinja_trees import Path as NamePath
-from coordinator.airflow.dags.jinja_trees import References, Word, read_references
+from coordinator.airflow.dags.jinja_trees import References, Spelling, Word, read_references
 from coordinator.airflow.dags.regions import Region, place_in
 from coordinator.model.diagnostics import Location
 from coordinator.model.facts import Mention, Pull, Reads, TemplateFacts, Vocabulary
@@ -42,10 +43,11 @@ class Text:
         line_start = self.value.rfind("\n", 0, start) + 1
         line = self.value[line_start:].partition("\n")[0]
         tag_start = max(tag[0], line_start)
-        in_line = re.escape(self.value[tag_start : tag[1]].partition("\n")[0])
+        written = self.value[tag_start : tag[1]].partition("\n")[0]
+        in_line, earlier = re.escape(written), self.value.count(written, 0, tag_start)
         indent = len(line) - len(line.lstrip())
         return (
-            self.region.inside(in_line, end - start, start - tag_start)
+            self.region.inside(in_line, end - start, start - tag_start, earlier)
             or self.region.anywhere(re.escape(line.strip()), end - start, start - line_start - indent)
             or self.region.anywhere(in_line, end - start, start - tag_start)
             or self.region.location
@@ -140,8 +142,12 @@ class TemplateReader:
             found.syntax_errors.append(Mention(str(references.message), self._place_of_line(text, references.lineno)))
             return
 
+        seen: Counter[tuple[str, int, Spelling]] = Counter()
+
         def mention(word: Word) -> Mention:
-            return Mention(word.text, self._place_of_word(text, word), word.is_conditional)
+            key = word.text, word.line, word.spelling
+            seen[key] += 1
+            return Mention(word.text, self._place_of_word(text, word, seen[key] - 1), word.is_conditional)
 
         settled = settled | references.settled
         found.names += (mention(word) for word in references.names if (word.text,) not in settled)
@@ -166,14 +172,14 @@ class TemplateReader:
                 self._parsed[source] = error
         return self._parsed[source]
 
-    def _place_of_word(self, text: Text, word: Word) -> Location:
+    def _place_of_word(self, text: Text, word: Word, earlier: int) -> Location:
+        """`earlier` is how many times its line has had that word already."""
         written = re.compile(rf"{word.spelling.value}({re.escape(word.text)})(?!\w|=[^=])")
         line_start = _start_of_line(text.value, word.line)
-        for tag in self._tag.finditer(text.value):
-            if tag.end() > line_start and (
-                match := written.search(text.value, max(tag.start(), line_start), tag.end())
-            ):
-                return text.place(*match.span(1), tag.span())
+        tags = (tag.span() for tag in self._tag.finditer(text.value))
+        found = ((m, tag) for tag in tags for m in written.finditer(text.value, max(tag[0], line_start), tag[1]))
+        for match, tag in islice(found, earlier, None):
+            return text.place(*match.span(1), tag)
         return text.region.location
 
     def _place_of_line(self, text: Text, number: int) -> Location:

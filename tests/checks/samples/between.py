@@ -25,6 +25,11 @@ with DAG("links"):
     Trigger(task_id="f", trigger_dag_id="sales_us"), Trigger(task_id="g", trigger_dag_id="weekly_report")
     Sensor(task_id="h", external_dag_id="daily_report", external_task_id="orders")  # <- unknown-external-task orders
     Sensor(task_id="i", external_dag_id="daily_report", external_task_group_id="load")  # <- unknown-external-task load
+    Sensor(
+        task_id="loads.order",
+        external_dag_id="daily_report",
+        external_task_id="loads.order",  # <- unknown-external-task loads.order
+    )
     Sensor(task_id="j", external_dag_id="daily_report", external_task_ids=["loads.orders", "only_when_deployed"])
     Sensor(task_id="k", external_dag_id="another_team", external_task_id="anything")
 

@@ -53,6 +53,7 @@ with DAG("template_names", params={"region": "eu"}):
             echo {{ ds is devisibleby 2 }}  # <- unknown-template-name devisibleby
             echo {{ params["regoin"] }}  # <- undeclared-param regoin
             echo {{ params.shop }}  # <- undeclared-param shop
+            echo {{ params.shop }}  # <- undeclared-param shop
         """,
         env={"DAY": "{{ ds | ds_nodsh }}"},  # <- unknown-template-name ds_nodsh
     )
