@@ -238,7 +238,7 @@ class Analysis:
                 self.unknown_classes = unknown_classes
             if is_conditional:
                 slot = _custom(slot)
-            if member.get("may_be_confused") or (place.has_own_init and not member.get("is_read_by_pydantic", True)):
+            if _may_be_lost(member, place):
                 self.can_be_misread = True
                 slot = Slot(slot.forms, must_be_equal=True)
             form.fields[name] = slot
@@ -252,6 +252,15 @@ class Analysis:
 def form_of_model(cls: Any) -> Form:
     """How a model is written where no annotation names it."""
     return Analysis(Tree.of(dict(cls.__pydantic_core_schema__))).root.forms[0]
+
+
+def _may_be_lost(field: Node, place: _Place) -> bool:
+    """Whether a field may be read as its default or another field's value, in spite of what `building` does."""
+    if field.get("may_be_confused") or field.get("init") is False:
+        return True
+    if place.has_own_init and not field.get("is_read_by_pydantic", True):
+        return True
+    return place.is_in_model and bool(field.get("is_unknown_to_models"))
 
 
 def _custom(slot: Slot, serializer: Any = None) -> Slot:

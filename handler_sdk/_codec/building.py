@@ -87,6 +87,7 @@ class _Adapter:
             inner = known.get("schema") or self._late_nodes.get((record["cls"], late.name), nodes.ANY)
             optional = {"type": "default", "schema": inner, "default_factory": lambda: _NOT_SENT}
             fields[late.name] = known | {"schema": optional, "init": True, "kw_only": True, "is_late": True}
+            fields[late.name]["is_unknown_to_models"] = "schema" not in known
         return nodes.with_fields(node, fields)
 
 
@@ -140,6 +141,8 @@ def _with_keys(node: Node, config: dict[str, Any]) -> Node:
             "is_read_by_pydantic": [written[name]] in paths[name],
             "may_be_confused": [written[name]] not in paths[name] + added or any(p[0] in others for p in paths[name]),
         }
+        if [written[name]] in added and (own_keys := [path[0] for path in paths[name] if len(path) == 1]):
+            adapted[name]["renamed"] = {written[name]: own_keys[0]}
         if "validation_alias" in field or added:
             adapted[name]["validation_alias"] = paths[name] + added
     extra = node.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")

@@ -24,17 +24,20 @@ def compare(sent: Any, read: Any, slot: Slot) -> None:
             raise ValueRefused.at(path, f"a `{names[0]}` would arrive as a `{names[1]}`: {_TAG_THEM}")
 
 
-def refuse_drift(read: Any, read_again: Any, slot: Slot, serializers: list[Any]) -> None:
-    """Raises `ValueRefused` where one of `serializers` changes a value on every trip, as one that scales it does.
-
-    One that rounds, or that a validator undoes, has nothing more to change the second time.
-    """
-    for path, once, twice, place in _pairs(read, read_again, slot, ()):
-        is_watched = any(form.serializer in serializers for form in place.forms_of(type(once)))
-        is_comparable = any("__eq__" in vars(cls) for cls in type(once).__mro__[:-1])
-        is_close = isinstance(once, float) and isinstance(twice, float) and math.isclose(once, twice)
-        if is_watched and is_comparable and not is_close and _differ(once, twice):
+def refuse_drift(sent: Any, read: Any, slot: Slot, serializers: list[Any]) -> None:
+    """Raises `ValueRefused` where one of `serializers` has changed a value."""
+    for path, part, read_part, place in _pairs(sent, read, slot, ()):
+        if any(form.serializer in serializers for form in place.forms_of(type(part))) and _differ(part, read_part):
             raise ValueRefused.at(path, "a serializer changes the value, and no validator changes it back; add one")
+
+
+def is_same_json(one: Any, other: Any) -> bool:
+    """Apart from the last digits of a float, and the order of a list, which may have been a set."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(is_same_json(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        return all(map(is_same_json, one, other)) or sorted(map(repr, one)) == sorted(map(repr, other))
+    return math.isclose(one, other) if isinstance(one, float) and isinstance(other, float) else bool(one == other)
 
 
 def _pairs(sent: Any, read: Any, slot: Slot, path: Path) -> Iterator[tuple[Path, Any, Any, Slot]]:

@@ -175,7 +175,18 @@ class _ForReading(Rewriter):
         inner = {"type": "tagged-union", "choices": choices, "discriminator": _mode_of}
         call = _call_before if node["type"] == "function-before" else _call_wrap
         function = node["function"] | {"function": functools.partial(call, node["function"]["function"])}
-        return {"type": node["type"], "function": function, "schema": inner}
+        called = {"type": node["type"], "function": function, "schema": inner}
+        renamed = self._renamed_keys(node)
+        return nodes.before(functools.partial(_rename_keys, renamed), called) if renamed else called
+
+    def _renamed_keys(self, node: Node) -> dict[str, str]:
+        """For the record under a validator: the key that the validator expects, by the key that is written."""
+        seen = set()
+        while node["type"] not in nodes.FIELD_LISTS and id(node) not in seen:
+            seen.add(id(node))
+            node = self._tree.definitions[node["schema_ref"]] if "schema_ref" in node else node.get("schema", node)
+        fields = nodes.fields_of(node).values() if node["type"] in nodes.FIELD_LISTS else ()
+        return {written: expected for field in fields for written, expected in field.get("renamed", {}).items()}
 
     def _json_or_its_value(self, inner: Node, mode: str) -> Node:
         """`Json[...]` reads JSON text, but is written as the value in that text."""
@@ -219,6 +230,12 @@ def _valid_as_json(validator: SchemaValidator, value: Any) -> Any:
 def _drop_keys(keys: list[str], record: Any) -> Any:
     """Computed fields are written, but a record that is closed would refuse them."""
     return {key: value for key, value in record.items() if key not in keys} if isinstance(record, dict) else record
+
+
+def _rename_keys(renamed: dict[str, str], record: Any) -> Any:
+    if not isinstance(record, dict):
+        return record
+    return {key if renamed.get(key, key) in record else renamed[key]: value for key, value in record.items()}
 
 
 def _lookup(node: Node) -> Node | None:

@@ -10,7 +10,7 @@ from typing import Any, Never, NoReturn
 from handler_sdk._codec import schemas
 from handler_sdk._codec.analysis import Analysis
 from handler_sdk._codec.building import build_tree
-from handler_sdk._codec.comparing import compare, refuse_drift
+from handler_sdk._codec.comparing import compare, is_same_json, refuse_drift
 from handler_sdk._codec.errors import ValueRefused
 from handler_sdk._codec.file_types import open_references
 from handler_sdk._codec.forms import UNTYPED
@@ -98,16 +98,17 @@ class _TypedCodec(Codec):
             raise
         if analysis.can_be_misread:
             compare(value, read, analysis.root)
-        if taken:
-            self._refuse_drift(read, taken)
+        if taken and not self._is_written_as(read, text):
+            refuse_drift(value, read, analysis.root, taken)
         return text
 
-    def _refuse_drift(self, read: Any, serializers: list[Any]) -> None:
+    def _is_written_as(self, read: Any, text: bytes) -> bool:
+        """A serializer that rounds, or that a validator undoes, has nothing more to change on a second trip."""
         try:
-            read_again = self.decode(self._writer.write(read, self._analysis.root))
-        except Exception:
-            return  # The second trip is only a test, which this type does not allow.
-        refuse_drift(read, read_again, self._analysis.root, serializers)
+            again = self._writer.write(read, self._analysis.root)
+        except ValueRefused:
+            return False
+        return again == text or is_same_json(json.loads(again), json.loads(text))
 
     def mark_as_taken(self) -> None:
         _taken_serializers.extend(own for own in self._analysis.serializers if own not in _taken_serializers)

@@ -5,7 +5,7 @@ import io
 import ipaddress
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, Flag, IntEnum, IntFlag
@@ -194,6 +194,24 @@ class WithInit(BaseModel):
         super().__init__(**values)
 
 
+class Rebuilt(BaseModel):
+    retry_count: int = Field(0, serialization_alias="retryCount")
+
+    @model_validator(mode="before")
+    @classmethod
+    def keep_known(cls, data):
+        return {"retry_count": data.get("retry_count", 0)}
+
+
+@dataclass
+class Seeded:
+    seed: InitVar[int] = 1
+    state: int = field(init=False, default=0)
+
+    def __post_init__(self, seed):
+        self.state = seed
+
+
 class Sku(str):
     pass
 
@@ -214,6 +232,7 @@ CROSSING = [
     (*instance_of(model(data=(Json[list[date]], ...)), data='["2026-05-04"]'), {"data": ["2026-05-04"]}),
     (*instance_of(model({"extra": "allow"}, n=(int, ...)), n=1, more=[2]), {"n": 1, "more": [2]}),
     (*instance_of(RootModel[list[date]], root=[DAY]), ["2026-05-04"]),
+    (list[Rebuilt], [Rebuilt(retry_count=5)], [{"retryCount": 5}]),
     (Policy, Policy(5), {"retryCount": 5}),
     (Renamed, {"retry_count": 5}, {"retryCount": 5}),
     (Plot, Plot(since=DAY), {"since": "2026-05-04", "year": 2026}),
@@ -319,6 +338,11 @@ RING.children += [Branch(2, [RING]) for _ in range(1000)]
         (tuple[int, int], (1,), "missing"),
         (date, datetime(2026, 5, 4), "valid date"),
         (Any, [io.BytesIO()], "an open file; return a `File`"),
+        (Seeded, Seeded(7), "`state`, the value would not arrive"),
+        (
+            *instance_of(model(of=(Basket, ...)), of=filled(Basket("Ann"), items=[DAY])),
+            "`of.items`, the value would not",
+        ),
         (int, True, "valid integer"),
         (Any, LOOP, "Circular|holds itself"),
         (Branch, RING, "Circular|holds itself"),
@@ -375,12 +399,21 @@ def test_a_serializer_that_nothing_undoes_is_refused_once_a_handler_takes_its_ty
     gauge = model(level=(scaled, ...))
     assert codec_for(list[gauge]).encode([gauge(level=0.25)]) == b'[{"level":25.0}]'
 
-    def consumer(one: gauge, other: rounded, third: Percent): ...
+    class Shouted(BaseModel):
+        n: int = 0
+
+        @pydantic.model_serializer
+        def shout(self):
+            return {"N": self.n}
+
+    def consumer(one: gauge, other: rounded, third: Percent, fourth: Shouted): ...
 
     TypedFunction(consumer)
 
     with pytest.raises(ValueRefused, match=r"`\[0\].level`, a serializer changes the value"):
         codec_for(list[gauge]).encode([gauge(level=0.25)])
+    with pytest.raises(ValueRefused, match="a serializer changes the value"):
+        codec_for(Shouted).encode(Shouted(n=5))
     assert json.loads(codec_for(tuple[rounded, Percent]).encode((0.33, 0.07))) == [0.3, pytest.approx(7)]
 
 
