@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import inspect
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from handler_sdk import _files
@@ -42,6 +42,7 @@ def taking_files(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        args, kwargs = tuple(map(_fetched, args)), {name: _fetched(value) for name, value in kwargs.items()}
         # Reading the annotations takes time, and most tasks are given no file.
         if not _holds_files([args, kwargs]):
             return function(*args, **kwargs)
@@ -72,6 +73,12 @@ def _as_one_of(classes: frozenset[type], part: Any) -> Any:
     # What is mapped into memory outlives its file.
     with tempfile.TemporaryDirectory() as folder, _files.writing_to(folder):
         return tables.read(tables.write(part), wanted[0])
+
+
+def _fetched(value: Any) -> Any:
+    """Airflow gives the results of a mapped task as a lazy sequence. If they start with a file, they become a list."""
+    is_lazy = isinstance(value, Sequence) and not isinstance(value, list | tuple | str | bytes)
+    return list(value) if is_lazy and len(value) and _holds_files(value[0]) else value
 
 
 def _holds_files(value: Any) -> bool:

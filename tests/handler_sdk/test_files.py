@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import UserList
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -213,7 +214,7 @@ def test_a_plain_task_gives_and_takes_tables(orders, tmp_path):
     untouched = [{"n": 1}]
     stored = store_files({"frame": TABLES[pd.DataFrame], "rest": (File(orders), untouched)}, str(tmp_path / "out"))
     frame = stored["frame"]
-    rows, raw, anything = task([frame, open_files(frame)], frame, anything=stored)
+    rows, raw, anything = task(UserList([frame, open_files(frame)]), frame, anything=stored)
 
     assert stored["rest"][1] is untouched
     assert Path(frame["$file"]).is_relative_to(tmp_path / "out")
