@@ -98,6 +98,7 @@ type DescribeResponse struct {
 	LoadErrors      []*LoadError           `protobuf:"bytes,5,rep,name=load_errors,json=loadErrors,proto3" json:"load_errors,omitempty"`
 	IsolatesTries   bool                   `protobuf:"varint,6,opt,name=isolates_tries,json=isolatesTries,proto3" json:"isolates_tries,omitempty"`
 	Notices         []string               `protobuf:"bytes,7,rep,name=notices,proto3" json:"notices,omitempty"`
+	ImportedFiles   []string               `protobuf:"bytes,8,rep,name=imported_files,json=importedFiles,proto3" json:"imported_files,omitempty"`
 	Extension       []byte                 `protobuf:"bytes,15,opt,name=extension,proto3" json:"extension,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
@@ -178,6 +179,13 @@ func (x *DescribeResponse) GetIsolatesTries() bool {
 func (x *DescribeResponse) GetNotices() []string {
 	if x != nil {
 		return x.Notices
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetImportedFiles() []string {
+	if x != nil {
+		return x.ImportedFiles
 	}
 	return nil
 }
@@ -967,6 +975,7 @@ type Request struct {
 	//	*Request_GetXcom
 	//	*Request_SetXcom
 	//	*Request_MaskSecret
+	//	*Request_PauseTimeout
 	//	*Request_Extension
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -1062,6 +1071,15 @@ func (x *Request) GetMaskSecret() string {
 	return ""
 }
 
+func (x *Request) GetPauseTimeout() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_PauseTimeout); ok {
+			return x.PauseTimeout
+		}
+	}
+	return false
+}
+
 func (x *Request) GetExtension() []byte {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Extension); ok {
@@ -1095,6 +1113,10 @@ type Request_MaskSecret struct {
 	MaskSecret string `protobuf:"bytes,6,opt,name=mask_secret,json=maskSecret,proto3,oneof"`
 }
 
+type Request_PauseTimeout struct {
+	PauseTimeout bool `protobuf:"varint,7,opt,name=pause_timeout,json=pauseTimeout,proto3,oneof"`
+}
+
 type Request_Extension struct {
 	Extension []byte `protobuf:"bytes,15,opt,name=extension,proto3,oneof"`
 }
@@ -1108,6 +1130,8 @@ func (*Request_GetXcom) isRequest_Kind() {}
 func (*Request_SetXcom) isRequest_Kind() {}
 
 func (*Request_MaskSecret) isRequest_Kind() {}
+
+func (*Request_PauseTimeout) isRequest_Kind() {}
 
 func (*Request_Extension) isRequest_Kind() {}
 
@@ -1708,7 +1732,7 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\x05files\x18\x01 \x03(\tR\x05files\x124\n" +
 	"\x16import_timeout_seconds\x18\x02 \x01(\x01R\x14importTimeoutSeconds\x12\x1c\n" +
 	"\tisolation\x18\x03 \x01(\tR\tisolation\x12\x1c\n" +
-	"\textension\x18\x0f \x01(\fR\textension\"\xc3\x02\n" +
+	"\textension\x18\x0f \x01(\fR\textension\"\xea\x02\n" +
 	"\x10DescribeResponse\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12\x1a\n" +
 	"\blanguage\x18\x02 \x01(\tR\blanguage\x12\x10\n" +
@@ -1717,7 +1741,8 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\vload_errors\x18\x05 \x03(\v2\x1d.taskcoordinator.v1.LoadErrorR\n" +
 	"loadErrors\x12%\n" +
 	"\x0eisolates_tries\x18\x06 \x01(\bR\risolatesTries\x12\x18\n" +
-	"\anotices\x18\a \x03(\tR\anotices\x12\x1c\n" +
+	"\anotices\x18\a \x03(\tR\anotices\x12%\n" +
+	"\x0eimported_files\x18\b \x03(\tR\rimportedFiles\x12\x1c\n" +
 	"\textension\x18\x0f \x01(\fR\textension\"\xc6\x02\n" +
 	"\aHandler\x12\x15\n" +
 	"\x06dag_id\x18\x01 \x01(\tR\x05dagId\x12\x17\n" +
@@ -1785,7 +1810,7 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\x03log\x18\x01 \x01(\fH\x00R\x03log\x127\n" +
 	"\arequest\x18\x02 \x01(\v2\x1b.taskcoordinator.v1.RequestH\x00R\arequest\x127\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x1b.taskcoordinator.v1.OutcomeH\x00R\aoutcomeB\x06\n" +
-	"\x04kind\"\xa6\x02\n" +
+	"\x04kind\"\xcd\x02\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\fget_variable\x18\x02 \x01(\tH\x00R\vgetVariable\x12'\n" +
@@ -1793,7 +1818,8 @@ const file_taskcoordinator_v1_host_proto_rawDesc = "" +
 	"\bget_xcom\x18\x04 \x01(\v2\x1b.taskcoordinator.v1.GetXComH\x00R\agetXcom\x128\n" +
 	"\bset_xcom\x18\x05 \x01(\v2\x1b.taskcoordinator.v1.SetXComH\x00R\asetXcom\x12!\n" +
 	"\vmask_secret\x18\x06 \x01(\tH\x00R\n" +
-	"maskSecret\x12\x1e\n" +
+	"maskSecret\x12%\n" +
+	"\rpause_timeout\x18\a \x01(\bH\x00R\fpauseTimeout\x12\x1e\n" +
 	"\textension\x18\x0f \x01(\fH\x00R\textensionB\x06\n" +
 	"\x04kind\"d\n" +
 	"\aGetXCom\x12\x17\n" +
@@ -1938,6 +1964,7 @@ func file_taskcoordinator_v1_host_proto_init() {
 		(*Request_GetXcom)(nil),
 		(*Request_SetXcom)(nil),
 		(*Request_MaskSecret)(nil),
+		(*Request_PauseTimeout)(nil),
 		(*Request_Extension)(nil),
 	}
 	file_taskcoordinator_v1_host_proto_msgTypes[12].OneofWrappers = []any{}
