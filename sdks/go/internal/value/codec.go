@@ -84,11 +84,17 @@ func (f Field) Decode(text []byte, schema *jsonschema.Schema, record any) error 
 }
 
 // encodeTime sends a time in UTC if its offset has seconds, as old local times do. RFC 3339 would drop them.
-func encodeTime(tokens *jsontext.Encoder, instant time.Time) error {
-	if _, offset := instant.Zone(); offset%60 == 0 {
-		return errors.ErrUnsupported
+// It writes every other time too, which spares so common a type the method guards.
+func encodeTime(tokens *jsontext.Encoder, given *time.Time) error {
+	instant := *given
+	if _, offset := instant.Zone(); offset%60 != 0 {
+		instant = instant.UTC()
 	}
-	return json.MarshalEncode(tokens, instant.UTC())
+	text, err := instant.AppendText(append(tokens.AvailableBuffer(), '"'))
+	if err != nil {
+		return err
+	}
+	return tokens.WriteValue(append(text, '"'))
 }
 
 // decodeUntypedInteger keeps an integer in an `any` from being rounded to a float64.

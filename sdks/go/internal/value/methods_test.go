@@ -83,6 +83,8 @@ func TestAValueThatWouldArriveChangedIsRefusedWithItsPlace(t *testing.T) {
 		{timestamp{}, `["0001-01-01T00:00:00Z"]`},
 		{labelled{Name: "a"}, `["a"]`},
 		{boxed[int]{Content: 1}, `[1]`},
+		{(*time.Time)(nil), `[null]`},
+		{map[time.Time]int{time.Unix(0, 5).UTC(): 1}, `[{"1970-01-01T00:00:00.000000005Z":1}]`},
 		{(*percent)(nil), `[null]`},
 		{permille(0.25), `[250]`}, // which no handler here takes
 		{level(2), `["level 2"]`}, // which a handler here would refuse
