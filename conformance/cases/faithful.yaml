@@ -58,3 +58,10 @@ reads and writes a type in its own form:
   execute: halve
   arguments: {share: 50}
   expect: {value: {share: 25.0, fraction: 0.25}}
+
+never passes on a value that its own type would misread:
+  execute: echo_gauge
+  arguments: {gauge: {level: 0.25}}
+  expect:
+    - value: {level: 0.25}
+    - failure: {retryable: false, mentions: [level]}
