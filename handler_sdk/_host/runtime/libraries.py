@@ -44,7 +44,10 @@ def preload(wanted: Preload) -> None:
 def until_user_code(imports: Imports) -> Iterator[tuple[str, tuple[str, ...]]]:
     """The statements before the first that imports anything but a library."""
     for name, taken in imports:
-        spec = importlib.util.find_spec(name.partition(".")[0])
+        try:
+            spec = importlib.util.find_spec(name.partition(".")[0])
+        except ValueError:
+            return
         places = spec and ([spec.origin] if spec.origin else [f"{p}/" for p in spec.submodule_search_locations or ()])
         if not places or not all(map(is_library, places)):
             return

@@ -47,8 +47,10 @@ def _apply(action: Callable[[Any], object], writers: list[Any]) -> OSError | Non
 def _writers() -> list[Any]:
     """Open file objects, and others that close themselves when Python exits, such as a `ZipFile`."""
     objects = gc.get_objects()
-    kinds = {kind for kind in set(map(type, objects)) if _closes_itself(kind)}
-    found = [one for one in objects if type(one) in kinds] if kinds else []
+    # By `id`, since a metaclass can make its classes unhashable.
+    kinds = {id(kind): kind for kind in map(type, objects)}
+    wanted = {number for number, kind in kinds.items() if _closes_itself(kind)}
+    found = [one for one in objects if id(type(one)) in wanted] if wanted else []
     streams = [one for one in found if isinstance(one, _Stream) and _writes_a_file(one)]
     others = [one for one in found if not isinstance(one, _Stream)]
     return streams + others if others and (streams or _is_writing_a_file()) else streams

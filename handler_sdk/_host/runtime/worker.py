@@ -50,10 +50,13 @@ def configure_logging() -> None:
 
 def _run_try(program: Program, front: Pipe, start: Message) -> Message:
     os.environ[_session.PARENT_VARIABLE] = start["address"]
-    if start["must_import"]:
-        _import_for(program, start["steps"])
-        front.send(READY)
-    program.importer.enter_archive_of(start["steps"])
+    try:
+        if start["must_import"]:
+            _import_for(program, start["steps"])
+            front.send(READY)
+        program.importer.enter_archive_of(start["steps"])
+    except Exception as error:
+        return failure(f"the task's code could not be loaded: {tracebacks.summarise(error)}", retryable=True)
     earlier = [] if start["is_last"] else ending.already_running()
     channel = Channel(start["address"], front, start)
     pause_timeout = functools.partial(_pause_timeout, channel, start)
