@@ -11,7 +11,7 @@ from uuid import UUID
 from pydantic_core import to_jsonable_python
 
 from handler_sdk._codec import nodes
-from handler_sdk._codec.forms import SECRETS, UNKNOWN_JSON, UNTYPED, Form, Slot
+from handler_sdk._codec.forms import UNKNOWN_JSON, UNTYPED, Form, Slot, secret_classes
 from handler_sdk._codec.nodes import Node, Tree
 
 _SCALARS: dict[str, tuple[type, str]] = {
@@ -70,7 +70,7 @@ class Analysis:
     def _slot(self, node: Node, place: _Place) -> Slot:
         if nodes.is_secret(node):
             self.may_be_one_way = True
-            return Slot([Form("secret", cls, "string") for cls in SECRETS])
+            return Slot([Form("secret", cls, "string") for cls in secret_classes()])
         if node.get("serialization", {}).get("type") == "any":
             self.has_checks = True
             return UNTYPED

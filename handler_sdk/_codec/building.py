@@ -8,7 +8,6 @@ from typing import Any, is_typeddict
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic._internal import _decorators, _generate_schema
-from pydantic.dataclasses import is_pydantic_dataclass, rebuild_dataclass
 
 from handler_sdk._codec import attrs_classes, foreign_classes, nodes
 from handler_sdk._codec.names import Names
@@ -48,7 +47,9 @@ def _complete(record: type, found: dict[str, Any]) -> None:
     """A model with a name that it could not resolve cannot even be constructed."""
     if issubclass(record, BaseModel):
         record.model_rebuild(raise_errors=False, _types_namespace=found)
-    elif is_pydantic_dataclass(record):
+    elif "__pydantic_complete__" in vars(record):
+        from pydantic.dataclasses import rebuild_dataclass
+
         rebuild_dataclass(record, raise_errors=False, _types_namespace=found)
 
 

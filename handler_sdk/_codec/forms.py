@@ -1,12 +1,10 @@
 """Which Python classes a type holds, and where. `analysis` works them out."""
 
+import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import Secret, SecretBytes, SecretStr
-
-SECRETS = (SecretStr, SecretBytes, Secret)
 UNKNOWN_JSON = "unknown"
 
 
@@ -59,3 +57,9 @@ class Slot:
 
 UNTYPED: Slot = Slot()
 UNTYPED.forms.append(Form("any", object))
+
+
+def secret_classes() -> tuple[type, ...]:
+    """Pydantic's. Their module is slow to import, and nothing is a secret until something else has imported it."""
+    module = sys.modules.get("pydantic.types")
+    return (module.SecretStr, module.SecretBytes, module.Secret) if module else ()

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic.fields import FieldInfo
-
 from handler_sdk._codec import tables
 from handler_sdk._codec.names import ANNOTATION_OPTIONS, Names
 from handler_sdk._codec.values import Codec, ValueRefused, codec_for
@@ -30,8 +28,8 @@ class _Parameter:
     codec: Codec
     default: Any
     """Python's own, or `Parameter.empty`."""
-    field: FieldInfo | None
-    """A pydantic `Field` that has the default in place of Python."""
+    field: Any
+    """A pydantic `Field` that has the default in place of Python, or None."""
 
     @property
     def is_required(self) -> bool:
@@ -126,10 +124,10 @@ class TypedFunction:
     def _parameter(self, parameter: inspect.Parameter) -> _Parameter:
         annotation, names = self._resolve(parameter.annotation)
         default = parameter.default
-        if isinstance(default, FieldInfo):
+        if _is_field(default):
             annotation, default = Annotated[annotation, default], parameter.empty
         marks = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
-        fields = [mark for mark in marks if isinstance(mark, FieldInfo) and not mark.is_required()]
+        fields = [mark for mark in marks if _is_field(mark) and not mark.is_required()]
         what = f"the parameter `{parameter.name}`"
         read = _Parameter(
             self._codec(what, annotation, names), default, fields[-1] if fields and default is parameter.empty else None
@@ -154,6 +152,12 @@ class TypedFunction:
 
     def _warn(self, what: str, problem: str) -> None:
         self._warnings.append(f"in {what} of `{self.name}`, {problem}, so plain JSON is passed there, unchecked")
+
+
+def _is_field(value: Any) -> bool:
+    """Whether pydantic's `Field` made a value. A handler with simple types never needs its slow module."""
+    module = sys.modules.get("pydantic.fields")
+    return module is not None and isinstance(value, module.FieldInfo)
 
 
 def _enclosed_by(function: Any) -> Iterator[tuple[str, Any]]:

@@ -24,7 +24,7 @@ from handler_sdk import _files
 from handler_sdk._codec import attrs_classes
 from handler_sdk._codec.analysis import form_of_model
 from handler_sdk._codec.errors import Path, ValueRefused
-from handler_sdk._codec.forms import SECRETS, UNTYPED, Form, Slot
+from handler_sdk._codec.forms import UNTYPED, Form, Slot, secret_classes
 
 _LISTS = (list, tuple, set, frozenset, collections.deque)
 _INSTEAD_OF_A_SECRET = "pass the id of a connection or a variable instead"
@@ -201,7 +201,7 @@ class Survey:
             column.refuse("two keys are the same as text, which is all that JSON has for keys", _has_colliding_keys)
 
     def _untyped(self, cls: Any, column: _Column) -> None:
-        if issubclass(cls, SECRETS):
+        if issubclass(cls, secret_classes()):
             column.refuse(f"there is a secret, and results are stored in clear; {_INSTEAD_OF_A_SECRET}")
         elif cls.__module__ == "numpy" and hasattr(cls, "tolist") and not issubclass(cls, float | str):
             column.refuse(_TOO_FINE, lambda value: value.dtype.kind in "mM" and value.dtype.name.endswith("[ns]"))
