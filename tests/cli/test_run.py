@@ -146,7 +146,7 @@ def test_only_shared_isolation_keeps_globals(project, isolation, second):
         ("file = open('seven')", "int(file.read())", "seven"),
     ],
 )
-def test_an_import_that_a_fork_would_break_falls_back_to_spawn_with_a_notice(project, at_import, in_task, cause):
+def test_an_import_that_a_fork_would_break_is_repeated_for_each_try_with_a_notice(project, at_import, in_task, cause):
     project.write("seven", "7")
     project.dag("tasks: [{id: a, run: {}}, {id: b, needs: [a], run: {}}]")
     project.handlers(f"""

@@ -46,7 +46,7 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     # Otherwise each worker's first collection copies every page that holds an object.
     gc.freeze()
     if load.role is Role.WORK:
-        worker.warm_up()
+        worker.rehearse()
         worker.work(program, front)
     worker.configure_logging()
     measuring.save_coverage()
@@ -156,6 +156,7 @@ class _ForkServer:
             # Not while loading, so that a check does not pay for it.
             self._is_warm = True
             self._program.warm_up()
+            worker.rehearse()
             gc.freeze()
         if pid := os.fork():
             # If the worker wrote this and died first, its exit code would be read as a process id, and signalled.

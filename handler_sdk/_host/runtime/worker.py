@@ -18,6 +18,8 @@ from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.program import Program
 from handler_sdk._registry import HandlerId
 
+_REHEARSALS = 20
+
 
 def work(program: Program, front: Pipe) -> NoReturn:
     cancelling.spare_children()
@@ -34,13 +36,20 @@ def work(program: Program, front: Pipe) -> NoReturn:
     ending.leave()
 
 
-def warm_up() -> None:
-    """Have pydantic import the parts of itself that any handler needs, while there is no try to keep waiting."""
+def rehearse() -> None:
+    """Call a handler of our own, so that the imports and caches that any try needs are ready before the first.
 
-    def sample(items: list[int]) -> dict[str, float]:
-        raise NotImplementedError
+    Python also rewrites code as it grows hot, and a fork would have to copy each page that it changed.
+    """
 
-    TypedFunction(sample).bind({"items": b"[]"})
+    def sample(items: list[int], name: str) -> dict[str, int]:
+        return {name: len(items)}
+
+    typed = TypedFunction(sample)
+    start = {"context": {"params": b"", "conf": b""}, "file_folder": "", "max_value_bytes": 0}
+    for _ in range(_REHEARSALS):
+        with contextlib.closing(Channel("", None, start)) as channel, _session.activated(channel):
+            _call(typed, channel, {"items": b"[1]", "name": b'"count"'})
 
 
 def configure_logging() -> None:
