@@ -59,9 +59,13 @@ class PlainTaskChecker:
         if function and not function.gives_the_result:
             return set()
         types = {branch.type for branch in self._flow.result_of(producer.task_id).branches()}
-        if types == {ANY} and function:
-            types = {returned.type for returned in function.body.returns} or {"null"}
-        return types
+        if not function:
+            return types
+        returned = {returned.type for returned in function.body.returns}
+        # Nothing holds a plain task to its annotation, and a wrong `-> None` is common.
+        if types in ({ANY}, {"null"}):
+            return returned or {"null"}
+        return types | (returned - {ANY})
 
     def _literal(self, task: Task, name: str, value: Any, schema: Schema) -> Iterator[Diagnostic]:
         for violation in violations(name, value, schema):

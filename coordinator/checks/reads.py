@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from coordinator.checks.graph import Graph
 from coordinator.checks.keys import Keys
@@ -41,12 +42,12 @@ class ReadChecker:
                 if not is_ordinary and (hint := instead_of_removed(parameter.name)):
                     message = f"`{parameter.name}` is always None, since Airflow 3 removed it from the context"
                     yield Diagnostic(Code.REMOVED_CONTEXT_KEY, message, parameter.location, str(hint))
-        yield from self.check(task, Reads(pulls=reads.pulls) if "params" in function.given else reads)
+        yield from self._check_body(task, Reads(pulls=reads.pulls) if "params" in function.given else reads)
 
     def check_handler(self, task: Task, body: Body) -> Iterator[Diagnostic]:
         keys = (key for key in body.reads.names if instead_of_removed(key.name) or near_miss(key.name, _HANDLER_KEYS))
         yield from _context_keys(keys, _HANDLER_KEYS, is_complete=True)
-        yield from self.check(task, body.reads)
+        yield from self._check_body(task, body.reads)
 
     def check(self, task: Task, reads: Reads) -> Iterator[Diagnostic]:
         """The params and the pulls."""
@@ -55,8 +56,19 @@ class ReadChecker:
         for pull in reads.pulls:
             yield from self._pull(task, pull)
 
+    def _check_body(self, task: Task, reads: Reads) -> Iterator[Diagnostic]:
+        """Where only triggers start a Dag, its code often takes from `params` what their `conf` gives."""
+        dag = self._dag
+        if not (dag.facts.is_scheduled or dag.timetable or dag.options.get("schedule")):
+            declared = self._declared_params(task)
+            reads = replace(reads, params=tuple(param for param in reads.params if near_miss(param.name, declared)))
+        yield from self.check(task, reads)
+
+    def _declared_params(self, task: Task) -> dict[str, None]:
+        return dict.fromkeys([*self._dag.params, *self._dag.param_schemas, *task.params])
+
     def _param(self, task: Task, param: Mention) -> Iterator[Diagnostic]:
-        declared = dict.fromkeys([*self._dag.params, *self._dag.param_schemas, *task.params])
+        declared = self._declared_params(task)
         if param.name in declared or self._dag.facts.of(task.task_id).may_have_more_params:
             return
         hint = did_you_mean(param.name, declared)

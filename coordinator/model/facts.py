@@ -168,6 +168,7 @@ class DagFacts:
     usable_default_args: tuple[str, ...] = ()
     """What its tasks take and `default_args` does not set. Empty unless some key is unused."""
     awaited_assets: tuple[AssetMention, ...] = ()
+    is_scheduled: bool = False
     serialization_error: Mention | None = None
     """With Airflow's message as its name."""
 

@@ -44,7 +44,7 @@ def test_fix_mends_what_is_certain_and_keeps_every_other_byte(project):
 from handler_sdk import *
 @task_handler
 def load(region: str = "us", limit: int = 1):
-    return "é", get_current_context()["params"]["%s"], get_current_context()["params"]["county_name"]
+    return "é", get_current_context()["params"]["%s"], get_current_context()["params"]["countries"]
 """
     dag = project.write("kept/d.yaml", saved(first_line % ("regoin", "limt") + rest))
     handlers = project.write("dags/handlers.py", saved(body % "contry"))

@@ -56,6 +56,7 @@ def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mappi
             tuple(map(region.quoted, unused)),
             usable,
             tuple(assets_among(inspection.awaited_assets(dag), region)),
+            type(dag.timetable).__name__ != "NullTimetable",
             serialization_error(dag, region),
         )
     except Exception:

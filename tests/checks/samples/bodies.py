@@ -49,7 +49,14 @@ def polls(ti):
 @task
 def last(): ...
 
-with DAG("bodies", params={"region": "eu"}):
+@task
+def takes_its_conf(params):
+    return params["file_name"], params["regions"]  # <- undeclared-param regions
+
+with DAG("only_triggered", params={"region": "eu"}):
+    takes_its_conf()
+
+with DAG("bodies", schedule="@daily", params={"region": "eu"}):
     first() >> [wrong(), right(table="t"), own_names({"anything": 1})] >> last()
     polls()
     PythonOperator(task_id="short", python_callable=lambda **c: c["run_di"])  # <- unknown-context-key run_di

@@ -1,5 +1,6 @@
 $schema: https://airflow.apache.org/schemas/dag/2026-10-30.json
 dag_id: in_yaml
+schedule: "@daily"
 params: {region: eu}
 tasks:
   - id: marked

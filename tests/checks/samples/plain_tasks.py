@@ -38,6 +38,10 @@ def rows() -> list[Row]: ...
 @task
 def row() -> Row: ...
 @task
+def says_none() -> None: return sorted([1])
+@task
+def says_text() -> str: return ["a"]
+@task
 def untyped_number(): return 3
 @task
 @retrying
@@ -79,6 +83,7 @@ with DAG("mapping"):
     pair.expand(shop=untyped_number())  # <- unmappable-result
     pair.expand(shop=only_shop(1))  # <- unmappable-result
     pair.expand(shop=texts()), pair.expand(shop=wrapped()), pair.expand(shop=number.expand(n=[1]))
+    pair.expand(shop=says_none()), pair.expand(shop=says_text())
     pair.expand(size=[1])  # <- call-mismatch
     pair.expand_kwargs([{"shop": "a", "sise": 1}])  # <- call-mismatch sise
     pair.expand_kwargs([{"shop": "a"}, {"size": 1}])  # <- call-mismatch
