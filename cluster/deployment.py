@@ -1,4 +1,7 @@
-"""Airflow's API server, scheduler and Dag processor, two Celery workers, and `coordinator serve`."""
+"""Airflow's API server, scheduler and Dag processor, two Celery workers, and `coordinator serve`.
+
+The scheduler also has a LocalExecutor, for the tasks that ask for it.
+"""
 
 import contextlib
 import fcntl
@@ -23,14 +26,19 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 AIRFLOW = "3.3.2"
 
 _LOCAL_BUNDLE = "airflow.dag_processing.bundles.local.LocalDagBundle"
+_FIRST_QUEUE = "served"
+"""The first worker takes this besides `default`, so that a routed queue can have `coordinator serve`."""
 _SECOND_QUEUE = "other"
+_S3_PROVIDER = "apache-airflow-providers-amazon[s3fs]"
 _SETTINGS = {
     "api.host": "127.0.0.1",
     "api.workers": "1",
     "celery.worker_concurrency": "3",
     "core.dags_are_paused_at_creation": "False",
-    "core.executor": "CeleryExecutor",
+    "core.executor": "CeleryExecutor,LocalExecutor",
     "core.load_examples": "False",
+    # LocalExecutor starts this many processes.
+    "core.parallelism": "8",
     "core.simple_auth_manager_users": "admin:admin",
     "celery.sync_parallelism": "1",
     # Airflow 3.3 ignores this, and loads YAML through each bundle's loader file.
@@ -61,6 +69,7 @@ def running(
 ) -> Iterator[Cluster]:
     """`settings` are Airflow's, by `section.key`. Relative paths in `config` are read from the working directory."""
     postgres, redis = stores.find_programs()
+    minio = shutil.which("minio")
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(_claimed(REPOSITORY / ".cluster"))
         home = folder / "airflow"
@@ -70,10 +79,10 @@ def running(
         processes = Processes(folder / "logs")
         stack.callback(_stop, processes)
         announce(f"installing Airflow {airflow}; the logs are in {folder / 'logs'}")
-        programs = _install(processes, folder / f"venv-{airflow}", airflow)
+        programs = _install(processes, folder / f"venv-{airflow}", airflow, [_S3_PROVIDER] if minio else [])
 
         announce("starting PostgreSQL and Redis")
-        password, (api_port, postgres_port, redis_port) = secrets.token_hex(12), stores.free_ports(3)
+        password, (api_port, postgres_port, redis_port, minio_port) = secrets.token_hex(12), stores.free_ports(4)
         url = f"http://127.0.0.1:{api_port}"
         database = stores.start_postgres(processes, postgres, data, postgres_port, secrets.token_hex(12))
         (home / "passwords.json").write_text(json.dumps({"admin": password}))
@@ -93,6 +102,12 @@ def running(
             "database.sql_alchemy_conn": f"postgresql+psycopg2://{database}",
         }
         env = _environment(home, programs, {**_SETTINGS, **own, **(settings or {})})
+        if minio:
+            announce("starting MinIO, for the files that tasks hand to each other")
+            env |= stores.start_minio(processes, minio, home, minio_port, secrets.token_hex(12))
+        else:
+            announce("`minio` is not on PATH, so files are kept in a folder")
+            env["AIRFLOW__COORDINATOR__FILE_STORE"] = (home / "files").as_uri()
 
         announce("creating Airflow's tables, and building and checking the bundles")
         report = _prepare(processes, programs, env, home / "check.json")
@@ -127,24 +142,32 @@ def _read_config(config: Path | None, bundles: Sequence[Path]) -> tuple[list[Any
         settings.get("sdk", "queue_to_coordinator"),
     )
     added = [{"name": path.name, "classpath": _LOCAL_BUNDLE, "kwargs": {"path": str(path)}} for path in bundles]
-    queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default"}
+    queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default", _FIRST_QUEUE}
     return [*(settings.parse_json(listed) if listed else ()), *added], sorted(queues)
 
 
-def _install(processes: Processes, venv: Path, airflow: str) -> Path:
+def _install(processes: Processes, venv: Path, airflow: str, others: Sequence[str]) -> Path:
     """The folder of the programs. This package is installed anew each time, as a user would install it."""
     if not shutil.which("uv"):
         raise ClusterError("`uv` is not installed: run `pip install uv`")
     processes.run("venv", "uv", "venv", "--allow-existing", "--python", sys.executable, venv, env=os.environ)
-    packages = (f"apache-airflow[celery,git,postgres,redis,sqlite]=={airflow}", "psycopg2-binary", REPOSITORY)
+    packages = (
+        f"apache-airflow[celery,git,postgres,redis,sqlite]=={airflow}",
+        "psycopg2-binary",
+        "pandas",
+        "pyarrow",
+        REPOSITORY,
+    )
     options = ("--python", venv / "bin/python", "--compile-bytecode", "--reinstall-package=task-coordinator")
-    processes.run("install", "uv", "pip", "install", *options, *packages, env=os.environ)
+    processes.run("install", "uv", "pip", "install", *options, *packages, *others, env=os.environ)
     return venv / "bin"
 
 
 def _environment(home: Path, programs: Path, settings: Mapping[str, str]) -> dict[str, str]:
     """None of the caller's own Airflow configuration gets through."""
-    env = {k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW__", "AIRFLOW_CONFIG", "PYTHONPATH"))}
+    env = {
+        k: v for k, v in os.environ.items() if not k.startswith(("AIRFLOW__", "AIRFLOW_CONFIG", "AWS_", "PYTHONPATH"))
+    }
     env |= {f"AIRFLOW__{name.replace('.', '__')}".upper(): value for name, value in settings.items()}
     return env | {
         "AIRFLOW_HOME": str(home),
@@ -172,9 +195,12 @@ def _start_airflow(processes: Processes, programs: Path, env: dict[str, str], qu
     processes.start("api-server", airflow, "api-server", env=env)
     processes.start("scheduler", airflow, "scheduler", "--skip-serve-logs", env=env)
     processes.start("dag-processor", airflow, "dag-processor", env=env)
-    # The second worker stands for a node without `coordinator serve`.
-    alone = env | {"AIRFLOW__COORDINATOR__SOCKET": str(scratch / "absent.sock")}
-    for name, served, own in (("worker-1", "default", env), ("worker-2", ",".join(queues), alone)):
+    # The second worker stands for another node, which has its own copies of the bundles and no `coordinator serve`.
+    alone = env | {
+        "AIRFLOW__COORDINATOR__SOCKET": str(scratch / "absent.sock"),
+        "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": f"{env['AIRFLOW_HOME']}/bundles-of-worker-2",
+    }
+    for name, served, own in (("worker-1", f"default,{_FIRST_QUEUE}", env), ("worker-2", ",".join(queues), alone)):
         options = (f"--queues={served}", f"--celery-hostname={name}@localhost", f"--pid={scratch / name}.pid")
         quiet = ("--skip-serve-logs", "--without-mingle", "--without-gossip")
         processes.start(name, airflow, "celery", "worker", *options, *quiet, env=own)

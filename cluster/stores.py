@@ -1,16 +1,19 @@
-"""PostgreSQL and Redis, with data that lasts only as long as the cluster."""
+"""PostgreSQL, Redis and MinIO, with data that lasts only as long as the cluster."""
 
+import json
 import os
 import pwd
 import shutil
 import socket
 import subprocess
+import urllib.request
 from pathlib import Path
 from typing import Any
 
 from cluster.processes import ClusterError, Processes
 
 _DEBIAN_POSTGRES = Path("/usr/lib/postgresql")
+_BUCKET = "files"
 
 
 def find_programs() -> tuple[Path, Path]:
@@ -55,3 +58,34 @@ def start_redis(processes: Processes, program: Path, folder: Path, port: int, pa
     (folder / "redis.conf").write_text(f'bind 127.0.0.1\nport {port}\nsave ""\nrequirepass {password}\n')
     processes.start("redis", program, "redis.conf", env=os.environ, cwd=folder)
     return f"redis://:{password}@127.0.0.1:{port}/0"
+
+
+def start_minio(processes: Processes, program: str, folder: Path, port: int, password: str) -> dict[str, str]:
+    """An S3-compatible server. The result is the environment that makes Airflow keep handlers' files in it."""
+    (folder / "objects" / _BUCKET).mkdir(parents=True)
+    env = {
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": "airflow",
+        "MINIO_ROOT_PASSWORD": password,
+        "MINIO_BROWSER": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_UPDATE": "off",
+    }
+    address = f"127.0.0.1:{port}"
+    processes.start("minio", program, "server", "--quiet", "--address", address, "objects", env=env, cwd=folder)
+    processes.wait_for("MinIO", lambda: _answers(f"http://{address}/minio/health/cluster"))
+    extra = {"endpoint_url": f"http://{address}", "region_name": "us-east-1"}
+    connection = {"conn_type": "aws", "login": "airflow", "password": password, "extra": extra}
+    return {
+        "AIRFLOW_CONN_MINIO": json.dumps(connection),
+        "AIRFLOW__COORDINATOR__FILE_STORE": f"s3://minio@{_BUCKET}/airflow",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+
+
+def _answers(url: str) -> bool:
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5).close()
+    except OSError:
+        return False
+    return True

@@ -2,20 +2,25 @@
 
 import json
 import os
+import re
 import signal
 import stat
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from coordinator.hosts import bundle_hosts
+from coordinator.hosts.daemon import bundle as bundle_module
+from coordinator.hosts.daemon import changes
 from coordinator.hosts.daemon import client as client_module
 from coordinator.hosts.daemon.client import Client, NoAnswer
 from coordinator.hosts.daemon.framing import BundleRef
 from coordinator.hosts.execution import Execution, failed
 from coordinator.model.contract import HandlerId
-from coordinator.model.limits import Limits
+from coordinator.readers.config.airflow_cfg import Settings
 from handler_sdk._protocol import host_pb2 as pb
 from tests.project import eventually
 
@@ -31,7 +36,7 @@ HANDLERS = """
         return VERSION
 
     @handler
-    def wait():
+    def wait(unused: (int if (WORK / "another_signature").exists() else str) = None):
         (WORK / "waiting").write_text(str(os.getpid()))
         while not (WORK / "go").exists():
             time.sleep(0.02)
@@ -43,7 +48,7 @@ class Node:
     def __init__(self, project, socket):
         self.project = project
         self.socket = socket
-        self.place = BundleRef("dags-folder", str(project.root / "dags"), "glob", Limits())
+        self.place = BundleRef.of("dags-folder", project.root / "dags", Settings(None, {}), project.root)
         self.client = Client()
         self.write("one")
 
@@ -97,7 +102,7 @@ def threads(project):
 
 def test_parses_and_tasks_share_one_import_of_the_bundle(node, threads):
     node.serve()
-    described = node.client.describe(node.socket, node.place, print)
+    described = node.client.describe(node.socket, node.place, print).contract
     assert [handler.id.name for handler in described.handlers] == ["version", "wait"]
     assert list(threads.map(lambda _: node.result("version", Client()), range(16))) == ["one"] * 16
     assert len(node.importers()) == 1
@@ -146,6 +151,7 @@ def test_cancelling_stops_the_handler_and_spares_the_host(node, threads, project
     node.client.cancel()
     assert running.result().failure.message == "the try was cancelled"
     eventually(lambda: handler not in project.processes())
+    node.client.reset()
     assert node.result("version") == "one"
     assert len(node.importers()) == 1
 
@@ -222,3 +228,111 @@ def test_a_misspelt_bundle_name_stops_it_from_starting(node, project):
     result = project.text("serve")
     assert result.status == 2
     assert "did you mean `dags-folder`?" in result.stderr
+
+
+def test_it_logs_each_try_and_lists_its_hosts(node, project):
+    down = project.json("serve", "--status")
+    assert (down.status, down.report["process_id"]) == (1, None)
+    assert "No such file" in down.diagnostics[0]["message"]
+    server = node.serve()
+    node.result("version")
+    line = r'^\d{4}-\d\d-\d\dT[\d:.]+\+00:00 try dag_id="d" task_id="version" .* outcome="success" seconds=[\d.]+$'
+    assert len(re.findall(line, node.log(), re.MULTILINE)) == 1
+    up = project.json("serve", "--status")
+    assert (up.status, up.report["process_id"]) == (0, server.pid)
+    ((host,),) = [bundle["hosts"] for bundle in up.report["bundles"]]
+    assert (host["handlers"], host["errors"]) == (2, 0)
+    assert host["process_ids"][0] in project.processes()
+    assert "  handlers.py: handlers: 2, errors: 0" in project.text("serve", "--status").stdout
+
+
+def test_the_hosts_of_an_old_commit_stop_long_before_those_of_the_one_that_new_runs_use(node, project):
+    node.serve("--idle", "20")
+    old, new = (msgspec.structs.replace(node.place, version=version) for version in ("old", "new"))
+    node.client.describe(node.socket, new, print)
+    node.client.prefer(node.socket, new)
+    node.client.describe(node.socket, old, print)
+    eventually(lambda: "stopped the idle hosts of `dags-folder` at commit old" in node.log())
+    assert "stopped the idle hosts of `dags-folder` at commit new" not in node.log()
+
+
+def test_a_task_does_not_wait_for_the_build_of_another_host(node, project, threads):
+    project.write(
+        "dags/slow/handler-host.yaml", "build: touch ../../building; while test -e ../../hold; do sleep 0.1; done"
+    )
+    project.handlers("@handler\ndef other(): ...", "dags/slow/other.py")
+    node.serve()
+    hold = project.write("hold", "")
+    (project.root / "building").unlink()
+    project.write("dags/slow/source.txt", "edited")
+    eventually((project.root / "building").exists)
+    try:
+        assert threads.submit(node.result, "version").result(60) == "one"
+    finally:
+        hold.unlink()
+
+
+def test_without_serve_a_later_task_starts_only_its_own_host_and_an_edit_ends_that(node, project):
+    neighbour = "import pathlib\npathlib.Path(__file__).parents[1].joinpath('neighbour').touch()\n"
+    project.handlers(neighbour + "@handler\ndef other(): ...", "dags/neighbour.py")
+    assert node.result("version") == "one"
+    node.client.close()
+    (project.root / "neighbour").unlink()
+    assert node.result("version") == "one"
+    node.client.close()
+    assert not (project.root / "neighbour").exists()
+    project.handlers("@handler\ndef version(): ...", "dags/neighbour.py")
+    with node.client.borrow(node.socket, node.place, [HandlerId("d", "version")], print) as host:
+        assert len(host.contract.handlers) == 2
+
+
+def test_a_task_reads_no_folder_of_a_bundle_that_has_not_changed(node, monkeypatch):
+    def borrow():
+        with bundle.borrow([HandlerId("d", "version")]) as (_, host):
+            return host
+
+    bundle = bundle_module.ServedBundle(node.place, print, None)
+    try:
+        first = borrow()
+        monkeypatch.setattr(bundle_module, "Plan", None)
+        monkeypatch.setattr(bundle_hosts, "snapshot", None)
+        assert [borrow() for _ in range(20)] == [first] * 20
+    finally:
+        monkeypatch.undo()
+        bundle.close()
+
+
+def test_a_watch_notices_an_edit_at_once_a_moved_link_and_an_edit_that_sends_no_event(project, monkeypatch):
+    monkeypatch.setattr(changes, "_LEAST_SECONDS_BETWEEN_COMPARISONS", 0)
+    for name in ("one/file", "two/file", "unwatched/file"):
+        project.write(name, "")
+    (link := project.root / "current").symlink_to("one")
+    watch = changes.ChangeWatch(link, pytest.fail)
+    try:
+        assert [watch.has_changed(), watch.has_changed()] == [True, False]
+        for number in range(50):
+            project.write("one/file", str(number))
+            assert [watch.has_changed(), watch.has_changed()] == [True, False]
+        project.write("one/__pycache__/file.pyc", "")
+        assert not watch.has_changed()
+        link.unlink()
+        link.symlink_to("two")
+        assert [watch.has_changed(), watch.has_changed()] == [True, False]
+        assert watch.compare_files([project.root / "unwatched"])
+        assert [watch.has_changed(), watch.has_changed()] == [True, False]
+    finally:
+        watch.close()
+
+
+def test_a_parse_starts_nothing_for_a_contract_and_a_task_compares_its_host_with_it(node, project):
+    assert project.text("contract").status == 0
+    imports = len(node.importers())
+    assert len(node.client.describe(node.socket, node.place, print).contract.handlers) == 2
+    assert len(node.importers()) == imports
+    project.write("another_signature", "")
+    assert node.result("version") == "one"
+    assert "the contract gives another signature to the handler for `wait`" in node.outcome("wait").failure.message
+    node.write("two")
+    described = node.client.describe(node.socket, node.place, print).contract
+    assert [diagnostic.code for diagnostic in described.diagnostics] == ["outdated-contract"]
+    assert [handler.id.name for handler in described.handlers] == ["version", "wait"]

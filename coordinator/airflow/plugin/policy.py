@@ -1,8 +1,10 @@
 """The entry point. Every `import airflow` runs this file, so all else is imported when a Dag with stubs needs it.
 
 Airflow reads the hooks while this module may still be loading, so it must not be imported above them.
+Nothing here may raise for a Dag that has no stubs, whatever a release of Airflow has changed.
 """
 
+import contextlib
 import os
 import sys
 from typing import Any
@@ -11,6 +13,7 @@ import pluggy
 
 from coordinator.airflow import _is_in_host
 from coordinator.airflow.compat import aliases
+from coordinator.airflow.compat.stubs import stub_class
 
 _hook = pluggy.HookimplMarker("airflow.policy")
 
@@ -18,26 +21,57 @@ _hook = pluggy.HookimplMarker("airflow.policy")
 @_hook(tryfirst=True)
 def get_dagbag_import_timeout(dag_file_path: str) -> None:
     """The only hook that Airflow calls before it imports a Dag file. With no answer, it asks the next."""
-    if _is_for_checking():
-        from coordinator.airflow.dags.call_sites import record_call_sites
+    # What fails here is reported by `dag_policy`, to the Dags that it matters to.
+    with contextlib.suppress(Exception):
+        if _is_for_checking():
+            from coordinator.airflow.dags.call_sites import record_call_sites
 
-        record_call_sites()
+            record_call_sites()
 
 
 @_hook(trylast=True)
 def dag_policy(dag: Any) -> None:
     """Last, so that it sees the queues that the deployment's own policy has set."""
-    if not any(getattr(task.operator_class, "is_stub", False) for task in dag.tasks):
+    classes = set(filter(None, map(stub_class, dag.tasks)))
+    if not classes or _is_in_host():
         return
-    from coordinator.airflow.plugin.execute import implement_stubs
+    from coordinator.airflow.compat import core
+    from coordinator.model.diagnostics import DiagnosticError
 
-    implement_stubs()
+    try:
+        core.require_all()
+        from coordinator.airflow.plugin.execute import implement_stubs
+        from coordinator.airflow.plugin.plain_tasks import pass_files
+        from coordinator.airflow.plugin.stub_call import note_names
+
+        for cls in classes:
+            implement_stubs(cls)
+        note_names(dag)
+        pass_files()
+        if _is_for_checking():
+            from coordinator.airflow.plugin.parse_checks import validate
+            from coordinator.airflow.plugin.patches import allow_mapped_arguments
+
+            allow_mapped_arguments()
+            validate(dag)
+    except (ImportError, AttributeError) as error:
+        _refuse(classes, str(core.unsupported(error).diagnostic))
+    except DiagnosticError as error:
+        _refuse(classes, str(error.diagnostic))
+
+
+def _refuse(classes: set[Any], message: str) -> None:
+    """A parse gets an import error. On a worker only the stubs fail, and the Dag's other tasks go on."""
+    from airflow.exceptions import AirflowClusterPolicyViolation
+    from airflow.sdk.exceptions import AirflowFailException
+
+    def execute(self: Any, context: Any) -> None:
+        raise AirflowFailException(message)
+
     if _is_for_checking():
-        from coordinator.airflow.plugin.parse_checks import validate
-        from coordinator.airflow.plugin.patches import allow_mapped_arguments
-
-        allow_mapped_arguments()
-        validate(dag)
+        raise AirflowClusterPolicyViolation(message) from None
+    for cls in classes:
+        cls.execute = execute
 
 
 def _is_for_checking() -> bool:
@@ -47,13 +81,20 @@ def _is_for_checking() -> bool:
     return get_parsing_context().task_id is None and not _is_in_host()
 
 
-def _preload() -> None:
-    """A worker forks for each task, and every stub would otherwise spend 20 ms on these imports."""
-    if "airflow.sdk.execution_time.supervisor" in sys.modules and not _is_in_host():
-        from coordinator.airflow.plugin.execute import implement_stubs
+def _before_fork() -> None:
+    """A worker forks for each task, and the Dag processor for each parse."""
+    if "airflow.sdk.execution_time.supervisor" not in sys.modules or _is_in_host():
+        return
+    with contextlib.suppress(Exception):
+        from coordinator.airflow.compat import core, reports
 
-        implement_stubs()
+        reports.clear_errors_with_their_loader()
+        # Every stub would otherwise spend 20 ms on these imports.
+        from coordinator.airflow.plugin import execute, plain_tasks  # noqa: F401
+
+        core.require_all()
+        execute.implement_stubs(core.stub_operator())
 
 
 aliases.install()
-os.register_at_fork(before=_preload)
+os.register_at_fork(before=_before_fork)

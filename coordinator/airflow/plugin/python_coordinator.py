@@ -1,9 +1,16 @@
 """The class that `[sdk] coordinators` names."""
 
-from coordinator.airflow.compat.core import TaskRunnerCoordinator
+from typing import Any
+
+from airflow.sdk.execution_time.coordinator import BaseCoordinator
+
+from coordinator.airflow.compat import core
+
+_UNROUTED = ""
+"""No task is on a queue with this name, so Airflow gives it the coordinator that it uses by default."""
 
 
-class PythonCoordinator(TaskRunnerCoordinator):
+class PythonCoordinator(BaseCoordinator):
     """Runs every task of its queues with Airflow's own task runner, in which a stub then calls its handler.
 
     So plain tasks can share the queue. The arguments are read from the configuration when a stub needs them.
@@ -11,3 +18,6 @@ class PythonCoordinator(TaskRunnerCoordinator):
 
     def __init__(self, task_handler_bundle_name: str | None = None, **others: object) -> None:
         self.task_handler_bundle_name = task_handler_bundle_name
+
+    def execute_task(self, **task: Any) -> Any:
+        return core.get_coordinator_manager().for_queue(_UNROUTED).execute_task(**task)

@@ -1,55 +1,65 @@
 """Serves one try from inside an Airflow task: its log, variables, connections and XComs are Airflow's."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from airflow.sdk import Connection, Variable, serde
 from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 
-from coordinator.airflow.compat.core import XCom
+from coordinator.airflow.compat import core
+from coordinator.airflow.plugin.files import ObjectFiles
 from coordinator.hosts import airflow_messages
 from coordinator.model import connection, payload
 from coordinator.model.masking import MaskedLines
+from coordinator.model.payload import Payload
 from coordinator.readers.config.environment import masker_for
 
+_TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+"""Airflow's own XComs can hold a pandas frame, and those of a custom backend any table."""
 
-def plain_json(value: Any) -> bytes:
+
+def plain_json(value: Any, files: ObjectFiles | None = None) -> bytes:
     """What a handler gets for a value from an XCom backend. Raises TypeError or ValueError if it has no such form."""
 
     def simplify(part: Any) -> Any:
         # The results of a mapped task are a lazy sequence.
-        return list(part) if isinstance(part, Sequence) and not isinstance(part, bytes) else serde.serialize(part)
+        if isinstance(part, Sequence) and not isinstance(part, bytes):
+            return list(part)
+        if isinstance(part, datetime):
+            return part.isoformat()
+        if files and type(part).__module__.partition(".")[0] in _TABLE_LIBRARIES:
+            part = files.send(part)
+        return serde.serialize(part)
 
-    return payload.untag(json.dumps(value, separators=(",", ":"), allow_nan=False, default=simplify).encode())
-
-
-class _NoFiles:
-    """A `FileStore` for an Airflow that has none."""
-
-    folder = None
-
-    def keep(self, path: Path) -> str:
-        raise ValueError("holds a file, and no store for files is configured")
-
-    def fetch(self, location: str) -> Path:
-        raise ValueError("holds a file, and no store for files is configured")
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False, default=simplify)
+    return payload.untag(text.encode(errors="backslashreplace"))
 
 
 class AirflowServices:
     """The `Services` of a try. Airflow masks whole messages; ours also catches a secret that spans lines."""
 
-    def __init__(self, instance: Any, logger: Any) -> None:
+    def __init__(self, instance: Any, logger: Any, files: ObjectFiles) -> None:
         self.masker = masker_for()
-        self.files = _NoFiles()
+        self.files = files
         self._instance = instance
         self._logger = logger
         self._lines = MaskedLines(self.masker)
 
     def log(self, chunk: bytes) -> None:
         self._emit(self._lines.feed(chunk))
+
+    def say(self, line: str) -> None:
+        """A line of our own for the task's log."""
+        self.log(f"{line}\n".encode())
+
+    def learn_secrets(self, context: Any, arguments: Mapping[str, Payload]) -> None:
+        """Those that the try is started with."""
+        self.masker.add_named("", [dict(context["params"]), context["dag_run"].conf])
+        for name, argument in arguments.items():
+            self.masker.add_json(name, argument.text)
 
     def flush(self) -> None:
         self._emit(self._lines.finish())
@@ -70,10 +80,10 @@ class AirflowServices:
         instance = self._instance
         producer = instance.task.dag.task_dict.get(task_id)
         if map_index is None and producer and producer.get_needs_expansion():
-            values = XCom.get_all(key=key, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id)
-            return plain_json(values or [])
+            values = core.XCom.get_all(key=key, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id)
+            return plain_json(values or [], self.files)
         value = instance.xcom_pull(task_id, key=key, map_indexes=-1 if map_index is None else map_index)
-        return None if value is None else plain_json(value)
+        return None if value is None else plain_json(value, self.files)
 
     def set_xcom(self, key: str, value: bytes) -> None:
         self._instance.xcom_push(key, json.loads(value))

@@ -5,15 +5,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from airflow.configuration import AIRFLOW_HOME, conf
 
 from coordinator.airflow.compat import core
 from coordinator.airflow.compat.aliases import airflow_has_python_coordinator
 from coordinator.hosts.daemon.client import Client
 from coordinator.hosts.daemon.framing import BundleRef, socket_path
+from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Route, Routes
 from coordinator.readers.config.airflow_cfg import Setting, Settings
-from coordinator.readers.config.load import read_ignore_syntax, read_limits
+from coordinator.readers.config.codes import read_code_policy
+from coordinator.readers.config.options import read_ignore_syntax, read_limits
 from coordinator.readers.config.queues import OUR_CLASSPATHS, read_routes
 from coordinator.readers.files import absolute
 
@@ -23,6 +26,8 @@ client = Client()
 class Folder(NamedTuple):
     bundle: str
     path: Path
+    version: str | None = None
+    """The commit, if the folder holds just one."""
 
 
 class _AirflowSettings(Settings):
@@ -42,6 +47,11 @@ class Deployment:
         self.ignore_syntax = read_ignore_syntax(self._settings)
         self.limits = read_limits(self._settings)
         self.socket = socket_path(self._settings, Path(AIRFLOW_HOME))
+        self.file_store = file_store()
+
+    @cached_property
+    def codes(self) -> CodePolicy:
+        return read_code_policy(self._settings)
 
     @cached_property
     def bundles(self) -> Any:
@@ -57,14 +67,9 @@ class Deployment:
     def route(self, task: Any) -> Route:
         return self.routes.get(task.queue, Route())
 
-    def place(self, folder: Folder) -> BundleRef:
-        return BundleRef(folder.bundle, str(absolute(folder.path)), self.ignore_syntax, self.limits)
-
-    def fetch(self, name: str, version: str | None = None) -> Any:
-        """One of Airflow's bundles, on this node's disk."""
-        bundle = self.bundles.get_bundle(name, version)
-        bundle.initialize()
-        return bundle
+    def reference(self, folder: Folder) -> BundleRef:
+        reference = BundleRef.of(folder.bundle, folder.path, self._settings, Path(AIRFLOW_HOME))
+        return msgspec.structs.replace(reference, version=folder.version)
 
     def own_folder(self, dag: Any) -> Folder:
         """Airflow 3.3 does not tell a Dag the name of its bundle, and `dag.test()` tells it nothing."""
@@ -84,5 +89,7 @@ class Deployment:
         return (Folder(bundle.name, absolute(bundle.path)) for bundle in self.bundles.get_all_dag_bundles())
 
 
-def is_stub(task: Any) -> bool:
-    return issubclass(task.operator_class, core.StubOperator)
+def file_store() -> str | None:
+    """The URI under which the files that tasks hand to each other are kept."""
+    setting = _AirflowSettings().get("coordinator", "file_store")
+    return setting.text if setting else None

@@ -4,11 +4,11 @@ import contextlib
 import fnmatch
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow.sdk import DAG, get_parsing_context
 
-from coordinator.airflow.compat import core
+from coordinator.airflow.compat import core, reports
 from coordinator.airflow.dags.build import build_dag
 from coordinator.airflow.plugin.settings import Deployment
 from coordinator.checks.structure import find_cycle, find_duplicates
@@ -22,17 +22,25 @@ from coordinator.render.diagnostics import Renderer
 
 log = logging.getLogger(__name__)
 
-_built: dict[str, tuple[DAG, Dag]] = {}
+
+class Source(NamedTuple):
+    """What one of Airflow's Dags was built from."""
+
+    dag: Dag
+    loader: Path
+
+
+_built: dict[str, tuple[DAG, Source]] = {}
 
 
 class InvalidYamlDag(Exception):
     pass
 
 
-def source_of(dag: DAG) -> Dag | None:
-    """What a Dag was built from, if it was built here."""
-    built, neutral = _built.get(dag.dag_id, (None, None))
-    return neutral if built is dag else None
+def source_of(dag: DAG) -> Source | None:
+    """None unless the Dag was built here."""
+    built, source = _built.get(dag.dag_id, (None, None))
+    return source if built is dag else None
 
 
 def load(namespace: dict[str, Any], pattern: str) -> None:
@@ -41,24 +49,24 @@ def load(namespace: dict[str, Any], pattern: str) -> None:
     paths = [path for path in paths if fnmatch.fnmatchcase(str(path.relative_to(loader.parent)), pattern)]
     if not paths or (core.HAS_IMPORTERS and core.has_importer(deployment.folder_holding(loader).bundle, paths[0])):
         return
-    neutrals: list[Dag] = []
-    diagnostics: list[Diagnostic] = []
+    files = {}
     for path in paths:
         if (wanted and not _mentions(path, wanted)) or not (file := read_dag_file(path, deployment.limits)):
             continue
-        if wanted and wanted not in (neutral.dag_id for neutral in file.dags):
-            continue
-        diagnostics += [*file.diagnostics, *filter(None, map(find_cycle, file.dags))]
-        neutrals += file.dags
-    diagnostics += find_duplicates(neutrals)
-    for neutral in () if any(diagnostic.is_error for diagnostic in diagnostics) else neutrals:
+        if not wanted or wanted in (neutral.dag_id for neutral in file.dags):
+            files[path] = file
+    duplicates = list(find_duplicates([neutral for file in files.values() for neutral in file.dags]))
+    for path, file in files.items():
+        diagnostics = [*file.diagnostics, *filter(None, map(find_cycle, file.dags))]
+        diagnostics += (duplicate for duplicate in duplicates if duplicate.file == str(path))
         try:
-            namespace[f"dag {neutral.dag_id}"] = dag = build_dag(neutral)
+            if not any(diagnostic.is_error for diagnostic in diagnostics):
+                for dag, neutral in [(build_dag(neutral), neutral) for neutral in file.dags]:
+                    namespace[f"dag {dag.dag_id}"] = dag
+                    _built[dag.dag_id] = dag, Source(neutral, loader)
         except DiagnosticError as error:
             diagnostics.append(error.diagnostic)
-        else:
-            _built[neutral.dag_id] = dag, neutral
-    _report(diagnostics)
+        _report(diagnostics, path, loader)
 
 
 def _mentions(path: Path, dag_id: str) -> bool:
@@ -68,9 +76,15 @@ def _mentions(path: Path, dag_id: str) -> bool:
     return False
 
 
-def _report(diagnostics: list[Diagnostic]) -> None:
+def _report(diagnostics: list[Diagnostic], path: Path, loader: Path) -> None:
+    """An error belongs to its YAML file, so that the loader's other Dags go on."""
+    if not diagnostics:
+        return
     render = Renderer(masker_for()).as_plain_text
     if warnings := [diagnostic for diagnostic in diagnostics if not diagnostic.is_error]:
         log.warning("About the YAML Dags:\n%s", render(warnings))
     if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:
-        raise InvalidYamlDag(f"none of this file's Dags was loaded\n\n{render(errors)}")
+        text = f"no Dag of `{path.name}` was loaded\n\n{render(errors)}"
+        if not reports.add_import_error(str(path), str(loader), text):
+            raise InvalidYamlDag(text)
+        log.error("%s", text)

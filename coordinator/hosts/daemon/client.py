@@ -11,21 +11,24 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from coordinator.hosts.daemon.framing import (
     CANCELLED,
     GREETING,
+    AskStatus,
     Borrow,
     BundleRef,
     Describe,
     FrameSocket,
     Notice,
     Offer,
+    Prefer,
     Relayed,
     Release,
+    Status,
 )
 from coordinator.hosts.execution import Execution
-from coordinator.hosts.host import Host
 from coordinator.model.contract import Contract, HandlerId
 from handler_sdk._protocol import host_pb2 as pb
 
@@ -40,11 +43,21 @@ class NoAnswer(Exception):
     """The server ended, or the try was cancelled before its handler started."""
 
 
+class Unreachable(Exception):
+    """The shared server cannot be used. The message completes the sentence "the socket ..."."""
+
+
+class Description(NamedTuple):
+    contract: Contract
+    skipped_files_note: str | None = None
+
+
 class BorrowedHost:
     """A `Host` whose processes belong to a server. It takes one execution, and `Client.cancel` cancels that."""
 
-    def __init__(self, link: FrameSocket, contract: Contract, explain_end: Callable[[], str]) -> None:
-        self.contract = contract
+    def __init__(self, link: FrameSocket, offer: Offer, explain_end: Callable[[], str]) -> None:
+        self.contract = offer.contract()
+        self.skipped_files_note = offer.skipped_files_note
         self.was_used = False
         self._link = link
         self._explain_end = explain_end
@@ -92,26 +105,39 @@ class Client:
         self._spare: dict[int, _PrivateServer] = {}
         """By the process that started it, which a fork must leave alone."""
 
-    def describe(self, shared: Path, bundle: BundleRef, on_notice: Callable[[str], None]) -> Contract:
-        """All the handlers of a bundle."""
-        with self._offered(shared, Describe(bundle), on_notice) as (_, host):
-            return host.contract
+    def describe(
+        self, shared: Path, bundle: BundleRef, on_notice: Callable[[str], None], *, starts_all: bool = False
+    ) -> Description:
+        """All the handlers of a bundle. With `starts_all`, no contract file stands in for a host."""
+        with self._offered(shared, Describe(bundle, starts_all), on_notice) as (_, host):
+            return Description(host.contract, host.skipped_files_note)
 
     @contextlib.contextmanager
     def borrow(
         self, shared: Path, bundle: BundleRef, handler_ids: Sequence[HandlerId], on_notice: Callable[[str], None]
-    ) -> Iterator[Host]:
+    ) -> Iterator[BorrowedHost]:
         """A host whose contract has those of these handlers that the bundle has, and its errors."""
         with self._offered(shared, Borrow(bundle, tuple(handler_ids)), on_notice) as (link, host):
-            yield host
-            if not host.was_used:
-                link.send(Release())
+            try:
+                yield host
+            finally:
+                if not host.was_used:
+                    link.send(Release())
+
+    def prefer(self, shared: Path, bundle: BundleRef) -> None:
+        """Tell the shared server, if there is one, which commit new runs use."""
+        with contextlib.suppress(Unreachable), contextlib.closing(_connect(shared)) as link:
+            link.send(Prefer(bundle))
 
     def cancel(self) -> None:
-        """Safe in a signal handler."""
+        """End the try in progress, and refuse all else until `reset`. Safe in a signal handler."""
         self._is_cancelled = True
         if link := self._link:
             link.shut(socket.SHUT_WR)
+
+    def reset(self) -> None:
+        """Forget a cancel, for a process that runs one try after another."""
+        self._is_cancelled = False
 
     def close(self) -> None:
         """Stop the private server, if there is one. That also happens when this process ends."""
@@ -123,22 +149,20 @@ class Client:
         self, shared: Path, question: Describe | Borrow, on_notice: Callable[[str], None]
     ) -> Iterator[tuple[FrameSocket, BorrowedHost]]:
         """Until a server has made its offer no handler has started, so another server may be asked."""
-        self._is_cancelled = False
         try:
-            if link := _connect(shared):
+            if link := _connect_if_possible(shared):
                 with contextlib.closing(link):
                     if offer := self._ask(link, question, on_notice):
                         ending = "`coordinator serve` ended while the handler was running"
-                        yield link, BorrowedHost(link, offer.contract(), lambda: self._unless_cancelled(ending))
+                        yield link, BorrowedHost(link, offer, lambda: self._unless_cancelled(ending))
                         return
                 log.warning("`coordinator serve` ended without an answer, so this process starts its own hosts")
-            with self._private() as server:
+            with self._private(Path(f"{shared}.hints")) as server:
                 if not (offer := self._ask(server.link, question, on_notice)):
                     raise NoAnswer(server.explain_end())
-                contract, explain = offer.contract(), server.explain_end
                 yield (
                     server.link,
-                    BorrowedHost(server.link, contract, lambda: self._unless_cancelled(explain())),
+                    BorrowedHost(server.link, offer, lambda: self._unless_cancelled(server.explain_end())),
                 )
         finally:
             self._link = None
@@ -161,10 +185,10 @@ class Client:
         return CANCELLED if self._is_cancelled else cause
 
     @contextlib.contextmanager
-    def _private(self) -> Iterator["_PrivateServer"]:
+    def _private(self, hints: Path) -> Iterator["_PrivateServer"]:
         if (spare := self._spare.get(os.getpid())) and not spare.is_alive:
             self.close()
-        server = self._spare.pop(os.getpid(), None) or _PrivateServer()
+        server = self._spare.pop(os.getpid(), None) or _PrivateServer(hints)
         is_reusable = False
         try:
             yield server
@@ -177,13 +201,13 @@ class Client:
 class _PrivateServer:
     """A server for this process alone. In a session of its own, it outlives a killed task and stops the hosts."""
 
-    def __init__(self) -> None:
+    def __init__(self, hints: Path) -> None:
         self._owner = os.getpid()
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "coordinator.hosts.daemon"],
+                [sys.executable, "-P", "-m", "coordinator.hosts.daemon", hints],
                 stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=self._stderr,
@@ -211,7 +235,26 @@ class _PrivateServer:
                 self._process.wait(_STOP_SECONDS)
 
 
-def _connect(path: Path) -> FrameSocket | None:
+def ask_status(shared: Path) -> Status:
+    """Raises `Unreachable` unless a task could use the shared server."""
+    with contextlib.closing(_connect(shared)) as link:
+        link.socket.settimeout(_GREETING_SECONDS)
+        link.send(AskStatus())
+        if not isinstance(status := link.receive(), Status):
+            raise Unreachable("is silent")
+        return status
+
+
+def _connect_if_possible(path: Path) -> FrameSocket | None:
+    try:
+        return _connect(path)
+    except Unreachable as problem:
+        if os.path.lexists(path):
+            log.warning("The socket %s %s, so this process starts its own hosts", path, problem)
+        return None
+
+
+def _connect(path: Path) -> FrameSocket:
     link = FrameSocket(socket.socket(socket.AF_UNIX))
     link.socket.settimeout(_GREETING_SECONDS)
     try:
@@ -223,11 +266,7 @@ def _connect(path: Path) -> FrameSocket | None:
                 link.socket.settimeout(None)
                 return link
             problem = "is served from another installation, or from before an upgrade" if greeting else "is silent"
-    except FileNotFoundError:
-        problem = None
     except OSError as error:
         problem = f"cannot be reached ({error.strerror or error})"
     link.close()
-    if problem:
-        log.warning("The socket %s %s, so this process starts its own hosts", path, problem)
-    return None
+    raise Unreachable(problem)

@@ -12,6 +12,7 @@ import msgspec
 from coordinator.model.contract import Contract, HandlerId
 from coordinator.model.limits import Limits
 from coordinator.readers.config.airflow_cfg import Settings
+from coordinator.readers.config.options import read_ignore_syntax, read_limits, read_safe_mode
 from coordinator.readers.files import absolute
 
 GREETING = f"{sys.prefix} {Path(__file__).stat().st_mtime_ns}".encode()
@@ -27,6 +28,33 @@ class BundleRef(msgspec.Struct, frozen=True):
     path: str
     ignore_syntax: str
     limits: Limits
+    safe_mode: bool = True
+    import_paths: tuple[str, ...] = ()
+    """The folders that Airflow imports from before a bundle's."""
+    version: str | None = None
+    """The commit, if the folder holds just one."""
+
+    @classmethod
+    def of(cls, name: str, path: Path, settings: Settings, airflow_home: Path) -> "BundleRef":
+        """`serve` and Airflow's processes must come to equal values, or they would not share hosts."""
+        plugins = settings.get("core", "plugins_folder")
+        folders = (airflow_home / "config", plugins.text if plugins else airflow_home / "plugins")
+        return cls(
+            name,
+            str(absolute(path)),
+            read_ignore_syntax(settings),
+            read_limits(settings),
+            read_safe_mode(settings),
+            tuple(str(absolute(folder)) for folder in folders),
+        )
+
+    def __str__(self) -> str:
+        return f"`{self.name}` at commit {short(self.version)}" if self.version else f"`{self.name}`"
+
+
+def short(version: str) -> str:
+    """A bundle's version as messages give it."""
+    return version[:12] if len(version) in (40, 64) else version
 
 
 class _Frame(msgspec.Struct, frozen=True, tag=True):
@@ -37,12 +65,50 @@ class Describe(_Frame, frozen=True):
     """From a client. Answered with an `Offer` of all the bundle's handlers."""
 
     bundle: BundleRef
+    starts_all: bool = False
+    """True to build and start even the hosts that have a contract file."""
+
+
+class Prefer(_Frame, frozen=True):
+    """From a client: new runs use this commit of the bundle, so the hosts of the others can stop. Not answered."""
+
+    bundle: BundleRef
+
+
+class AskStatus(_Frame, frozen=True):
+    """From a client. Answered with a `Status`."""
+
+
+class HostStatus(msgspec.Struct, frozen=True):
+    name: str
+    files: tuple[str, ...]
+    """Those that a Python host was asked to import."""
+    handlers: int
+    errors: int
+    process_ids: tuple[int, ...]
+
+
+class BundleStatus(msgspec.Struct, frozen=True):
+    name: str
+    version: str | None
+    path: str
+    users: int
+    """The tries and the parses that are using it now."""
+    hosts: tuple[HostStatus, ...]
+
+
+class Status(_Frame, frozen=True):
+    """From a server."""
+
+    process_id: int
+    bundles: tuple[BundleStatus, ...]
 
 
 class Borrow(_Frame, frozen=True):
-    """From a client. Answered with an `Offer` of the handlers that have these ids, whose hosts are then held.
+    """From a client. Answered with an `Offer` of the handlers that have these ids.
 
-    The client goes on with one try, in `Relayed` frames, or with `Release`. Closing its writing end cancels the try.
+    The first id that the bundle knows is the one that will be used, and its host is held. The client goes on with one
+    try, in `Relayed` frames, or with `Release`. Closing its writing end cancels the try.
     """
 
     bundle: BundleRef
@@ -58,10 +124,12 @@ class Offer(_Frame, frozen=True):
 
     contract_json: bytes
     """As JSON, because a schema may hold a number that is too large for a frame."""
+    skipped_files_note: str | None = None
+    """For a stub that finds no handler in it."""
 
     @classmethod
-    def of(cls, contract: Contract) -> "Offer":
-        return cls(msgspec.json.encode(contract))
+    def of(cls, contract: Contract, skipped_files_note: str | None) -> "Offer":
+        return cls(msgspec.json.encode(contract), skipped_files_note)
 
     def contract(self) -> Contract:
         return msgspec.json.decode(self.contract_json, type=Contract)
@@ -79,7 +147,7 @@ class Relayed(_Frame, frozen=True):
     message: bytes
 
 
-Frame = Describe | Borrow | Release | Offer | Notice | Relayed
+Frame = Describe | Borrow | Release | Prefer | AskStatus | Offer | Status | Notice | Relayed
 _DECODER = msgspec.msgpack.Decoder(Frame)
 
 

@@ -1,27 +1,43 @@
 """The server's side of one connection."""
 
+import json
 import queue
 import socket
 import threading
+import time
 import traceback
+from collections.abc import Callable
 
 from coordinator.hosts.daemon.bundles import ServedBundles
-from coordinator.hosts.daemon.framing import CANCELLED, Borrow, Describe, FrameSocket, Offer, Relayed
+from coordinator.hosts.daemon.framing import (
+    CANCELLED,
+    AskStatus,
+    Borrow,
+    BundleRef,
+    Describe,
+    FrameSocket,
+    Offer,
+    Prefer,
+    Relayed,
+)
 from coordinator.hosts.execution import Execution, failed
 from coordinator.hosts.host import Host
-from coordinator.model.contract import HandlerId
 from handler_sdk._protocol import host_pb2 as pb
 
 _STOP_SECONDS = 6.0
 """Enough for a cancelled handler to be asked, and then made, to stop."""
 
 
-def converse(link: FrameSocket, bundles: ServedBundles) -> None:
+def converse(link: FrameSocket, bundles: ServedBundles, log_try: Callable[[str], None] = lambda _: None) -> None:
     """Answer questions, one at a time, until the client closes its end. That cancels a try in progress."""
     responder: _Responder | None = None
     while (frame := link.receive()) is not None:
         if isinstance(frame, Describe | Borrow):
-            responder = _Responder(frame, link, bundles)
+            responder = _Responder(frame, link, bundles, log_try)
+        elif isinstance(frame, AskStatus):
+            link.send(bundles.status())
+        elif isinstance(frame, Prefer):
+            bundles.prefer(frame.bundle)
         elif responder:
             responder.inbox.put(pb.ExecuteRequest.FromString(frame.message) if isinstance(frame, Relayed) else None)
     if responder:
@@ -31,11 +47,14 @@ def converse(link: FrameSocket, bundles: ServedBundles) -> None:
 class _Responder:
     """Answers one question, in a thread of its own so that the connection's thread can notice the client leaving."""
 
-    def __init__(self, question: Describe | Borrow, link: FrameSocket, bundles: ServedBundles) -> None:
+    def __init__(
+        self, question: Describe | Borrow, link: FrameSocket, bundles: ServedBundles, log_try: Callable[[str], None]
+    ) -> None:
         self.inbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
         """None means that the client will send no more."""
         self._link = link
         self._bundles = bundles
+        self._log_try = log_try
         self._execution: Execution | None = None
         self._is_stopped = False
         self._thread = threading.Thread(target=self._work, args=[question], daemon=True)
@@ -52,12 +71,17 @@ class _Responder:
         try:
             with self._bundles.using(question.bundle) as bundle:
                 if isinstance(question, Describe):
-                    self._link.send(Offer.of(bundle.describe()))
+                    whole = bundle.describe(starts_all=question.starts_all)
+                    self._link.send(Offer.of(whole, bundle.skipped_files_note))
                     return
-                with bundle.borrow(question.handler_ids) as (contract, hosts):
-                    self._link.send(Offer.of(contract))
-                    if request := self.inbox.get():
-                        outcome = self._execute(hosts[_handler_of(request.start)], request.start)
+                with bundle.borrow(question.handler_ids) as (contract, host):
+                    self._link.send(Offer.of(contract, bundle.skipped_files_note))
+                    if (request := self.inbox.get()) and host:
+                        began = time.monotonic()
+                        outcome = self._execute(host, request.start)
+                        self._log_try(
+                            _summary(request.start.context, outcome, time.monotonic() - began, question.bundle)
+                        )
                         self._send(pb.ExecuteResponse(outcome=outcome))
         except Exception:
             # The client must not be left waiting. It takes this as the end of the server.
@@ -79,7 +103,17 @@ class _Responder:
         self._link.send(Relayed(response.SerializeToString()))
 
 
-def _handler_of(start: pb.Start) -> HandlerId:
-    if start.handler_name:
-        return HandlerId(None, start.handler_name)
-    return HandlerId(start.context.dag_id, start.context.task_id)
+def _summary(context: pb.Context, outcome: pb.Outcome, seconds: float, bundle: BundleRef) -> str:
+    """One line, with no message in it: only the task's own process knows which secrets to mask."""
+    fields = {
+        "dag_id": context.dag_id,
+        "task_id": context.task_id,
+        "run_id": context.run_id,
+        "map_index": context.map_index,
+        "try_number": context.try_number,
+        "bundle": bundle.name,
+        "version": bundle.version,
+        "outcome": outcome.WhichOneof("kind"),
+        "seconds": round(seconds, 3),
+    }
+    return " ".join(["try", *(f"{name}={json.dumps(value)}" for name, value in fields.items() if value is not None)])

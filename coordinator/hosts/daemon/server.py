@@ -18,31 +18,40 @@ from coordinator.model.diagnostics import Code, DiagnosticError
 _HINT = "choose another path with `[coordinator] socket`"
 
 
-def serve(path: Path, places: Sequence[BundleRef], idle_seconds: float, announce: Callable[[str], None]) -> None:
-    """Until interrupted. Tries in progress then finish, unless a second interrupt cancels them."""
+def serve(
+    path: Path,
+    local_bundles: Sequence[BundleRef],
+    idle_seconds: float,
+    announce: Callable[[str], None],
+    companion: contextlib.AbstractContextManager[object],
+) -> None:
+    """Until interrupted. Tries in progress then finish, unless a second interrupt cancels them.
+
+    `companion` is entered for as long as the socket accepts connections.
+    """
     connections: dict[FrameSocket, threading.Thread] = {}
 
     def attend(link: FrameSocket) -> None:
         with contextlib.closing(link):
             link.send_bytes(GREETING)
-            converse(link, bundles)
+            converse(link, bundles, announce)
         del connections[link]
 
-    def load(place: BundleRef) -> None:
-        with bundles.using(place) as bundle:
-            bundle.describe()
+    def load(reference: BundleRef) -> None:
+        with bundles.using(reference) as bundle:
+            bundle.describe(starts_all=True)
 
     def sweep() -> None:
         while True:
-            time.sleep(min(idle_seconds / 2, 30))
+            time.sleep(min(idle_seconds / 20, 10))
             bundles.drop_idle(idle_seconds)
 
-    with ServedBundles(announce, watches=True) as bundles:
-        with contextlib.suppress(KeyboardInterrupt), _listening(path) as listener:
+    with ServedBundles(announce) as bundles:
+        with contextlib.suppress(KeyboardInterrupt), _listening(path) as listener, companion:
             announce(f"serving on {path}")
             threading.Thread(target=sweep, daemon=True).start()
-            for place in places:
-                threading.Thread(target=load, args=[place], daemon=True).start()
+            for reference in local_bundles:
+                threading.Thread(target=load, args=[reference], daemon=True).start()
             while True:
                 link = FrameSocket(_accept(listener, announce))
                 connections[link] = thread = threading.Thread(target=attend, args=[link], daemon=True)

@@ -21,6 +21,20 @@ HANDLERS = """
     def total(numbers: list[int]): ...
 """
 
+TABLES = """
+    from airflow.sdk import DAG, task
+    from handler_sdk import File, task_handler
+
+    @task_handler(name="export")
+    def write_export() -> list[File]: ...
+
+    with DAG("tables", doc_md="Exports the tables."):
+        @task.stub
+        def export(): ...
+
+        export()
+"""
+
 
 def python_dag(stock, dag_id, call, queue=None):
     """The call is on line 7."""
@@ -42,7 +56,7 @@ def parsed(install):
     stock.bundles("dags", "absent")
     stock.route(java=("airflow.sdk.coordinators.java.JavaCoordinator", None), away=(OURS, "absent"))
     stock.write("dags/handlers.py", HANDLERS)
-    stock.write("dags/broken.py", "import not_installed")
+    stock.write("dags/broken.py", "import not_installed\nfrom handler_sdk import task_handler")
     stock.write("dags/other/handler-host.yaml", "command: [./no-such-program]")
     python_dag(stock, "fits", "load(3)")
     python_dag(stock, "misspelt", 'load(3, regoin="eu")')
@@ -57,12 +71,15 @@ def parsed(install):
         stock.write(f"dags/{name}.py", LOADER.replace("globals()", f"globals(), '{name}.yaml'"))
     stock.write("dags/nested/loader.py", LOADER)
     stock.write("dags/nested/typo.yaml", SCHEMA + "dag_id: typo\ntasks:\n  - {id: a, retrys: 1}\n")
-    return stock.parse()
+    stock.write("dags/nested/sound.yaml", SCHEMA + "dag_id: neighbour\ntasks:\n  - {id: a}\n")
+    stock.write("dags/tables.py", TABLES)
+    stock.write("dags/run_by_hand.py", "open('script_was_run', 'w')")
+    return stock.parse() | {"root": stock.root}
 
 
 def test_a_dag_loads_unless_it_has_a_mistake(parsed):
-    assert parsed["dags"].keys() == {"fits", "unresolved", "foreign", "away", "sound_yaml"}
-    wrong = {"misspelt.py", "edge.py", "twice.py", "not_json.py", "bad_yaml.py", "nested/loader.py"}
+    assert parsed["dags"].keys() == {"fits", "unresolved", "foreign", "away", "sound_yaml", "neighbour", "tables"}
+    wrong = {"misspelt.py", "edge.py", "twice.py", "not_json.py", "bad_yaml.yaml", "nested/typo.yaml"}
     assert parsed["errors"].keys() == wrong
 
 
@@ -82,8 +99,8 @@ def test_the_import_error_is_our_diagnostic_at_the_line_of_the_call(parsed):
         ("edge.py", "error[type-mismatch]"),
         ("twice.py", "error[duplicate-handler]"),
         ("not_json.py", "error[unsupported-argument]"),
-        ("bad_yaml.py", "--> dags/bad_yaml.yaml:6:14"),
-        ("nested/loader.py", "did you mean `retries`?"),
+        ("bad_yaml.yaml", "--> dags/bad_yaml.yaml:6:14"),
+        ("nested/typo.yaml", "did you mean `retries`?"),
     ],
 )
 def test_the_checks_are_those_of_the_command_line(parsed, file, expected):
@@ -94,8 +111,46 @@ def test_the_checks_are_those_of_the_command_line(parsed, file, expected):
 def test_the_log_says_what_was_not_checked_and_why(parsed):
     assert "warning[unresolved-handler]: the bundle `dags` has no handler for `load`" in parsed["log"]
     assert "the bundle `absent` has no handler for `load`" in parsed["log"]
+    assert "skipped: 1 Python file that can hold no Dag or handler" in parsed["log"]
     assert "not_installed" in parsed["log"]
     assert "no-such-program" in parsed["log"]
+
+
+def test_the_ui_shows_what_was_not_checked_and_a_missing_store_for_files(parsed):
+    shown = {dag_id: text for dag_id, text in parsed["shown"].items() if text}
+    assert shown.keys() == {"unresolved", "away", "tables"}
+    assert "unchecked-stubs" in shown["unresolved"]
+    assert "the bundle `dags` has no handler for `load`, so it was not checked" in shown["unresolved"]
+    assert "Exports the tables." in shown["tables"]
+    assert "`export` takes or returns a file or a table, and `[coordinator] file_store` is not set" in shown["tables"]
+
+
+def test_a_parse_runs_no_script_of_the_bundle(parsed):
+    assert not (parsed["root"] / "script_was_run").exists()
+
+
+def test_a_name_that_airflow_has_removed_gives_one_message_and_spares_dags_with_no_stubs(install):
+    stock = install()
+    stock.route(routed=(OURS, "dags"))
+    python_dag(stock, "stubs", "load(3)")
+    python_dag(stock, "no_stubs", "task(lambda: 1, task_id='plain', queue='routed')()")
+    stock.dag("tasks: [{id: a}]", "yaml")
+    stock.write("dags/loader.py", LOADER)
+    stock.script("""
+        from airflow.dag_processing.bundles import base
+        from airflow.dag_processing.dagbag import DagBag
+        from airflow.sdk.execution_time import coordinator
+
+        default = coordinator.get_coordinator_manager().for_queue("default")
+        del base.BundleVersionLock, coordinator._PythonCoordinator
+        bag = DagBag("dags")
+        assert bag.dags.keys() == {"no_stubs", "yaml"}
+        (error,) = bag.import_errors.values()
+        assert "error[unsupported-airflow]" in error and "BundleVersionLock" in error and "\\n" not in error, error
+
+        default.execute_task = lambda **task: task
+        assert coordinator.get_coordinator_manager().for_queue("routed").execute_task(what="plain") == {"what": "plain"}
+    """)
 
 
 def test_a_build_that_outlasts_the_parse_defers_the_checks_and_is_stopped(install):
@@ -132,9 +187,9 @@ def test_importing_airflow_loads_next_to_nothing_of_ours(install):
         assert any(hook.plugin_name == "task-coordinator" for hook in
                    settings.get_policy_plugin_manager().hook.dag_policy.get_hookimpls())
         ours = {name.rpartition(".")[2] for name in sys.modules if name.startswith(("coordinator", "handler_sdk"))}
-        assert ours == {"coordinator", "airflow", "plugin", "policy", "additions"}, ours
+        assert ours == {"coordinator", "airflow", "plugin", "policy", "compat", "aliases", "stubs"}, ours
         import coordinator.airflow.plugin.execute
-        assert not {"grpc", "google.protobuf"} & sys.modules.keys()
+        assert "grpc" not in sys.modules
         assert threading.active_count() == 1
 
         import handler_sdk

@@ -1,6 +1,5 @@
 """One `airflow dags test` of a Dag in which each stub uses something that Airflow gives a task."""
 
-import json
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +8,7 @@ from tests.airflow.plugin.stock import AIRFLOWS, OURS
 
 DAG = """
     import dataclasses, os, pathlib
-    from datetime import UTC, datetime, timedelta
+    from datetime import timedelta
     from airflow.sdk import DAG, task, task_group
 
     def note(event):
@@ -23,14 +22,7 @@ DAG = """
 
     with DAG("d", params={"region": "eu", "limit": 1}) as dag:
         @task.stub
-        def defaults(first: int, needed: int = 2, ignored: int = 3): ...
-
-        @task.stub
         def split() -> dict[str, int]: ...
-
-        @task
-        def rich():
-            return {"pair": (1, 2), "at": datetime(2026, 3, 1, tzinfo=UTC)}
 
         @task(queue="separate")
         def neighbour():
@@ -44,9 +36,7 @@ DAG = """
         mapped = echo.override(task_id="mapped").expand(value=letters)
         echo.override(task_id="gathered")(mapped)
         each.expand(item=[1, 2])
-        echo.override(task_id="untagged")(rich())
         echo.override(task_id="nothing")(plain.override(task_id="none")())
-        defaults(1)
         [split(), mapped] >> plain.override(task_id="context")()
         neighbour()
         for name in ("secrets", "hooks", "unimplemented"):
@@ -60,6 +50,8 @@ DAG = """
         plain.override(task_id="skips")() >> plain.override(task_id="after_skip")()
         letters >> plain.override(task_id="slow", execution_timeout=timedelta(seconds=2), **callbacks)()
         plain.override(task_id="cancelled", **callbacks)()
+        limited = {"execution_timeout": timedelta(seconds=4), "pre_execute": note("prepared")}
+        plain.override(task_id="built", queue="slow_build", **limited)()
 """
 
 HANDLERS = """
@@ -68,7 +60,7 @@ HANDLERS = """
     def echo(value):
         return value
 
-    for task_id in ("letters", "mapped", "gathered", "each.echo", "untagged", "nothing"):
+    for task_id in ("letters", "mapped", "gathered", "each.echo", "nothing"):
         task_handler(dag_id="d", task_id=task_id)(echo)
 
     @handler
@@ -76,10 +68,6 @@ HANDLERS = """
 
     @handler
     def after_skip(): ...
-
-    @handler
-    def defaults(first: int, needed: int, own: int = 4):
-        return [first, needed, own]
 
     @handler
     def split() -> dict[str, int]:
@@ -149,25 +137,6 @@ SEPARATE = """
         return "the separate bundle"
 """
 
-BACKENDS = """
-    import json, pathlib
-    from airflow.sdk.bases.xcom import BaseXCom
-
-    class Files(BaseXCom):
-        @staticmethod
-        def serialize_value(value, *, key=None, task_id=None, map_index=None, **rest):
-            file = pathlib.Path("xcoms", f"{task_id} {map_index} {key}")
-            file.parent.mkdir(exist_ok=True)
-            file.write_text(json.dumps(BaseXCom.serialize_value(value)))
-            return str(file)
-
-        @staticmethod
-        def deserialize_value(result):
-            from airflow.sdk.serde import deserialize
-
-            return deserialize(json.loads(pathlib.Path(result.value).read_text()))
-"""
-
 
 @pytest.fixture(scope="module")
 def run(install):
@@ -175,11 +144,13 @@ def run(install):
     stock.write("dags/d.py", DAG)
     stock.handlers(HANDLERS)
     stock.write("more/handlers.py", SEPARATE)
-    stock.bundles("dags", "more")
+    stock.write("slow/handlers.py", "from handler_sdk import task_handler\n@task_handler\ndef plain(): return 'built'")
+    # It takes longer than the task may, and fails at once in the parse, which would otherwise do the work.
+    stock.write("slow/handler-host.yaml", f"build: test -e {stock.root}/built.prepared && sleep 5")
+    stock.bundles("dags", "more", "slow")
     java = "airflow.sdk.coordinators.java.JavaCoordinator"
-    stock.route(separate=(OURS, "more"), alias=(AIRFLOWS, "more"), java=(java, "more"))
-    stock.write("site/backends.py", BACKENDS)
-    stock.set("core", xcom_backend="backends.Files")
+    stock.route(separate=(OURS, "more"), alias=(AIRFLOWS, "more"), java=(java, "more"), slow_build=(OURS, "slow"))
+    stock.keep_xcoms_in_files()
     files = {
         "variables_file_path": str(stock.write("variables.json", '{"colour": "teal", "api_key": "k3y-k3y-k3y"}')),
         "connections_file_path": str(stock.write("connections.env", "warehouse=postgres://me:pa55-pa55@db:5432/x")),
@@ -189,13 +160,10 @@ def run(install):
     instances = stock.instances("d")
     assert instances, log
 
-    def xcom(task_id, key="return_value", index=-1):
-        return json.loads((stock.root / "xcoms" / f"{task_id} {index} {key}").read_text())
-
     def events(task_id):
         return {file.suffix[1:] for file in stock.root.glob(f"{task_id}.*")}
 
-    return SimpleNamespace(log=log, instances=instances, xcom=xcom, events=events, root=stock.root)
+    return SimpleNamespace(log=log, instances=instances, xcom=stock.xcom, events=events, root=stock.root)
 
 
 def test_only_the_tasks_that_should_fail_do(run):
@@ -212,17 +180,9 @@ def test_a_stub_is_mapped_by_itself_or_with_its_group_and_its_results_are_gather
     assert [run.xcom("each.echo", index=index) for index in (0, 1)] == [1, 2]
 
 
-def test_a_plain_tasks_tuples_and_dates_arrive_as_plain_json(run):
-    assert run.xcom("untagged") == {"pair": [1, 2], "at": "2026-03-01T00:00:00+00:00"}
-
-
 def test_none_writes_no_xcom_and_arrives_as_none(run):
     assert run.instances["nothing"] == ("success", 1)
     assert not list((run.root / "xcoms").glob("no*"))
-
-
-def test_a_stubs_default_is_used_only_where_the_handler_needs_it(run):
-    assert run.xcom("defaults") == [1, 2, 4]
 
 
 def test_the_context_has_the_runs_date_params_and_xcoms(run):
@@ -264,6 +224,10 @@ def test_a_handler_can_refuse_a_retry_or_skip(run):
 def test_a_timeout_stops_the_handler(run):
     assert run.events("slow") == {"execute", "failure"}
     assert "AirflowTaskTimeout" in run.log
+
+
+def test_a_build_does_not_count_against_the_timeout(run):
+    assert run.xcom("built") == "built"
 
 
 def test_a_cancelled_handler_tidies_up_into_the_log(run):

@@ -1,10 +1,6 @@
 """YAML Dags, which Airflow 3.4 reads with its importer, and 3.3 through the loader."""
 
-from importlib.metadata import version
-
-from tests.airflow.plugin.stock import LOADER
-
-HAS_IMPORTER = not version("apache-airflow").startswith("3.3.")
+from tests.airflow.plugin.stock import IMPORTER, LOADER
 
 DAG = """
     tasks:
@@ -21,7 +17,7 @@ DAG = """
 
 def test_one_bundle_is_checked_and_run_on_either_release_and_by_the_command_line(install):
     stock = install(migrated=True)
-    stock.set("dag_processor", dag_importer_configs=["airflow.sdk.importers.yaml_importer.YamlDagImporter"])
+    stock.set("dag_processor", dag_importer_configs=[IMPORTER])
     stock.write("dags/yaml_dags.py", LOADER)
     stock.handlers("@handler\ndef greet(name: str) -> str:\n    return f'hello, {name}'")
     stock.dag(DAG.replace("ROOT", str(stock.root)))
@@ -32,5 +28,5 @@ def test_one_bundle_is_checked_and_run_on_either_release_and_by_the_command_line
 
     stock.dag(DAG.replace("name:", "nmae:"))
     errors = stock.parse()["errors"]
-    assert list(errors) == ["d.yaml" if HAS_IMPORTER else "yaml_dags.py"]
+    assert list(errors) == ["d.yaml"]
     assert "--> dags/d.yaml:5:11" in next(iter(errors.values()))
