@@ -68,7 +68,11 @@ def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -
 
     if b'"$file"' not in text:
         return text
-    return msgspec.json.encode(converted(msgspec.json.Decoder(float_hook=msgspec.Raw).decode(text)))
+    try:
+        value = msgspec.json.Decoder(float_hook=msgspec.Raw).decode(text)
+    except msgspec.DecodeError as error:
+        raise ValueError(f"is not JSON: {error}") from None
+    return msgspec.json.encode(converted(value))
 
 
 def dump(value: Any) -> bytes:
