@@ -43,7 +43,7 @@ def build_tree(annotation: Any, names: Names) -> Tree:
     return Tree(adapt(root), {ref: adapt(node) for ref, node in tree.definitions.items()})
 
 
-def _complete(record: type, found: dict[str, Any]) -> None:
+def _complete(record: Any, found: dict[str, Any]) -> None:
     """A model with a name that it could not resolve cannot even be constructed."""
     if issubclass(record, BaseModel):
         record.model_rebuild(raise_errors=False, _types_namespace=found)
