@@ -43,6 +43,7 @@ def _as_json(handler: Handler) -> dict[str, Any]:
         "dag_id": handler.id.dag_id,
         "task_id": None if handler.id.dag_id is None else handler.id.name,
         "name": handler.id.name if handler.id.dag_id is None else None,
+        "documentation": handler.documentation,
         "language": handler.language,
         "bundle": handler.bundle,
         "file": Renderer.shorten(handler.location.file),

@@ -53,10 +53,10 @@ def airflow_home(settings: Settings) -> Path | None:
 
 
 def local_path(text: str, settings: Settings) -> Path:
-    """A path from the configuration. One that exists only in the project's container means the same place here."""
+    """A path from the configuration. Outside the project's container, one of its paths means the same place here."""
     path = absolute(text, settings.directory)
     for home in _CONTAINER_HOMES:
-        if path.is_relative_to(home) and not os.path.exists(path):  # noqa: PTH110 (never raises)
+        if path.is_relative_to(home) and not os.path.isdir(f"{home}/dags"):  # noqa: PTH112 (never raises)
             here = absolute(path.relative_to(home), settings.directory)
             return here if os.path.exists(here) else path  # noqa: PTH110 (never raises)
     return path

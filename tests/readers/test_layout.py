@@ -1,0 +1,93 @@
+"""Where a project's configuration, `.env` and folders are looked for."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from coordinator.model.diagnostics import DiagnosticError
+from coordinator.readers.config.load import load_config
+
+LOCAL = "airflow.dag_processing.bundles.local.LocalDagBundle"
+
+
+@pytest.fixture
+def load(files):
+    (files.root / "dags").mkdir()
+    return lambda *folders, **environment: load_config(
+        None, list(map(Path, folders)), directory=files.root, environment=environment
+    )
+
+
+def origins(config):
+    return {source.name: source.origin for source in config.sources}
+
+
+def test_dotenv_is_read_as_people_save_it_and_the_real_environment_wins(files, load):
+    lines = ["export A=file", 'B="${A} two" # note', "", "not a password line", "AIRFLOW__CORE__MAX_MAP_LENGTH=7"]
+    files.write(".env", "\r\n".join(lines).encode("utf-8-sig"))
+    files.write("airflow.cfg", "[core]\nowner = $B")
+
+    config = load(A="real")
+
+    assert config.environment == {"A": "real", "B": "real two", "AIRFLOW__CORE__MAX_MAP_LENGTH": "7"}
+    assert config.limits.max_map_length == 7
+    assert config.airflow_environment == {"AIRFLOW__CORE__OWNER": "real two"}
+    [warning] = config.warnings
+    assert "line 4" in warning.message
+    assert warning.line is None
+    assert load(AIRFLOW__COORDINATOR__LOAD_DOTENV="False").dotenv == {}
+
+
+def test_the_file_in_airflow_home_is_used_unless_it_leads_away_from_the_dags_here(files, load):
+    home = files.root.parent / f"{files.root.name}-home"
+    (home / "dags").mkdir(parents=True)
+    (home / "airflow.cfg").write_text("[core]\ndefault_task_retries = 2")
+    assert load(AIRFLOW_HOME=str(home)).task_defaults == {"retries": 2}
+
+    (home / "airflow.cfg").write_text(f"[core]\ndags_folder = {home}/dags")
+    assert origins(load(AIRFLOW_HOME=str(home))) == {"dags-folder": files.root / "dags"}
+
+    (files.root / "dags").rmdir()
+    assert origins(load(AIRFLOW_HOME=str(home))) == {"dags-folder": home / "dags"}
+
+
+def test_paths_of_the_projects_container_mean_the_same_folders_here(files, load, monkeypatch):
+    # The real ones may exist where this test runs.
+    monkeypatch.setattr("coordinator.readers.config.layout._CONTAINER_HOMES", ["/opt/absent"])
+    files.write("plugins/p.py", "")
+    files.write("config/airflow.cfg", "[core]\ndags_folder = /opt/absent/dags\nplugins_folder = /opt/absent/plugins")
+    files.write(".env", "AIRFLOW_HOME=/opt/absent")
+
+    config = load()
+
+    assert origins(config) == {"dags-folder": files.root / "dags"}
+    assert config.layout.airflow_home == files.root
+    assert config.layout.airflow_folders == (files.root / "config", files.root / "plugins")
+
+
+def test_a_plugins_folder_counts_only_in_an_airflow_project(files, load):
+    files.write("plugins/unrelated.py", "")
+    files.write("inner/plugins/p.py", "")
+    (files.root / "dags").rename(files.root / "inner/dags")
+
+    assert load("inner").layout.airflow_folders == ()
+    assert load("inner/dags").layout.airflow_folders == (files.root / "inner/plugins",)
+
+
+def test_a_named_folder_replaces_that_bundle_and_a_misspelt_name_is_refused(files, load):
+    entries = [{"name": name, "classpath": LOCAL, "kwargs": {"path": name}} for name in ("dags", "handlers")]
+    files.write("airflow.cfg", f"[dag_processor]\ndag_bundle_config_list = {json.dumps(entries)}")
+    files.write("a=b/file", "")
+
+    config = load("handlers=copy")
+
+    assert origins(config) == {"dags": files.root / "dags", "handlers": files.root / "copy"}
+    assert origins(load(*config.folders)) == origins(config)
+    assert origins(load("a=b")) == {"a=b": files.root / "a=b"}
+    with pytest.raises(DiagnosticError) as refusal:
+        load("handler=copy")
+    assert (refusal.value.diagnostic.code, refusal.value.diagnostic.hint) == (
+        "unknown-bundle",
+        "did you mean `handlers`?",
+    )
