@@ -3,13 +3,16 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import click
 
-from coordinator.cli.output import Report, emit
+from coordinator.cli.output import Report, announce, emit
 from coordinator.cli.project import TerminalProject
+from coordinator.workspace.checked import CheckedProject
+from coordinator.workspace.shelf import WorkspaceShelf
 from coordinator.workspace.watch import Round, Watch
+from coordinator.workspace.workspace import Workspace
 
 Answer = Callable[[Round], Report | None]
 """Gives None if there is nothing new to say."""
@@ -20,8 +23,7 @@ def follow(
 ) -> int:
     """Until Ctrl-C. Returns the last round's status. `on_error` are the JSON keys of a round that cannot load."""
     status = 1
-    watch = Watch(project.configure, lambda: project.load(dag_id))
-    with contextlib.suppress(KeyboardInterrupt):
+    with _watching(project, dag_id) as watch, contextlib.suppress(KeyboardInterrupt):
         for round_ in watch.rounds():
             report = answer(round_) if isinstance(round_, Round) else Report.of_errors([round_], on_error)
             watch.pass_over_output()
@@ -34,3 +36,18 @@ def follow(
                 break
             click.secho(f"\n{time.strftime('%H:%M:%S')} Watching for edits. Ctrl-C stops.\n", dim=True, err=True)
     return status
+
+
+@contextlib.contextmanager
+def _watching(project: TerminalProject, dag_id: str | None) -> Iterator[Watch]:
+    """A Dag that is to run is always loaded in full. A check may first give a provisional answer."""
+    if dag_id is not None:
+        yield Watch(project.configure, lambda: project.load(dag_id))
+        return
+    with contextlib.closing(WorkspaceShelf(announce, follows_edits=True)) as shelf:
+
+        def load(method: Callable[[Workspace], CheckedProject]) -> CheckedProject:
+            with shelf.using(project.configure(), None, {}) as workspace:
+                return method(workspace)
+
+        yield Watch(project.configure, lambda: load(Workspace.load_quickly), lambda: load(Workspace.confirm))

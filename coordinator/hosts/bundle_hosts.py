@@ -11,6 +11,7 @@ from pathlib import Path
 from coordinator.hosts.host import Host
 from coordinator.hosts.interrupts import result_of
 from coordinator.hosts.local.pool import LocalHost
+from coordinator.hosts.local.spares import Spares
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
 from coordinator.model.contract import Contract
 from coordinator.model.limits import Limits
@@ -55,6 +56,8 @@ class BundleHosts:
         self._current: dict[HostSpec, _Kept] = {}
         """The one that was used last comes last."""
         self._unclosed: set[_Kept] = set()
+        self._spares = Spares(limits)
+        self._stopping: list[threading.Thread] = []
         self._is_closed = False
 
     def start(self, specs: Sequence[HostSpec]) -> None:
@@ -62,6 +65,11 @@ class BundleHosts:
         with self._lock:
             for spec in specs:
                 self._take(spec).users -= 1
+
+    def expect_edits(self, specs: Sequence[PythonHostSpec]) -> None:
+        """Keep a process in waiting for each of these, to take its place."""
+        for spec in specs:
+            self._spares.prepare(spec)
 
     def is_ready(self, spec: HostSpec) -> bool:
         """Whether it could be borrowed without waiting. This starts nothing."""
@@ -128,6 +136,9 @@ class BundleHosts:
             self._is_closed = True
             everything, self._unclosed, self._current = self._unclosed, set(), {}
         with contextlib.ExitStack() as stack:
+            stack.callback(self._spares.close)
+            for thread in self._stopping:
+                stack.callback(thread.join)
             for kept in everything:
                 stack.callback(_wait_for_start, kept)
                 stack.callback(kept.host.close)
@@ -152,7 +163,7 @@ class BundleHosts:
                 kept.made_from = _sources(kept.host.spec)
             began = time.time_ns()
             if is_built:
-                kept.host.start()
+                kept.host.start(self._spares)
             if self._follows_edits:
                 # These are known only now. One that was written meanwhile may have been read before that.
                 imported = _imported(kept, kept.made_from)
@@ -175,8 +186,11 @@ class BundleHosts:
                 del self._current[spec]
             unused = {kept for kept in self._unclosed - set(self._current.values()) if not kept.users}
             self._unclosed -= unused
-        for kept in unused:
-            kept.host.close()
+            # In the background, since a host's exit hooks may take a second, and nobody needs to wait for them.
+            self._stopping = [thread for thread in self._stopping if thread.is_alive()]
+            for kept in unused:
+                self._stopping.append(threading.Thread(target=kept.host.close, daemon=True))
+                self._stopping[-1].start()
 
 
 def _is_for_one_dag(spec: HostSpec) -> bool:

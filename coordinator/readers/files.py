@@ -1,6 +1,7 @@
 """Reads the text files that users write."""
 
 import errno
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,13 +19,15 @@ class Files:
 
     def read(self, path: Path, most: int | None = None) -> bytes:
         """All of it, or the first `most` bytes. The path may lead into a zip file. Raises OSError."""
-        if path in self.held:
+        if self.held and path in self.held:
             return self.held[path][:most]
         try:
-            with path.open("rb") as file:
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a third faster, and a search reads every file)
                 # Asking for `most` at once would set that much memory aside, for each small file.
-                is_small = most is None or 0 < os.fstat(file.fileno()).st_size < most
-                return file.read()[:most] if is_small else file.read(most)
+                if most is None or 0 < os.fstat(file.fileno()).st_size < most:
+                    return file.read()[:most]
+                with io.BufferedReader(file) as buffered:
+                    return buffered.read(most)
         except NotADirectoryError:
             return _read_member(path, most)
 

@@ -3,8 +3,9 @@
 import contextlib
 import importlib.util
 import re
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from coordinator.hosts import airflow_messages
@@ -21,6 +22,8 @@ from coordinator.readers.bundles.scan import scan
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import Files
 from coordinator.readers.yaml_dags.file import DagFile, read_dag_file
+from coordinator.workspace.checked import FoundDag
+from coordinator.workspace.recall import Loaded, Memory, Stamps, stamps_of
 from handler_sdk._protocol import INSTALL_HINT
 
 Wanted = re.Pattern[bytes] | bool
@@ -39,16 +42,6 @@ class Part:
 EVERYTHING = Part(yaml=True, python=True, other_hosts=True)
 
 
-@dataclass(frozen=True)
-class FoundDag:
-    dag: Dag
-    bundle: Bundle
-    airflow_host: PythonHostSpec | None
-    loaded_by: Path | None = None
-    errors: list[Diagnostic] = field(default_factory=list)
-    """Those of its whole file: as in Airflow, one bad document keeps the others from loading."""
-
-
 class BundleLoader:
     """Lasts as long as its workspace, and remembers what it has read from files that have not changed."""
 
@@ -58,6 +51,8 @@ class BundleLoader:
         self.options = options
         self.hosts = hosts
         self._yaml_files: dict[Path, tuple[list[object], DagFile | None]] = {}
+        self.memories: dict[str, Memory] = {}
+        """By the name of each Python host."""
         self._with_facts: dict[str, tuple[Dag, DagFacts, Dag]] = {}
         self._exports: dict[HostSpec, tuple[Contract, airflow_messages.Export]] = {}
         # Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host.
@@ -130,18 +125,48 @@ class BundleLoad:
         self.bundle = loader.bundle
         self.specs = [*specs, *saved.copies]
         self.saved = saved.contracts
-        self.dags: list[FoundDag] = []
-        self.handlers = [handler for contract in self.saved.values() for handler in contract.handlers]
-        self.diagnostics = [*diagnostics, *saved.diagnostics]
-        self.diagnostics += (warning for contract in self.saved.values() for warning in contract.diagnostics)
-        self.dag_diagnostics: list[Diagnostic] = []
-        self.imported_files: set[str] = set()
+        self.found = Loaded(diagnostics=[*diagnostics, *saved.diagnostics])
+        for contract in self.saved.values():
+            self.found.handlers += contract.handlers
+            self.found.diagnostics += contract.diagnostics
+        self.is_provisional = False
         self._loader = loader
         self._files = files
         self._unread_yaml = yaml
         self._loaded = set(saved.handler_files)
         """The Python files and other hosts' manifests that have been asked for, or that a contract describes."""
         self._started: list[HostSpec] = []
+        self._by_host: dict[str, Loaded] = defaultdict(Loaded)
+        self._recalled: set[str] = set()
+        self._stamps: dict[PythonHostSpec, Stamps] = {}
+        self._operator_hosts: list[PythonHostSpec] = []
+
+    def recall(self) -> None:
+        """Take from the last load what the Python files gave that no edit since seems to touch. Call it first."""
+        for whole in self.specs:
+            if not isinstance(whole, PythonHostSpec):
+                continue
+            spec = whole.narrowed(set(whole.files) - self._loaded)
+            memory = self._loader.memories.get(spec.name)
+            imported = memory.loaded.imported_files if memory else ()
+            stamps = self._stamps[spec] = stamps_of([*whole.files, *whole.skipped, *imported])
+            if memory is None or self._loader.hosts.is_ready(spec):
+                continue
+            touched = memory.touched(spec, stamps, self._loader.config.limits.max_file_bytes)
+            if touched is not None:
+                self._recalled.add(spec.name)
+                self._loaded.update(file for file in spec.files if str(file) not in touched)
+                self._add(spec, memory.loaded.without(touched))
+        self.is_provisional = bool(self._recalled)
+
+    def remember(self) -> None:
+        """Get ready for the next edit. Call it last, when `recall` was called and everything has been loaded."""
+        self._loader.memories = {}
+        for spec, stamps in self._stamps.items():
+            loaded = self._by_host[spec.name]
+            stamps |= stamps_of(loaded.imported_files - stamps.keys())
+            self._loader.memories[spec.name] = Memory(spec, stamps, loaded, spec.name in self._recalled)
+        self._loader.hosts.expect_edits([*(spec for spec in self._stamps if spec.files), *self._operator_hosts])
 
     def start(self, part: Part) -> None:
         """Start the hosts, so that they load while the YAML files are read."""
@@ -149,24 +174,28 @@ class BundleLoad:
         self._loader.hosts.start(self._started)
 
     def finish(self, part: Part) -> None:
-        paths = [path for path in self._unread_yaml if self._is_wanted(path, part.yaml)]
-        self._unread_yaml = sorted(set(self._unread_yaml) - set(paths))
+        wanted = {path for path in self._unread_yaml if self._is_wanted(path, part.yaml)}
+        paths = [path for path in self._unread_yaml if path in wanted]
+        self._unread_yaml = [path for path in self._unread_yaml if path not in wanted]
         self._add_yaml({path: file for path in paths if (file := self._loader.read_yaml(path, self._files))})
-        # A file of an earlier part may have imported one of this part, or the other way round.
-        known_handlers = {(handler.id, handler.location) for handler in self.handlers}
-        known_dags = {(found.dag.dag_id, found.dag.location) for found in self.dags}
         for spec, contract in zip(self._started, self._loader.hosts.contracts(self._started), strict=True):
-            if saved := self.saved.get(spec.name):
-                self.diagnostics += mismatch(saved, contract, spec)
-            else:
-                self.handlers += (h for h in contract.handlers if (h.id, h.location) not in known_handlers)
-            self.diagnostics += contract.diagnostics
-            self.imported_files.update(contract.imported_files)
-            export = self._loader.export_of(spec, contract)
-            self.dag_diagnostics += export.diagnostics
-            for dag in export.dags:
-                if isinstance(spec, PythonHostSpec) and (dag.dag_id, dag.location) not in known_dags:
-                    self.dags.append(FoundDag(dag, self.bundle, spec, Path(export.loaded_by[dag.dag_id])))
+            self._add(spec, self._loaded_by(spec, contract))
+
+    def _add(self, spec: HostSpec, loaded: Loaded) -> None:
+        new = loaded.besides(self._by_host[spec.name])
+        self._by_host[spec.name].add(new)
+        self.found.add(new)
+
+    def _loaded_by(self, spec: HostSpec, contract: Contract) -> Loaded:
+        export = self._loader.export_of(spec, contract)
+        loaded = Loaded([], [], list(contract.diagnostics), export.diagnostics, set(contract.imported_files))
+        if saved := self.saved.get(spec.name):
+            loaded.diagnostics += mismatch(saved, contract, spec)
+        else:
+            loaded.handlers += contract.handlers
+        if isinstance(spec, PythonHostSpec):
+            loaded.dags += (FoundDag(dag, self.bundle, spec, Path(export.loaded_by[dag.dag_id])) for dag in export.dags)
+        return loaded
 
     def _unloaded(self, spec: HostSpec, part: Part) -> HostSpec | None:
         """What `part` asks for of a host, less what has been loaded."""
@@ -198,16 +227,17 @@ class BundleLoad:
             host = self._loader.operator_host({path: file}) if has_airflow and path in for_airflow else None
             errors = [*_errors(file.diagnostics), *built_errors.get(str(path), ())]
             dags = [self._loader.with_facts(dag, facts.get(dag.dag_id)) for dag in file.dags] if host else file.dags
-            self.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in dags)
-            self.dag_diagnostics += file.diagnostics
-        self.dag_diagnostics += built
+            self.found.dags += (FoundDag(dag, self.bundle, host, None, errors) for dag in dags)
+            self.found.dag_diagnostics += file.diagnostics
+        self.found.dag_diagnostics += built
 
     def _build(self, files: dict[Path, DagFile]) -> tuple[list[Diagnostic], dict[str, DagFacts]]:
         """What Airflow has against these files' operators, and what it found in each Dag."""
         spec = self._loader.operator_host(files)
         [contract] = self._loader.hosts.contracts([spec])
         export = self._loader.export_of(spec, contract)
-        self.imported_files.update(contract.imported_files)
+        self.found.imported_files.update(contract.imported_files)
+        self._operator_hosts.append(spec)
         return [*contract.diagnostics, *export.diagnostics], export.facts
 
 

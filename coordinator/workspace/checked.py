@@ -14,6 +14,16 @@ from coordinator.readers.config.load import Config
 
 
 @dataclass(frozen=True)
+class FoundDag:
+    dag: Dag
+    bundle: Bundle
+    airflow_host: PythonHostSpec | None
+    loaded_by: Path | None = None
+    errors: list[Diagnostic] = field(default_factory=list)
+    """Those of its whole file: as in Airflow, one bad document keeps the others from loading."""
+
+
+@dataclass(frozen=True)
 class CheckedDag:
     dag: Dag
     bundle: Bundle
@@ -50,6 +60,8 @@ class CheckedProject:
     """The user's own files that the hosts read, in the bundles or outside them."""
     saved: Mapping[tuple[str, str], Contract] = field(default_factory=dict)
     """The contracts that stood in for hosts, with the same keys as `hosts`."""
+    is_provisional: bool = False
+    """True if files that an edit did not seem to touch were not imported again. A whole load must follow."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

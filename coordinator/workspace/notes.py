@@ -11,7 +11,8 @@ from coordinator.model.masking import Masker
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import Files
-from coordinator.workspace.bundle_loader import BundleLoad, FoundDag
+from coordinator.workspace.bundle_loader import BundleLoad
+from coordinator.workspace.checked import FoundDag
 
 
 def finished(

@@ -10,7 +10,8 @@ from coordinator.checks.binding import HandlerIndex
 from coordinator.model.contract import Routes
 from coordinator.model.dag import Kind, Task
 from coordinator.readers.bundles.mentions import COMPUTED_HANDLER_IDS, UNSEEN_REGISTRATIONS, any_word
-from coordinator.workspace.bundle_loader import BundleLoad, FoundDag, Part
+from coordinator.workspace.bundle_loader import BundleLoad, Part
+from coordinator.workspace.checked import FoundDag
 
 
 def load_part(loads: Sequence[BundleLoad], part: Part) -> None:
@@ -22,15 +23,15 @@ def load_part(loads: Sequence[BundleLoad], part: Part) -> None:
 
 
 def index_of(loads: Sequence[BundleLoad], routes: Routes) -> HandlerIndex:
-    handlers = (handler for load in loads for handler in load.handlers)
-    return HandlerIndex(handlers, routes, ((load.bundle.name, d) for load in loads for d in load.diagnostics))
+    handlers = (handler for load in loads for handler in load.found.handlers)
+    return HandlerIndex(handlers, routes, ((load.bundle.name, d) for load in loads for d in load.found.diagnostics))
 
 
 def load_for_dag(loads: Sequence[BundleLoad], dag_id: str, routes: Routes) -> None:
     its_id = any_word([dag_id])
     for part in (Part(yaml=its_id, python=its_id), Part(yaml=True, python=True)):
         load_part(loads, part)
-        for found in (found for load in loads for found in load.dags if found.dag.dag_id == dag_id):
+        for found in (found for load in loads for found in load.found.dags if found.dag.dag_id == dag_id):
             _load_handlers(loads, found, routes)
             return
 

@@ -14,10 +14,10 @@ def find_shadowed(config: Config, loads: Sequence[BundleLoad], used: Collection[
     added = {source.name for source in config.sources if source.is_added} - routed
     configured = [source.name for source in config.sources if not source.is_added]
     for load in (load for load in loads if load.bundle.name in added):
-        ids = {handler.id for handler in load.handlers}
+        ids = {handler.id for handler in load.found.handlers}
         rivals = [handler.bundle for handler in used if handler.bundle not in added and handler.id in ids]
         # Handlers are found in a Dag's own bundle or through a route, so nothing can reach those of one with neither.
-        if rivals or not load.dags:
+        if rivals or not load.found.dags:
             candidates = rivals or sorted(routed) or configured
             name = candidates[0] if rivals or len(candidates) == 1 else "NAME"
             message = f"the configured Dags were not checked against `{load.bundle.path}`: no queue is routed to it"

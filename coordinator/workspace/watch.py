@@ -1,7 +1,9 @@
 """Follows a project's files, and gives a round after each edit."""
 
 import contextlib
+import math
 import os
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +16,8 @@ from coordinator.readers.config.env_file import ENV_FILE
 from coordinator.readers.config.load import Config
 from coordinator.workspace.checked import CheckedProject
 
+CONFIRM_AFTER_SECONDS = 1.0
+"""How long the edits must pause before a provisional answer is confirmed."""
 _SCHEMA_KEY = any_word(["$schema"])
 _CODE_NAMES = (*MANIFEST_NAMES, *CONTRACT_NAMES, ENV_FILE)
 _HEAD_BYTES = 1 << 16
@@ -34,10 +38,20 @@ class Round:
 
 
 class Watch:
-    """`configure` reads the configuration as it now is, and `load` loads the project with it."""
+    """`configure` reads the configuration as it now is, and `load` loads the project with it.
 
-    def __init__(self, configure: Callable[[], Config], load: Callable[[], CheckedProject]) -> None:
+    If that may be provisional, `confirm` loads it in full. It is called when the edits pause, and gives another round.
+    """
+
+    def __init__(
+        self,
+        configure: Callable[[], Config],
+        load: Callable[[], CheckedProject],
+        confirm: Callable[[], CheckedProject] | None = None,
+    ) -> None:
         self._configure = configure
+        self._confirm = confirm or load
+        self._is_provisional = False
         self._load_project = load
         self._roots: list[Path] = []
         self._seen: Snapshot = {}
@@ -54,8 +68,10 @@ class Watch:
             if round_ := self._round():
                 yield round_
             while not self._edited:
-                _wait_for_event(self._roots, self._seen)
+                _wait_for_event(self._roots, self._seen, CONFIRM_AFTER_SECONDS if self._is_provisional else math.inf)
                 self._edited = self._look()
+                if self._is_provisional:
+                    break
 
     def pass_over_output(self) -> None:
         """Call when a round's tasks have run. What they wrote must not set off another, so only code counts."""
@@ -64,11 +80,11 @@ class Watch:
     def _round(self) -> Round | Diagnostic | None:
         edited, self._edited = self._edited, set()
         try:
-            project = self._load()
+            project = self._load(self._load_project if edited or not self._is_provisional else self._confirm)
             # Either a build wrote these, or they are edits that the load may have missed.
             if meanwhile := self._look():
                 edited |= meanwhile
-                project = self._load()
+                project = self._load(self._load_project)
         except DiagnosticError as error:
             earlier, self._failure = self._failure, error.diagnostic
             return None if self._failure == earlier else self._failure
@@ -77,9 +93,11 @@ class Watch:
             self._failure, edited = None, edited | set(self._seen)
         return Round(project, self._seen, edited, any(map(self._is_code, edited)))
 
-    def _load(self) -> CheckedProject:
+    def _load(self, load: Callable[[], CheckedProject]) -> CheckedProject:
+        self._is_provisional = False
         self._roots = list(dict.fromkeys([*self._roots, *_roots_of(self._configure())]))
-        project = self._load_project()
+        project = load()
+        self._is_provisional = project.is_provisional
         outside = [source for spec in project.hosts.values() if spec.manifest for source in spec.manifest.sources]
         outside += (Path(file) for file in project.imported_files if file not in self._seen)
         self._roots = list(dict.fromkeys([*self._roots, *outside]))
@@ -106,10 +124,11 @@ def _roots_of(config: Config) -> list[Path]:
     return [*local, config.file] if config.file else local
 
 
-def _wait_for_event(roots: list[Path], seen: Snapshot) -> None:
+def _wait_for_event(roots: list[Path], seen: Snapshot, seconds: float) -> None:
     """Folders are watched one by one, so that `node_modules` and the like use none of the system's watches."""
     import watchfiles
 
+    deadline = time.monotonic() + seconds
     folders = {folder for folder, _ in walk(roots)}
     folders |= {os.path.dirname(os.path.realpath(file)) for file in seen if os.path.islink(file)}  # noqa: PTH114, PTH120
     # A root may be deleted and made again, as when a branch is switched.
@@ -127,7 +146,8 @@ def _wait_for_event(roots: list[Path], seen: Snapshot) -> None:
         with contextlib.closing(events), contextlib.suppress(FileNotFoundError):
             # The first timeout shows that the watches are set. What came before them is found by looking.
             if not next(events) and snapshot(roots) == seen and folders >= {folder for folder, _ in walk(roots)}:
-                next(filter(None, events))
+                while not next(events) and time.monotonic() < deadline:
+                    pass
     except (OSError, RuntimeError) as error:
         hint = "set WATCHFILES_FORCE_POLLING=1"
         raise DiagnosticError(Code.USAGE, f"cannot watch the bundles: {error}", hint=hint) from None

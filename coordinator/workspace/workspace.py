@@ -1,25 +1,22 @@
 """Loads a project's bundles and checks them, and owns the hosts that this and its runs need."""
 
 import contextlib
-import operator
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from coordinator.checks.binding import Bindings, HandlerIndex
-from coordinator.checks.checker import Checker, check_together
+from coordinator.checks.binding import Bindings
+from coordinator.checks.checker import check_together
 from coordinator.checks.structure import find_duplicates
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.host import Host
-from coordinator.model.contract import Handler
-from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import DISK, Files
-from coordinator.readers.python.source import PythonSources
-from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, FoundDag, is_airflow_installed
-from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader, is_airflow_installed
+from coordinator.workspace.check_memory import CheckMemory
+from coordinator.workspace.checked import CheckedDag, CheckedProject, FoundDag
 from coordinator.workspace.dag_hosts import DagHosts, airflow_host_for, borrow_hosts
 from coordinator.workspace.host_options import host_options
 from coordinator.workspace.notes import finished
@@ -50,7 +47,7 @@ class Workspace:
         self._warnings = list(config.warnings)
         self._loaders: list[BundleLoader] = []
         self._loading = threading.Lock()
-        self._memory = _CheckMemory()
+        self._memory = CheckMemory()
         options = host_options(config, isolation)
         for source in config.sources:
             try:
@@ -88,6 +85,14 @@ class Workspace:
                 load_for_dag(loads, dag_id, self.config.routes)
             return self._check(loads, dag_id, files)
 
+    def load_quickly(self, files: Files = DISK) -> CheckedProject:
+        """Everything, with `follows_edits`. If the result `is_provisional`, call `confirm` once the edits pause."""
+        return self._load_for_editing(files, may_recall=True)
+
+    def confirm(self, files: Files = DISK) -> CheckedProject:
+        """As `load`, and the next `load_quickly` starts from its result."""
+        return self._load_for_editing(files, may_recall=False)
+
     def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
         return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
 
@@ -99,8 +104,22 @@ class Workspace:
         with loader.hosts.borrow([spec] if spec else []) as hosts:
             yield hosts[0] if hosts else None
 
+    def _load_for_editing(self, files: Files, *, may_recall: bool) -> CheckedProject:
+        with self._loading:
+            if not may_recall:
+                for loader in self._loaders:
+                    loader.memories.clear()
+            loads = [loader.begin(files) for loader in self._loaders]
+            for load in loads:
+                load.recall()
+            load_part(loads, EVERYTHING)
+            project = self._check(loads, None, files)
+            for load in loads:
+                load.remember()
+            return project
+
     def _check(self, loads: Sequence[BundleLoad], dag_id: str | None, files: Files) -> CheckedProject:
-        everything = [found for load in loads for found in load.dags]
+        everything = [found for load in loads for found in load.found.dags]
         dags = [found for found in everything if found.dag.dag_id == dag_id] or everything
         index = index_of(loads, self.config.routes)
         compare = check_together if dag_id is None else find_duplicates
@@ -108,12 +127,20 @@ class Workspace:
             self.config,
             self.bundles,
             dags={},
-            handlers=[handler for load in loads for handler in load.handlers],
+            handlers=[handler for load in loads for handler in load.found.handlers],
             hosts={(load.bundle.name, spec.name): spec for load in loads for spec in load.specs},
-            load_diagnostics=[*self._warnings, *(d for load in loads for d in load.diagnostics), *index.duplicates],
-            dag_diagnostics=[*(d for load in loads for d in load.dag_diagnostics), *compare([f.dag for f in dags])],
-            imported_files=frozenset(file for load in loads for file in load.imported_files),
+            load_diagnostics=[
+                *self._warnings,
+                *(d for load in loads for d in load.found.diagnostics),
+                *index.duplicates,
+            ],
+            dag_diagnostics=[
+                *(d for load in loads for d in load.found.dag_diagnostics),
+                *compare([f.dag for f in dags]),
+            ],
+            imported_files=frozenset(file for load in loads for file in load.found.imported_files),
             saved={(load.bundle.name, host): contract for load in loads for host, contract in load.saved.items()},
+            is_provisional=any(load.is_provisional for load in loads),
         )
         firsts: dict[str, FoundDag] = {}
         for found in dags:
@@ -131,31 +158,6 @@ class Workspace:
         for (found_id, found), bound in zip(firsts.items(), bindings, strict=True):
             project.dags[found_id] = _checked_dag(found, bound, errors_of.get(found_id, []), project)
         return project
-
-
-class _CheckMemory:
-    """Spares a Dag its checks if it has not been read again, and the handlers are as they were."""
-
-    def __init__(self) -> None:
-        self._handlers: list[Handler] = []
-        self._load_diagnostics: list[Diagnostic] = []
-        self._known: dict[str, tuple[Dag, Bindings]] = {}
-
-    def check(self, dags: list[FoundDag], index: HandlerIndex, project: CheckedProject) -> list[Bindings]:
-        # A handler that was described anew may have another body, though its signature is the same.
-        are_same = len(self._handlers) == len(project.handlers) and all(
-            map(operator.is_, self._handlers, project.handlers)
-        )
-        if not are_same or self._load_diagnostics != project.load_diagnostics:
-            self._handlers, self._load_diagnostics, self._known = project.handlers, list(project.load_diagnostics), {}
-        checker = Checker(index, PythonSources().handler_body)
-        earlier, self._known = self._known, {}
-        for found in dags:
-            known = earlier.get(found.dag.dag_id)
-            if known is None or known[0] is not found.dag:
-                known = found.dag, checker.check(found.dag, found.bundle.name)
-            self._known[found.dag.dag_id] = known
-        return [bindings for _, bindings in self._known.values()]
 
 
 def _checked_dag(found: FoundDag, bindings: Bindings, errors: list[Diagnostic], project: CheckedProject) -> CheckedDag:

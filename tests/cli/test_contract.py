@@ -183,7 +183,7 @@ def test_named_handlers_are_listed_and_their_generated_stubs_find_them(project):
     ]
     assert "def own" not in project.write("dags/generated.py", project.text("stubs").stdout).read_text()
 
-    dag = "from airflow.sdk import DAG\nfrom generated import send_mail\nwith DAG('e'):\n    send_mail('a'), send_mail('b')"
-    project.write("dags/e.py", dag)
+    head = "from airflow.sdk import DAG\nfrom generated import send_mail\n"
+    project.write("dags/e.py", f"{head}with DAG('e'):\n    send_mail('a'), send_mail('b')")
 
     assert project.json("check").report == {"dags": ["e"], "diagnostics": []}

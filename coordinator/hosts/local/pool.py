@@ -10,6 +10,7 @@ from coordinator.hosts.execution import Execution, failed
 from coordinator.hosts.local.build import ensure_built, forget_build
 from coordinator.hosts.local.memory_limit import memory_limited
 from coordinator.hosts.local.process import HostError, HostProcess
+from coordinator.hosts.local.spares import Spares
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
 from coordinator.hosts.local.streams import StreamBroken
 from coordinator.model.contract import Contract
@@ -55,7 +56,7 @@ class LocalHost:
             return False
         return True
 
-    def start(self) -> None:
+    def start(self, spares: Spares | None = None) -> None:
         if isinstance(self.spec, PythonHostSpec) and not self.spec.files and not self.spec.request:
             return
         if not self.spec.command:
@@ -63,7 +64,7 @@ class LocalHost:
             self._fail(Diagnostic(Code.HOST_FAILED, message, self.spec.location, "use the bundle with their sources"))
             return
         try:
-            process, response = self._start_process()
+            process, response = self._start_process(spares.take(self.spec) if spares else None)
         except HostError as error:
             if self.spec.manifest and not self._is_closed:
                 forget_build(self.spec.manifest)
@@ -163,12 +164,14 @@ class LocalHost:
             raise HostError(f"the host was started again, and the handler for {changed.id} has changed since its check")
         return process
 
-    def _start_process(self) -> tuple[HostProcess, pb.DescribeResponse]:
+    def _start_process(self, spare: HostProcess | None = None) -> tuple[HostProcess, pb.DescribeResponse]:
         spec = self.spec
         with self._changed:
             if self._is_closed:
+                if spare:
+                    spare.stop()
                 raise HostError("the host was stopped")
-            process = HostProcess(spec.command, spec.directory, spec.env)
+            process = spare or HostProcess(spec.command, spec.directory, spec.env)
             self._processes.add(process)
         try:
             return process, process.describe(spec.describe_request(self._limits), spec.start_timeout(self._limits))

@@ -102,8 +102,10 @@ class PythonHostSpec:
     def location(self) -> Location:
         return self.manifest.locate("python") if self.manifest else Location(str(self.folder))
 
-    def describe_request(self, limits: Limits) -> pb.DescribeRequest:
+    def describe_request(self, limits: Limits, *, standby: bool = False) -> pb.DescribeRequest:
+        """With `standby`, the host only imports the libraries that its files need, and waits for another request."""
         options = {
+            "standby": standby,
             "request": self.request,
             "held": [str(file) for file in (*self.held, *self.skipped)],
             "paths": list(map(str, self.paths)),
@@ -126,6 +128,9 @@ class PythonHostSpec:
         wanted = tuple(file for file in self.files if file in files)
         held = {*self.held, *self.files}.difference(wanted)
         return replace(self, files=wanted, held=tuple(sorted(held, key=str)))
+
+    def with_files(self, files: Iterable[Path]) -> "PythonHostSpec":
+        return replace(self, files=tuple(files))
 
     def discovery(self, packed: Iterable[Path] = ()) -> Discovery:
         """What judges its files, with their imports looked up as it would. `packed` are those within zip files."""
@@ -196,7 +201,7 @@ def plan_hosts(
         folder = next((parent for parent in file.parents if parent in by_folder), root) if by_folder else root
         owned.setdefault(folder, []).append(file)
     for folder, own in owned.items():
-        spec = replace(options.python_host(root, by_folder.get(folder)), files=tuple(own))
+        spec = options.python_host(root, by_folder.get(folder)).with_files(own)
         specs.append(_without_scripts(spec, contents) if options.safe_mode else spec)
     return specs, diagnostics
 

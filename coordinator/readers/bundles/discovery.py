@@ -26,7 +26,8 @@ class Discovery:
         """Neither these files nor any that they import can register a handler."""
 
     def is_imported(self, file: str) -> bool:
-        return _read(file).looks_like_dag or self.may_register(file)
+        words = _read(file)
+        return words.looks_like_dag or words.mentions_decorator or self.may_register(file)
 
     def may_register(self, file: str) -> bool:
         """Whether it mentions the decorator or imports, directly or not, a module that does."""
