@@ -1,9 +1,10 @@
 """Finds declared types that cannot pass between tasks: secrets, and classes that have no JSON form."""
 
+import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from coordinator.model.contract import Handler
+from coordinator.model.contract import Handler, Schema
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.schema import ANY, SchemaView, Variant
 
@@ -11,12 +12,17 @@ _INSTEAD_OF_A_SECRET = (
     "results are stored in clear, so pass the id of a connection or a variable, and read the secret where it is needed"
 )
 _INSTEAD_OF_A_CLASS = "use a dataclass, a model or a `File`, or annotate the class with a validator and a serializer"
+_MOST_REMEMBERED = 4096
+_marked: dict[int, tuple[Schema, bool]] = {}
+"""By `id`. Each schema is kept, so that its id stays its own."""
 
 
 def secrets_on_edge(
     produced: SchemaView, wanted: SchemaView, origin: str, name: str, location: Location
 ) -> Iterator[Diagnostic]:
     """`origin` is such as "the result of `load`", and `name` is the parameter that takes it."""
+    if not _is_marked(produced.root):
+        return
     if (path := next(_secrets(produced, wanted.branches(), "", set()), None)) is not None:
         message = f"{origin} holds a secret at `{name}{path}`, which would arrive as asterisks"
         yield Diagnostic(Code.SECRET_ON_EDGE, message, location, _INSTEAD_OF_A_SECRET)
@@ -27,13 +33,23 @@ def unsendable_types(handler: Handler, given: Collection[str]) -> Iterator[Diagn
     signature = handler.signature
     schemas = {name: parameter.schema for name, parameter in signature.parameters.items() if name in given}
     for name, schema in [*schemas.items(), (None, signature.returns)]:
-        if found := _unsendable(SchemaView.of(schema), {}):
+        if _is_marked(schema) and (found := _unsendable(SchemaView.of(schema), {})):
             what = f"the parameter `{name}`" if name else "the result"
             verb = "can never" if found.is_certain else "cannot always"
             where = f"at `{name or 'result'}{found.path}`, " if found.path else ""
             message = f"{what} of `{signature.name}` {verb} be sent: {where}`{found.name}` has no JSON form"
             code = Code.UNSENDABLE_TYPE if found.is_certain else Code.UNCHECKED_TYPE
             yield Diagnostic(code, message, handler.location, _INSTEAD_OF_A_CLASS)
+
+
+def _is_marked(schema: Schema) -> bool:
+    """Whether a schema may hold a secret or a type with no JSON form. Nearly none does, and many tasks share each."""
+    if (known := _marked.get(id(schema))) is None:
+        if len(_marked) >= _MOST_REMEMBERED:
+            _marked.clear()
+        text = json.dumps(schema)
+        known = _marked[id(schema)] = schema, "x-secret" in text or "x-unsendable" in text
+    return known[1]
 
 
 def _secrets(produced: SchemaView, readers: list[Variant], path: str, seen: set[object]) -> Iterator[str]:
