@@ -98,7 +98,7 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class TemplateFacts:
-    """What the templates of one task hold."""
+    """What the templates of one task hold. Names, members, filters and tests that Airflow has may be left out."""
 
     reads: Reads = Reads()
     filters: tuple[Mention, ...] = ()

@@ -1,12 +1,13 @@
 """Gathers the facts about a task's templates: those in its fields, and the files that they name."""
 
 import contextlib
+import functools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import jinja2
@@ -20,6 +21,7 @@ from coordinator.model.diagnostics import Location
 from coordinator.model.facts import Mention, Pull, Reads, TemplateFacts, Vocabulary
 
 _MOST_NEIGHBOURS = 200
+_USUAL_SYNTAX = jinja2.Environment(extensions=["jinja2.ext.do"])
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class TemplateReader:
         pairs = (env.variable_start_string, env.variable_end_string), (env.block_start_string, env.block_end_string)
         self._tag = re.compile("|".join(f"{re.escape(start)}.*?{re.escape(end)}" for start, end in pairs), re.DOTALL)
         self._folder = Path(dag.folder)
-        self._parsed: dict[str, References | jinja2.TemplateSyntaxError] = {}
+        self._has_usual_syntax = not dag.jinja_environment_kwargs
 
     def vocabulary(self, owners: Iterable[str]) -> Vocabulary:
         """With the members of `owners` only, since finding the macros loads Airflow's plug-ins."""
@@ -150,27 +152,31 @@ class TemplateReader:
             return Mention(word.text, self._place_of_word(text, word, seen[key] - 1), word.is_conditional)
 
         settled = settled | references.settled
-        found.names += (mention(word) for word in references.names if (word.text,) not in settled)
+        # Finding a word's place is the slow part, and one that Airflow has will not need it.
+        names = (word for word in references.names if word.text not in inspection.KNOWN_CONTEXT_KEYS)
+        found.names += (mention(word) for word in names if (word.text,) not in settled)
         for owner, word in references.members:
             if (owner,) in settled or (owner, word.text) in settled:
                 continue
             if owner == "params" and not hasattr(dict, word.text):
                 found.params.append(mention(word))
-            elif owner in inspection.OWNERS_OF_MEMBERS:
+            elif owner in inspection.OWNERS_OF_MEMBERS and word.text not in inspection.context_members()[owner]:
                 found.members.append((owner, mention(word)))
         found.pulls += (Pull(mention(task_id), mention(key) if key else None) for task_id, key in references.pulls)
-        found.filters += map(mention, references.filters)
-        found.tests += map(mention, references.tests)
+        found.filters += (mention(word) for word in references.filters if word.text not in self._env.filters)
+        found.tests += (mention(word) for word in references.tests if word.text not in self._env.tests)
         for word in references.files:
             self._read_file(mention(word), settled, found)
 
     def _parse(self, source: str) -> References | jinja2.TemplateSyntaxError:
-        if source not in self._parsed:
-            try:
-                self._parsed[source] = read_references(self._env.parse(source))
-            except jinja2.TemplateSyntaxError as error:
-                self._parsed[source] = error
-        return self._parsed[source]
+        """Many templates differ only in the text between their tags, so that is left out, apart from its newlines."""
+        between = self._tag.split(source)
+        if self._has_usual_syntax and not any(opener in text for text in between for opener in self._openers):
+            parts = zip_longest(("\n" * text.count("\n") for text in between), self._tag.findall(source), fillvalue="")
+            found = _parse_with_usual_syntax("".join(chain.from_iterable(parts)))
+            if isinstance(found, References):
+                return found
+        return _parse(self._env, source)
 
     def _place_of_word(self, text: Text, word: Word, earlier: int) -> Location:
         """`earlier` is how many times its line has had that word already."""
@@ -204,6 +210,18 @@ def strings_in(value: object, *, enters_objects: bool = True) -> Iterator[str]:
                 pending += reversed(list(part.values() if isinstance(part, Mapping) else part))
             elif enters_objects:
                 pending += inspection.nested_templates(part)
+
+
+def _parse(env: jinja2.Environment, source: str) -> References | jinja2.TemplateSyntaxError:
+    try:
+        return read_references(env.parse(source))
+    except jinja2.TemplateSyntaxError as error:
+        return error
+
+
+@functools.lru_cache(maxsize=4096)
+def _parse_with_usual_syntax(source: str) -> References | jinja2.TemplateSyntaxError:
+    return _parse(_USUAL_SYNTAX, source)
 
 
 def _start_of_line(text: str, number: int) -> int:

@@ -66,6 +66,7 @@ with DAG("template_names", params={"region": "eu"}):
     show("{% if 'x' in params %}{{ params.x }}{% endif %}{% if y is defined %}{{ y }}{% endif %}{{ params.items() }}")
     show("{{ macros.timedelta(1) }} {{ var.json.a.b }} {{ ti.try_number }} {{ dag_run.conf['a'] }} {{ conn.db.host }}")
     Query.partial(task_id="mapped_params", sql="{{ params.table }}").expand(params=[{"table": "t"}])
+    show("{{ '}}' }} {{ {'a': {'b': 1}} }} {# {{ in_a_comment }} #}"), show("{{ '}}' ~ ds }}")
     AddsNames(task_id="adds", sql="{{ own }}")
 
 with DAG("lenient", template_undefined=jinja2.Undefined, jinja_environment_kwargs={"comment_start_string": "<#"}):
