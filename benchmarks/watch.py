@@ -1,4 +1,4 @@
-"""How long `check --watch` and the language server take to answer an edit in a large bundle, beside a cold check."""
+"""How long `check --watch` and the language server take to answer an edit, beside a cold check."""
 
 import asyncio
 import json

@@ -13,6 +13,7 @@ from coordinator.readers.files import Files
 from coordinator.runner.results import presented
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
+from coordinator.workspace.watch import CONFIRM_AFTER_SECONDS
 
 
 class Analysis:
@@ -36,13 +37,14 @@ class Analysis:
         self._shelf = WorkspaceShelf(announce, follows_edits=True)
         self._project: CheckedProject | None = None
         self._has_checked = asyncio.Event()
-        self._is_out_of_date = False
+        self._is_out_of_date = asyncio.Event()
+        self._is_provisional = False
         self._checking: asyncio.Task[None] | None = None
 
     def request_check(self) -> None:
-        self._is_out_of_date = True
+        self._is_out_of_date.set()
         if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(self._catch_up())
+            self._checking = asyncio.create_task(self._keep_up())
 
     async def project(self) -> CheckedProject | None:
         """The project as it was last loaded. Only the first check is waited for."""
@@ -52,24 +54,36 @@ class Analysis:
     def close(self) -> None:
         self._shelf.close()
 
-    async def _catch_up(self) -> None:
-        while self._is_out_of_date:
-            self._is_out_of_date = False
-            try:
-                project, self.diagnostics = await asyncio.to_thread(self._check, Files(self._unsaved()))
-            except asyncio.CancelledError:
-                # The server is ending, and would wait for the thread, which may be waiting for a build.
-                self.close()
-                raise
-            self._project = project or self._project
-            self._has_checked.set()
-            self._on_checked()
+    async def _keep_up(self) -> None:
+        try:
+            while True:
+                is_confirming = await self._wait_for_work()
+                self._is_out_of_date.clear()
+                files = Files(self._unsaved())
+                project, self.diagnostics = await asyncio.to_thread(self._check, files, is_confirming)
+                self._project = project or self._project
+                self._is_provisional = bool(project and project.is_provisional)
+                self._has_checked.set()
+                self._on_checked()
+        except asyncio.CancelledError:
+            # The server is ending, and would wait for the thread, which may be waiting for a build.
+            self.close()
+            raise
 
-    def _check(self, files: Files) -> tuple[CheckedProject | None, list[Diagnostic]]:
+    async def _wait_for_work(self) -> bool:
+        """Until an edit. A quick answer to a Python edit is confirmed once edits pause, and then this gives True."""
+        try:
+            async with asyncio.timeout(CONFIRM_AFTER_SECONDS if self._is_provisional else None):
+                await self._is_out_of_date.wait()
+        except TimeoutError:
+            return True
+        return False
+
+    def _check(self, files: Files, is_confirming: bool) -> tuple[CheckedProject | None, list[Diagnostic]]:
         try:
             config = load_config(self._config_file, self._folders, directory=self.root)
             with self._shelf.using(config, None, {}) as workspace:
-                project = workspace.load(files=files)
+                project = workspace.confirm(files) if is_confirming else workspace.load_quickly(files)
             return project, presented(project.diagnostics, masker_for(config.environment), self.root)
         except DiagnosticError as error:
             failure = error.diagnostic
