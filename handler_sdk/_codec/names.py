@@ -29,6 +29,8 @@ Scope = dict[str, Any]
 _CLASS_VARIABLE = re.compile(r"(\w+\.)?ClassVar\b")
 _ordinary_records: dict[type, dict[str, Any]] = {}
 """The fields of the records that Python resolves unaided. Many handlers share them."""
+_ordinary_annotations: dict[int, tuple[type, dict[type, dict[str, Any]]]] = {}
+"""By `id`: the classes that hold only such records, with all those records."""
 _defined_for_type_checkers: dict[tuple[str | None, str], Any] = {}
 """By file and name, so that a class defined there is one class."""
 
@@ -73,7 +75,12 @@ class Names:
     def resolve(self, annotation: Any, scope: Scope) -> Any:
         """`scope` is the globals of the function that has the annotation."""
         resolved = self._evaluate(annotation, scope, dict(self._local_names))
+        if known := _ordinary_annotations.get(id(resolved)):
+            self.records = known[1]
+            return resolved
         self._read_records(resolved)
+        if isinstance(resolved, type) and not self._looked_up and not self.problems:
+            _ordinary_annotations[id(resolved)] = resolved, self.records
         # Pydantic has one namespace for all the records, so a name cannot have two meanings.
         for name, meaning in self._looked_up:
             meanings = [self.found.setdefault(name, meaning), *(_scope_of(r).get(name, meaning) for r in self.records)]
@@ -133,7 +140,7 @@ class Names:
                     yield name, self._evaluate(annotation, vars(module) if module else scope, own, base)
 
     def _evaluate(self, annotation: Any, scope: Scope, own: Scope, record: type | None = None) -> Any:
-        if type(annotation) is type:
+        if isinstance(annotation, type):
             return annotation
         holder = type("Holder", (), {"__annotations__": {"value": annotation}})
         while True:
