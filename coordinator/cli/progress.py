@@ -24,18 +24,25 @@ _FOOTER_TASKS = 8
 
 
 class Progress:
-    """A context manager that shows one run. A thread of its own writes, so the run never waits for a screen."""
+    """A context manager that shows a run and those that it leads to or, with no run, a backfill of some `dates`.
 
-    def __init__(self, run: Run, masker: Masker) -> None:
+    A thread of its own writes, so a run never waits for a screen.
+    """
+
+    def __init__(self, run: Run | None, masker: Masker, dates: int = 0) -> None:
         self.is_stopping = False
         """A plain flag, since a signal handler sets it and may not take a lock."""
         self._renderer = Renderer(masker)
         self._began = time.monotonic()
         self._is_terminal = sys.stderr.isatty()
         self._lock = threading.Lock()
-        self._pending = [f"{self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n"]
+        self._first = run
+        self._dates = dates
+        self._dates_done = 0
+        self._pending = [f"{self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n"] if run else []
         self._pending_size = 0
-        self._states: dict[tuple[str, int], TaskInstance] = {}
+        self._states: dict[tuple[int, str, int], tuple[str, TaskInstance]] = {}
+        """By run number, task id and map index, each instance with its name."""
         self._stopping = threading.Event()
         self._write = self._write_plainly
         self._writing = threading.Lock()
@@ -69,18 +76,32 @@ class Progress:
                     self._live.console.line()
                     self._live.console.show_cursor(False)
 
-    def changed(self, instance: TaskInstance) -> None:
-        with self._lock:
-            self._states[instance.task_id, instance.map_index] = instance
-            if instance.map_index == 0:
-                self._states.pop((instance.task_id, -1), None)
-        state = instance.state
-        is_news = state is not State.RUNNING or not self._is_terminal
-        if state in COLOURS and is_news:
-            self._add(f"{self._style(f'{state:>15}', fg=COLOURS[state])}  {instance.label}{self._detail(instance)}\n")
+    def started(self, run: Run) -> None:
+        if run.cause:
+            self._add(f"{'started':>15}  {self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n")
 
-    def printed(self, instance: TaskInstance, lines: bytes) -> None:
-        prefix = self._style(f"{instance.label or 'callback':>15} |", dim=True) + " "
+    def ended(self, run: Run) -> None:
+        if run is self._first:
+            return
+        with self._lock:
+            self._dates_done += run.cause is None
+            if self._dates:
+                self._states = {key: named for key, named in self._states.items() if key[0] != run.number}
+        self._add(f"{self._state(run.state)}  {self._style(_run_name(run), bold=True)}\n")
+
+    def changed(self, run: Run, instance: TaskInstance) -> None:
+        name, state = self._name(run, instance), instance.state
+        with self._lock:
+            self._states[run.number, instance.task_id, instance.map_index] = name, instance
+            if instance.map_index == 0:
+                self._states.pop((run.number, instance.task_id, -1), None)
+        # A backfill has a line for each date, and one for a task only if something went wrong.
+        is_news = bool(instance.error) if self._dates else state is not State.RUNNING or not self._is_terminal
+        if state in COLOURS and is_news:
+            self._add(f"{self._state(state)}  {name}{self._detail(instance)}\n")
+
+    def printed(self, run: Run, instance: TaskInstance, lines: bytes) -> None:
+        prefix = self._style(f"{self._name(run, instance):>15} |", dim=True) + " "
         text = lines.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
         self._add(prefix + text.replace("\n", "\n" + prefix) + "\n")
         # A task that prints faster than the screen takes it is slowed down, not buffered without end.
@@ -90,6 +111,13 @@ class Progress:
     def warned(self, diagnostic: Diagnostic) -> None:
         text = self._renderer.as_text(diagnostic) + "\n"
         self._add(text if self._is_terminal else click.unstyle(text))
+
+    def _name(self, run: Run, instance: TaskInstance) -> str:
+        label = instance.label or "callback"
+        return label if run is self._first else f"{_run_name(run)} {label}"
+
+    def _state(self, state: State) -> str:
+        return self._style(f"{state:>15}", fg=COLOURS.get(state))
 
     def _detail(self, instance: TaskInstance) -> str:
         parts = [f"try {instance.try_number}"] * (instance.try_number > 1)
@@ -157,15 +185,19 @@ class Progress:
 
         with self._lock:
             instances = list(self._states.values())
-        done = sum(instance.state in FINAL for instance in instances)
+        done, total, unit = sum(instance.state in FINAL for _, instance in instances), len(instances), "tasks"
+        if self._dates:
+            done, total, unit = self._dates_done, self._dates, "dates"
         footer = Table.grid(padding=(0, 2))
-        for instance in [instance for instance in instances if instance.state is State.RUNNING][:_FOOTER_TASKS]:
+        for name, instance in [named for named in instances if named[1].state is State.RUNNING][:_FOOTER_TASKS]:
             took = duration(max(time.time() - (instance.started or 0), 0))
-            footer.add_row(
-                Text("running", "cyan", justify="right"), Text.assemble(instance.label, (f"  {took}", "dim"))
-            )
-        summary = Text(f"{done:,} of {len(instances):,} tasks, {duration(self.elapsed)}")
+            footer.add_row(Text("running", "cyan", justify="right"), Text.assemble(name, (f"  {took}", "dim")))
+        summary = Text(f"{done:,} of {total:,} {unit}, {duration(self.elapsed)}")
         if self.is_stopping:
             summary.append(", stopping", "yellow")
-        footer.add_row(ProgressBar(len(instances) or 1, done, width=15), summary)
+        footer.add_row(ProgressBar(total or 1, done, width=15), summary)
         return footer
+
+
+def _run_name(run: Run) -> str:
+    return run.dag_id if run.cause else run.logical_date.removesuffix("+00:00").removesuffix("T00:00:00")

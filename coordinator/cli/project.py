@@ -24,7 +24,7 @@ from coordinator.runner.project import Project
 from coordinator.runner.results import Refusal, RunResult
 from coordinator.workspace.checked import CheckedProject
 
-NOT_RUN: dict[str, Any] = {"dag_id": None, "run_id": None, "state": "failed", "tasks": []}
+NOT_RUN: dict[str, Any] = {"dag_id": None, "run_id": None, "state": "failed", "tasks": [], "runs": []}
 """The JSON of a run that did not start."""
 
 
@@ -36,7 +36,8 @@ class Terminal(Observer):
         self.dag: Dag | None = None
         self.progress: Progress | None = None
         self.warnings: list[Diagnostic] = []
-        """Those of a single task, which have not been shown."""
+        """Those that have not been shown: of a single task, or from before a run began."""
+        self._dates: int | None = None
 
     def announce(self, message: str) -> None:
         announce(message)
@@ -44,7 +45,7 @@ class Terminal(Observer):
     @contextlib.contextmanager
     def running(self, run: Run | None, dag: Dag, masker: Masker, interrupt: Callable[[], None]) -> Iterator[None]:
         self.dag, self.masker = dag, masker
-        progress = self.progress = Progress(run, masker) if run else None
+        progress = self.progress = Progress(run, masker, self._dates or 0) if run or self._dates is not None else None
 
         def on_signal() -> None:
             if progress:
@@ -53,16 +54,17 @@ class Terminal(Observer):
 
         pause = progress.paused if progress else contextlib.nullcontext
         with progress or contextlib.nullcontext(), interruptible(on_signal), making_way(pause):
+            while progress and self.warnings:
+                progress.warned(self.warnings.pop(0))
             yield
 
-    def changed(self, instance: TaskInstance) -> None:
-        if self.progress:
-            self.progress.changed(instance)
+    def backfilling(self, dates: int) -> None:
+        self._dates = dates
+
+    def for_run(self, run: Run) -> Observer:
+        return _RunOnTerminal(run, self.progress) if self.progress else self
 
     def printed(self, instance: TaskInstance, lines: bytes) -> None:
-        if self.progress:
-            self.progress.printed(instance, lines)
-            return
         with contextlib.suppress(OSError):
             sys.stderr.buffer.write(lines)
             sys.stderr.buffer.flush()
@@ -77,6 +79,25 @@ class Terminal(Observer):
         if not sys.stdin or not sys.stdin.isatty():
             return None
         return str(click.prompt(f"The secret `{name}` of the run's conf", hide_input=True, err=True))
+
+
+class _RunOnTerminal(Observer):
+    def __init__(self, run: Run, progress: Progress) -> None:
+        self._run = run
+        self._progress = progress
+        progress.started(run)
+
+    def changed(self, instance: TaskInstance) -> None:
+        self._progress.changed(self._run, instance)
+
+    def printed(self, instance: TaskInstance, lines: bytes) -> None:
+        self._progress.printed(self._run, instance, lines)
+
+    def warned(self, diagnostic: Diagnostic) -> None:
+        self._progress.warned(diagnostic)
+
+    def ended(self, run: Run) -> None:
+        self._progress.ended(run)
 
 
 class TerminalProject(Project):
@@ -103,12 +124,9 @@ class TerminalProject(Project):
         try:
             run = start()
         except Refusal as refusal:
-            data = NOT_RUN | {"dag_id": refusal.dag_id, "run_id": refusal.run_id}
-            if not refusal.errors:
-                return Report.of_errors(refusal.diagnostics, data, is_artefact=False)
-            text = f"`{refusal.dag_id}` was not run: it has {counted(refusal.errors, 'error')}"
-            return Report(1, refusal.diagnostics, data, text)
-        report = Report(int(run.state != State.SUCCESS), run.diagnostics, shown=run.diagnostics)
+            return report_refusal(refusal, NOT_RUN | {"dag_id": refusal.dag_id, "run_id": refusal.run_id})
+        has_failed = run.cut_short or any(each.state != State.SUCCESS for each in (run, *run.triggered))
+        report = Report(int(has_failed), run.diagnostics, shown=run.diagnostics)
         if progress := terminal.progress:
             report.was_interrupted = progress.is_stopping
         if output_format == "json":
@@ -118,3 +136,10 @@ class TerminalProject(Project):
         else:
             report.text = f"Nothing to resume: the run {run.run_id} of `{run.dag_id}` succeeded"
         return report
+
+
+def report_refusal(refusal: Refusal, data: dict[str, Any]) -> Report:
+    if not refusal.errors:
+        return Report.of_errors(refusal.diagnostics, data, is_artefact=False)
+    text = f"`{refusal.dag_id}` was not run: it has {counted(refusal.errors, 'error')}"
+    return Report(1, refusal.diagnostics, data, text)

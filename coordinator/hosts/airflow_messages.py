@@ -4,14 +4,16 @@ The messages are typed JSON. Protobuf will not do, because a bundle's environmen
 """
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
+from coordinator.model.assets import AssetCondition, AssetEvent
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
+from coordinator.model.run import Run
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -44,21 +46,36 @@ class _UnreadExport(msgspec.Struct):
     facts: dict[str, DagFacts]
 
 
-class RunOperator(_Message, frozen=True):
-    """Run the task with Airflow's task runner."""
+class RunDetails(msgspec.Struct, frozen=True):
+    """What Airflow's tasks know of their run, besides what the protocol's context holds."""
 
-    run_start: datetime
+    started: datetime
+    run_after: str
+    run_type: str
+    bundle_name: str
+    bundle_path: str
+    asset_events: tuple[AssetEvent, ...] = ()
+    environment: dict[str, str] = {}
+    """The run's own variables and connections, which win over the host's."""
+
+
+class RunOperator(_Message, frozen=True):
+    """Run the task with Airflow's task runner. For a stub, the runner asks `CallHandler` in place of a body."""
+
+    run: RunDetails
     may_retry: bool
     reschedules: int
     first_start: datetime
-    environment: dict[str, str] = {}
-    """The run's own variables and connections, which win over the host's."""
+    arguments: dict[str, Any] = {}
+    """Those that replace the Dag's, when the task is called on its own."""
+    answer: dict[str, Any] | None = None
+    """A person's `chosen_options` and `params_input`, should the task ask."""
 
 
 class RunCallbacks(_Message, frozen=True):
     """Call the `on_<event>_callback` of a stub, or of the Dag if the context names no task."""
 
-    run_start: datetime
+    run: RunDetails
     event: str
     error: str | None = None
 
@@ -67,7 +84,41 @@ class InferInterval(_Message, frozen=True):
     """Return the start and the end of a manual run's data interval, as a JSON list."""
 
 
-Job = RunOperator | RunCallbacks | InferInterval
+class ListRuns(_Message, frozen=True):
+    """Return the timetable's first `most` runs between two dates, both included, as a JSON list of `ScheduledRun`."""
+
+    earliest: datetime
+    latest: datetime
+    most: int
+
+
+class ScheduledRun(msgspec.Struct, frozen=True):
+    logical_date: datetime
+    run_after: datetime
+    data_interval: tuple[datetime, datetime]
+
+
+class LoadXCom(_Message, frozen=True):
+    """Return the value for which the custom XCom backend has stored this."""
+
+    stored: Any
+
+
+class StoreXCom(_Message, frozen=True):
+    """Hand a value to the custom XCom backend, and return what is to be stored for it."""
+
+    key: str
+    value: Any
+
+
+class ReadSecret(_Message, frozen=True):
+    """Return a variable's text or a connection's fields from the secrets backend, or null."""
+
+    kind: Literal["variable", "connection"]
+    key: str
+
+
+Job = RunOperator | RunCallbacks | InferInterval | ListRuns | LoadXCom | StoreXCom | ReadSecret
 
 
 class ListXComs(_Message, frozen=True):
@@ -84,6 +135,10 @@ class CountInstances(_Message, frozen=True):
 class SetVariable(_Message, frozen=True):
     key: str
     value: str | None
+
+
+class ListVariables(_Message, frozen=True):
+    """Answered with the keys of those that the run's tasks have set, or that it was given."""
 
 
 class SkipTasks(_Message, frozen=True):
@@ -104,7 +159,139 @@ class Ignored(_Message, frozen=True):
     what: str
 
 
-Question = ListXComs | CountInstances | SetVariable | SkipTasks | Reschedule | Ignored
+class NoteFields(_Message, frozen=True):
+    """The operator's templated fields, as they were rendered."""
+
+    fields: dict[str, Any]
+
+
+class NameInstance(_Message, frozen=True):
+    name: str
+
+
+class CallHandler(_Message, frozen=True):
+    """Run the handler of this stub. Answered with a `HandlerEnding`."""
+
+
+class HandlerEnding(msgspec.Struct, frozen=True):
+    state: Literal["success", "skipped", "failed"]
+    value: Any = None
+    message: str = ""
+    retryable: bool = False
+
+
+class FindRuns(_Message, frozen=True):
+    """Answered with a list of `FoundRun`: those of a Dag that pass each filter that is given."""
+
+    dag_id: str
+    run_ids: list[str] | None = None
+    logical_dates: list[datetime] | None = None
+    with_instances: bool = False
+    task_ids: list[str] | None = None
+    """These, and the tasks of `group_id`, are the ones whose instances are wanted. With neither, all are."""
+    group_id: str | None = None
+
+
+class FindEarlierRun(_Message, frozen=True):
+    """Answered with the `FoundRun` of the latest date before this one, or null.
+
+    With `task_id`, the run must have that instance, and `state` is the instance's.
+    """
+
+    dag_id: str
+    before: datetime | None
+    state: str | None = None
+    task_id: str | None = None
+    map_index: int = -1
+
+
+class FoundInstance(msgspec.Struct, frozen=True):
+    task_id: str
+    map_index: int
+    state: str | None
+    try_number: int
+    started: float | None
+    ended: float | None
+
+
+class FoundRun(msgspec.Struct, frozen=True):
+    run: Run
+    instances: list[FoundInstance] = []
+
+
+class FindXComs(_Message, frozen=True):
+    """Answered with a list of a task's XComs in any run, newest first. With no index, those of all its instances."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    key: str
+    map_index: int | None
+    with_earlier_runs: bool
+
+
+class TriggerRun(_Message, frozen=True):
+    """Start a run of a Dag. Answered with false if it has a run with this id, which is not to be `reset`."""
+
+    dag_id: str
+    run_id: str
+    logical_date: datetime | None
+    run_after: datetime | None
+    conf: dict[str, Any]
+    reset: bool
+
+
+class FindAsset(_Message, frozen=True):
+    """Answered with the `Asset` that some Dag defines under this name or this URI, or null."""
+
+    name: str | None
+    uri: str | None
+
+
+class FindAssetEvents(_Message, frozen=True):
+    """Answered with a list of `AssetEvent`, oldest first."""
+
+    condition: AssetCondition
+
+
+class EmitAssetEvents(_Message, frozen=True):
+    """If this try succeeds, store these events."""
+
+    events: list[AssetEvent]
+
+
+class GetAssetState(_Message, frozen=True):
+    uri: str
+    key: str
+
+
+class SetAssetState(_Message, frozen=True):
+    """With no key, forget all that was noted about the asset."""
+
+    uri: str
+    key: str | None
+    value: Any = None
+
+
+HistoryQuestion = FindRuns | FindEarlierRun | FindXComs | TriggerRun
+AssetQuestion = FindAsset | FindAssetEvents | GetAssetState | SetAssetState
+Question = (
+    ListXComs
+    | CountInstances
+    | SetVariable
+    | ListVariables
+    | SkipTasks
+    | Reschedule
+    | Ignored
+    | NoteFields
+    | NameInstance
+    | CallHandler
+    | EmitAssetEvents
+    | HistoryQuestion
+    | AssetQuestion
+)
+_JOBS = msgspec.json.Decoder(Job)
+_QUESTIONS = msgspec.json.Decoder(Question)
 
 
 def timed_out(seconds: float) -> str:
@@ -112,18 +299,18 @@ def timed_out(seconds: float) -> str:
     return f"the task timed out after its `execution_timeout` of {seconds:g} s"
 
 
-def encode(message: _Message) -> bytes:
+def encode(message: object) -> bytes:
     return msgspec.json.encode(message, enc_hook=str)
 
 
 def decode_job(data: bytes) -> Job:
-    job: Job = msgspec.json.decode(data, type=Job)
+    job: Job = _JOBS.decode(data)
     return job
 
 
 def decode_question(data: bytes) -> Question:
     """Raises ValueError for anything else."""
-    question: Question = msgspec.json.decode(data, type=Question)
+    question: Question = _QUESTIONS.decode(data)
     return question
 
 

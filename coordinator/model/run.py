@@ -146,6 +146,11 @@ class Run:
     asset_events: tuple[AssetEvent, ...] = ()
     """Those that its tasks read as `triggering_asset_events`."""
 
+    @property
+    def reference(self) -> str:
+        """What to call it in a command. Only the id of a manual run is sure to be no other Dag's too."""
+        return self.run_id if self.run_type == "manual" else f"{self.dag_id}/{self.run_id}"
+
 
 def explain(error: str | None, traceback: str | None) -> str:
     """A failure in full, ending in a line break. A traceback often ends with the error itself."""

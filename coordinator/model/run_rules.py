@@ -15,7 +15,7 @@ class TaskRules:
     start_date: datetime | None = None
     end_date: datetime | None = None
     depends_on_past: bool = False
-    ignore_first_depends_on_past: bool = True
+    ignore_first_depends_on_past: bool = False
     wait_for_downstream: bool = False
     max_active: int | None = None
     """How many of its instances may run at a time, in all runs together."""
@@ -52,7 +52,7 @@ def task_rules(option: Callable[[str], Any], dag_option: Callable[[str], Any]) -
         max(starts, default=None),
         min(ends, default=None),
         bool(option("depends_on_past") or option("wait_for_downstream")),
-        option("ignore_first_depends_on_past") is not False,
+        bool(option("ignore_first_depends_on_past")),
         bool(option("wait_for_downstream")),
         option("max_active_tis_per_dag"),
     )

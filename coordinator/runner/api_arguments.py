@@ -14,6 +14,8 @@ from handler_sdk import Connection
 
 Connections = Iterable[Connection] | Mapping[str, str | Mapping[str, Any]]
 """`handler_sdk.Connection` objects, or by id a URI or the fields of a connection."""
+AssetEvents = Mapping[str, Mapping[str, Any] | list[Mapping[str, Any]]]
+"""By an asset's name or URI, the extra of one event or a list of them."""
 
 
 def json_object(name: str, value: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -69,6 +71,38 @@ def environment(variables: Mapping[str, Any] | None, connections: Connections | 
         name = CONNECTION_PREFIX + text("a connection's id", conn_id).upper()
         found[name] = value if isinstance(value, str) else _as_json(f"the connection `{conn_id}`", value)
     return found
+
+
+def task_ids(name: str, value: str | Iterable[str]) -> tuple[str, ...]:
+    if not isinstance(value, Iterable):
+        raise usage(f"`{name}` must be a task's id, or a list of them")
+    return tuple(text(name, task_id) for task_id in ([value] if isinstance(value, str) else value))
+
+
+def asset_events(value: AssetEvents | None) -> dict[str, list[dict[str, Any]]]:
+    events = {}
+    for key, extras in json_object("asset_events", value).items():
+        events[key] = extras if isinstance(extras, list) else [extras]
+        if not all(isinstance(extra, dict) for extra in events[key]):
+            raise usage(
+                f"`asset_events` must give `{key}` the extra of an event, which is a mapping, or a list of them"
+            )
+    return events
+
+
+def answers(value: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
+    whole = {}
+    for task_id, answer in json_object("answers", value).items():
+        parts = answer if isinstance(answer, dict) else {"chosen_options": answer}
+        chosen = parts.get("chosen_options", [])
+        chosen = [chosen] if isinstance(chosen, str) else chosen
+        is_choice = isinstance(chosen, list) and all(isinstance(option, str) for option in chosen)
+        is_input = isinstance(parts.get("params_input", {}), dict)
+        if not is_choice or not is_input or parts.keys() - {"chosen_options", "params_input"}:
+            forms = "an option, a list of options, or a mapping with `chosen_options` and `params_input`"
+            raise usage(f"the answer for `{task_id}` must be {forms}")
+        whole[task_id] = parts | {"chosen_options": chosen}
+    return whole
 
 
 def usage(message: str, hint: str | None = None) -> DiagnosticError:

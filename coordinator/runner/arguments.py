@@ -30,6 +30,8 @@ class Inputs:
     """The values that flow into one run's tasks. `count_of` gives the number of instances of a mapped task."""
 
     def __init__(self, dag: Dag, record: RunRecord, limits: Limits, count_of: Callable[[str], int]) -> None:
+        self.load: Callable[[bytes], bytes] = lambda stored: stored
+        """Gives the value for what is stored, where an XCom backend stands between. It may raise ValueError."""
         self._dag = dag
         self._record = record
         self._limits = limits
@@ -47,10 +49,16 @@ class Inputs:
         """As plain JSON. With no index, a mapped task gives a list."""
         producer = self._dag.tasks.get(task_id)
         if producer and producer.is_mapped and map_index is None:
-            value: bytes | None = payload.join(self.across(task_id, key))
-        else:
-            value = self._record.xcom(task_id, -1 if map_index is None else map_index, key)
-        return payload.untag(value) if value and producer and producer.kind is Kind.OPERATOR else value
+            return payload.join([self._plain(stored, producer) for stored in self.across(task_id, key)])
+        stored = self._record.xcom(task_id, -1 if map_index is None else map_index, key)
+        return stored and self._plain(stored, producer)
+
+    def _plain(self, stored: bytes, producer: Task | None) -> bytes:
+        try:
+            value = self.load(stored)
+            return payload.untag(value) if producer and producer.kind is Kind.OPERATOR else value
+        except (ValueError, LookupError, OverflowError) as error:
+            raise CannotExpand(f"an XCom of `{producer.task_id if producer else ''}` cannot be read: {error}") from None
 
     def length_of(self, task: Task) -> int:
         length = math.prod(self._length(axis.source) for axis in self._dag.axes_of(task))
@@ -91,7 +99,7 @@ class Inputs:
                 producer = self._dag.tasks.get(source.task_id)
                 same_group = producer and task.mapped_group and producer.mapped_group == task.mapped_group
                 value = self.xcom(source.task_id, source.key, map_index if same_group else None)
-                return Payload(value or payload.NULL, source.task_id, is_whole_result=True)
+                return Payload(value or payload.NULL, source.task_id, is_whole_result=source.key == RETURN_VALUE)
             case GroupItem():
                 along = self._along(self._dag.groups[source.group_id], task, map_index, only=source.name)
                 return along.get(source.name, Payload(payload.NULL))

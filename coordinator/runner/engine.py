@@ -1,38 +1,36 @@
-"""Runs, resumes and calls in one workspace, with no terminal. What it has to say goes to an observer."""
+"""Runs, resumes, backfills and calls in one workspace, with no terminal. What it has to say goes to an observer."""
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_order
-from coordinator.model.masking import Masker
-from coordinator.model.run import RunOptions, TaskInstance
-from coordinator.readers.config.environment import masker_for
-from coordinator.runner.dag_run import DagRun, learn_secrets, new_run, preflight
+from coordinator.model.assets import AssetEvent
+from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.run import Run, RunOptions, TaskInstance
+from coordinator.model.wording import did_you_mean, listed
+from coordinator.runner import backfill
+from coordinator.runner.chains import Chains, has_work_left, unconsumed_events
+from coordinator.runner.dag_run import new_run
+from coordinator.runner.dags import Dags
+from coordinator.runner.dags import find_dag as find_dag
+from coordinator.runner.group import Member
+from coordinator.runner.history import History
 from coordinator.runner.observer import Observer
-from coordinator.runner.results import Refusal, RunResult, TaskResult, presented, run_result
-from coordinator.runner.run_context import RunSetting
-from coordinator.runner.single_task import HandlerCall
+from coordinator.runner.results import BackfillDate, BackfillResult, Refusal, RunResult, TaskResult, presented
+from coordinator.runner.run_context import RunRequest, RunSetting
+from coordinator.runner.scheduling.pools import Capacity
+from coordinator.runner.scheduling.reruns import Rerun
+from coordinator.runner.single_task import TaskCall
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import RunStore
-from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.runner.timetables import scheduled_runs
 from coordinator.workspace.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class RunRequest:
-    """What is asked of one run or call."""
-
-    dag_id: str
-    conf: dict[str, Any] = field(default_factory=dict)
-    logical_date: datetime | None = None
-    environment: dict[str, str] = field(default_factory=dict)
-    """Its own variables and connections, as Airflow reads them from an environment."""
-    pools: dict[str, int] = field(default_factory=dict)
-    parallelism: int | None = None
+_SHARED_PARALLELISM = 32
+"""Airflow's own default for all Dags together."""
 
 
 class Engine:
@@ -41,49 +39,87 @@ class Engine:
     The paths in its diagnostics start from `directory`.
     """
 
-    def __init__(self, workspace: Workspace, observer: Observer, directory: Path) -> None:
+    def __init__(self, workspace: Workspace, store: RunStore, observer: Observer, directory: Path) -> None:
         self._workspace = workspace
-        self._config = workspace.config
+        self._store = store
         self._observer = observer
         self._directory = directory
 
     def run(self, request: RunRequest) -> RunResult:
-        options = self._options(request)
-        with self._prepared(request, options, None) as (setting, warnings), RunStore(self._config.home) as store:
-            record = store.create(new_run(setting.checked.dag, request.conf, request.logical_date, options))
-            return self._see_through(setting, record, warnings)
+        with Dags(self._workspace, self._observer, request) as dags:
+            setting = dags.setting(request.dag_id, request.conf)
+            dag = setting.checked.dag
+            _require_tasks(dag, list(request.answers), dags)
+            run = new_run(dag, request.conf, request.logical_date, self._options(request))
+            run.asset_events = tuple(_supplied_events(request, dags))
+            with self._store.exclusively():
+                waiting, is_met = ((), False) if run.asset_events else unconsumed_events(self._store, dag)
+                run.asset_events += waiting
+                self._store.create(run, consumed=waiting[-1].number if is_met else None)
+            return self._see_through(dags, setting, run, lambda chains: chains.group.add(Member(run, setting)))
 
-    def resume(self, record: RunRecord, request: RunRequest, *, keeps_bundles: bool) -> RunResult:
-        """`record` must be claimed. With `keeps_bundles`, the run goes on remembering where it began."""
-        earlier, options = record.run.origin, self._options(request)
+    def resume(self, run: Run, request: RunRequest, rerun: Rerun, *, keeps_bundles: bool) -> RunResult:
+        """`run` must be claimed. With `keeps_bundles`, it goes on remembering where it began."""
+        earlier, options = run.origin, self._options(request)
         if keeps_bundles:
             options = replace(options, directory=earlier.directory, config=earlier.config, folders=earlier.folders)
-        record.run.origin = options
-        with self._prepared(request, options, record.run.run_id) as (setting, warnings):
-            return self._see_through(setting, record, warnings)
+        run.origin = replace(options, ignores_past=earlier.ignores_past)
+        with Dags(self._workspace, self._observer, request) as dags:
+            setting = dags.setting(run.dag_id, request.conf, run.run_id)
+            _require_tasks(setting.checked.dag, list(rerun.named), None)
+            _require_tasks(setting.checked.dag, list(request.answers), dags)
+            return self._see_through(dags, setting, run, lambda chains: chains.take_up(Member(run, setting, rerun)))
+
+    def backfill(self, request: RunRequest, span: backfill.BackfillRange) -> BackfillResult:
+        with Dags(self._workspace, self._observer, request) as dags:
+            checked = dags.runnable(request.dag_id, request.conf)
+            scheduled = scheduled_runs(self._workspace, checked, span.earliest, span.latest)
+            pattern = new_run(checked.dag, request.conf, None, self._options(request))
+            steps = backfill.plan(self._store, pattern, scheduled)
+            dates = [BackfillDate(run.logical_date, action, run.run_id) for action, run in steps]
+            steps = [(action, run) for action, run in steps if action != "skip" or has_work_left(self._store, run)]
+            if span.is_dry or not steps:
+                warnings = presented(dags.load(request.dag_id)[1], dags.masker, self._directory)
+                return BackfillResult(request.dag_id, "success", False, dates, [], warnings)
+            setting = dags.setting(request.dag_id, request.conf)
+
+            def add_runs(chains: Chains) -> None:
+                for action, run in steps:
+                    member = Member(run, setting, max_active_runs=span.max_active_runs)
+                    if action == "run":
+                        chains.group.add(member)
+                    else:
+                        chains.take_up(replace(member, rerun=Rerun()))
+
+            self._observer.backfilling(sum(action != "skip" for action, _ in steps))
+            chains = self._run_group(dags, setting, None, add_runs)
+            runs, is_interrupted = chains.group.results(), chains.group.was_interrupted
+            is_good = not is_interrupted and not chains.was_cut_short and all(run.state == "success" for run in runs)
+            state = "success" if is_good else "failed"
+            return BackfillResult(request.dag_id, state, is_interrupted, dates, runs, self._diagnostics(dags))
 
     def call(
         self, request: RunRequest, instance: TaskInstance, arguments: dict[str, Any] | None, earlier: RunRecord | None
     ) -> TaskResult:
         """With `earlier`, `instance` is that run's, and `arguments` override single ones of those that it had."""
-        call = self._find_handler(request.dag_id, instance.task_id)
-        if earlier:
-            arguments = call.recall(earlier, instance, self._config.limits) | (arguments or {})
-        call = call.given(call.literals() if arguments is None else arguments)
-        diagnostics = list(map(_with_remedy, call.check()))
+        call = TaskCall.find(self._workspace, request.dag_id, instance.task_id)
+        call = call.given(arguments, earlier, instance, self._workspace.config.limits)
+        diagnostics = list(map(_with_remedy, call.check(earlier is not None)))
         if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:
             raise Refusal(diagnostics, request.dag_id, None, len(errors))
         run = new_run(call.checked.dag, request.conf, request.logical_date, self._options(request))
         if earlier:
             dated = run if request.logical_date else earlier.run
             run = replace(earlier.run, logical_date=dated.logical_date, data_interval=dated.data_interval)
-        with self._setting(call.checked, request, None) as setting:
+        with Dags(self._workspace, self._observer, request) as dags:
+            setting = dags.setting_of(call.checked, request.conf)
             for diagnostic in diagnostics:
                 setting.warn(diagnostic)
-            return call.run(setting, run, instance.map_index, earlier)
+            history = History(self._store, dags)
+            return call.run(setting, run, instance.map_index, earlier, history, dags.config.home)
 
     def _options(self, request: RunRequest) -> RunOptions:
-        config = self._config
+        config = self._workspace.config
         return RunOptions(
             str(config.directory),
             str(config.file) if config.file else None,
@@ -92,65 +128,47 @@ class Engine:
             request.pools,
             request.parallelism,
             self._workspace.isolation,
+            request.follows_assets,
         )
 
-    @contextlib.contextmanager
-    def _prepared(
-        self, request: RunRequest, options: RunOptions, run_id: str | None
-    ) -> Iterator[tuple[RunSetting, list[Diagnostic]]]:
-        """Check the Dag and start its hosts. Gives its warnings too."""
-        project = self._workspace.load(request.dag_id)
-        checked = find_dag(project, request.dag_id, run_id)
-        errors = checked.errors or list(preflight(checked.dag, request.conf, options))
-        diagnostics = in_order([*(d for d in project.diagnostics if d.dag_id in (None, request.dag_id)), *errors])
-        if errors:
-            raise Refusal(diagnostics, request.dag_id, run_id, len(errors))
-        with self._setting(checked, request, run_id) as setting:
-            yield setting, diagnostics
+    def _see_through(self, dags: Dags, setting: RunSetting, run: Run, add_runs: Callable[[Chains], None]) -> RunResult:
+        chains = self._run_group(dags, setting, run, add_runs)
+        first, *others = chains.group.results()
+        return replace(first, diagnostics=self._diagnostics(dags), triggered=others, cut_short=chains.was_cut_short)
 
-    @contextlib.contextmanager
-    def _setting(self, checked: CheckedDag, request: RunRequest, run_id: str | None) -> Iterator[RunSetting]:
-        environment = dict(self._config.environment)
-        masker: Masker = masker_for(environment | request.environment)
-        learn_secrets(checked, request.conf, masker)
-        with self._workspace.hosts_of(checked) as hosts:
-            if hosts.errors:
-                raise Refusal(hosts.errors, request.dag_id, run_id, len(hosts.errors))
-            limits = self._config.limits
-            yield RunSetting(
-                checked, hosts, request.conf, environment, request.environment, limits, masker, self._observer
-            )
-
-    def _see_through(self, setting: RunSetting, record: RunRecord, warnings: list[Diagnostic]) -> RunResult:
-        dag_run = DagRun(setting, record)
-        with self._observer.running(record.run, setting.checked.dag, setting.masker, dag_run.interrupt):
-            for diagnostic in warnings:
+    def _run_group(
+        self, dags: Dags, setting: RunSetting, run: Run | None, add_runs: Callable[[Chains], None]
+    ) -> Chains:
+        dag, request = setting.checked.dag, setting.request
+        parallelism = request.parallelism or max(_SHARED_PARALLELISM, dag.max_active_tasks or 0)
+        chains = Chains(dags, self._store, Capacity(parallelism, request.pools))
+        # Before the signals are taken over, since a secret may be asked for.
+        add_runs(chains)
+        with self._observer.running(run, dag, dags.masker, chains.group.interrupt):
+            for diagnostic in dags.load(dag.dag_id)[1]:
                 setting.warn(diagnostic)
-            try:
-                dag_run.run()
-            except DiagnosticError as error:
-                setting.warn(error.diagnostic)
-        diagnostics = presented(list(setting.diagnostics), setting.masker, self._directory)
-        return run_result(record, dag_run.instances(), diagnostics)
+            chains.group.run()
+        return chains
 
-    def _find_handler(self, dag_id: str, task_id: str) -> HandlerCall:
-        project = self._workspace.load(dag_id)
-        if dag_id not in project.dags or task_id not in project.dags[dag_id].handlers:
-            project = self._workspace.load()
-        try:
-            return HandlerCall.find(project, dag_id, task_id)
-        except DiagnosticError as error:
-            suspects = [d for d in project.load_diagnostics if d.is_error and d.dag_id in (None, dag_id)]
-            raise Refusal([*suspects, error.diagnostic], dag_id) from None
+    def _diagnostics(self, dags: Dags) -> list[Diagnostic]:
+        return presented(list(dags.diagnostics), dags.masker, self._directory)
 
 
-def find_dag(project: CheckedProject, dag_id: str, run_id: str | None = None) -> CheckedDag:
-    """If it is not there, a file that did not load may be the one that holds it, so those are reported too."""
-    try:
-        return project.find(dag_id)
-    except DiagnosticError as error:
-        suspects = [diagnostic for diagnostic in project.diagnostics if diagnostic.dag_id not in project.dags]
-        raise Refusal([*suspects, error.diagnostic], dag_id, run_id) from None
+def _supplied_events(request: RunRequest, dags: Dags) -> Iterator[AssetEvent]:
+    for key, extras in request.asset_events.items():
+        if not (asset := dags.find_asset(key, None) or dags.find_asset(None, key)):
+            known = sorted({each.name for dag in dags.everything() if dag.run_rules for each in dag.run_rules.assets})
+            hint = did_you_mean(key, known) or (f"the assets are {listed(known)}" if known else None)
+            raise DiagnosticError(Code.USAGE, f"no Dag defines an asset with the name or the URI `{key}`", hint=hint)
+        yield from (AssetEvent(asset, extra, timestamp=time.time()) for extra in extras)
+
+
+def _require_tasks(dag: Dag, task_ids: list[str], others: Dags | None) -> None:
+    """With `others`, a task of any Dag will do, since this one may trigger it."""
+    for task_id in task_ids:
+        if task_id not in dag.tasks and not (others and any(task_id in each.tasks for each in others.everything())):
+            hint = did_you_mean(task_id, dag.tasks) or f"its tasks are {listed(sorted(dag.tasks))}"
+            raise DiagnosticError(Code.UNKNOWN_TASK, f"Dag `{dag.dag_id}` has no task `{task_id}`", hint=hint)
 
 
 def _with_remedy(diagnostic: Diagnostic) -> Diagnostic:

@@ -41,5 +41,5 @@ def _digest(task: Task) -> str:
 def _plain(value: Any) -> Any:
     if isinstance(value, Constant):
         return value.value
-    fields = getattr(value, "__match_args__", None)
+    fields = getattr(type(value), "__match_args__", None)
     return str(value) if fields is None else [getattr(value, name) for name in fields]

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import queue
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -12,9 +13,11 @@ from itertools import count
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
 from coordinator.model.dag import Kind, Output
-from coordinator.model.run import FINAL, State, TaskInstance
+from coordinator.model.run import FINAL, State, TaskInstance, TryRecord
+from coordinator.runner.past import PastDependencies
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.pools import Slots
+from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.scheduling.states import TaskStates
 from coordinator.runner.scheduling.trigger_rules import retry_delay
 from coordinator.runner.store.run_record import Outputs
@@ -26,19 +29,23 @@ _INTERRUPTION = "the run was interrupted"
 class Loop:
     """All decisions are made on the thread that calls `run`. Other threads, and signal handlers, post events."""
 
-    def __init__(self, context: RunContext, schedule: TaskStates, slots: Slots, parallelism: int) -> None:
+    def __init__(self, context: RunContext, schedule: TaskStates, slots: Slots, parallelism: int, rerun: Rerun) -> None:
         self.stop_reason: str | None = None
         self.was_interrupted = False
         self._context = context
         self._dag = dag = context.setting.checked.dag
         self._schedule = schedule
         self._slots = slots
+        self._rerun = rerun
+        self._past = PastDependencies(context)
+        self._thread = threading.current_thread()
         self._threads = ThreadPoolExecutor(parallelism)
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._running: dict[TaskInstance, TaskTry] = {}
         self._waiting: list[tuple[float, int, TaskInstance]] = []
         self._order = count()
         self._results: list[Outputs] = []
+        self._tries: list[TryRecord] = []
         self._earlier_tries: dict[TaskInstance, int] = {}
         self._reschedules: Counter[TaskInstance] = Counter()
         self._deadline = time.monotonic() + dag.timeout if dag.timeout else float("inf")
@@ -52,16 +59,27 @@ class Loop:
         self._events.put(partial(self._stop, _INTERRUPTION))
 
     def run(self) -> None:
+        self._slots.shared.listeners.append(self._wake)
         try:
             self._schedule.begin()
             self._advance()
-            while self._running or self._waiting:
+            while self._running or self._waiting or self._depends_on_other_runs():
                 self._wait()
                 self._advance()
         finally:
             for task_try in self._running.values():
                 task_try.stop("the run was stopped")
             self._threads.shutdown()
+            self._slots.release_all()
+            self._slots.shared.listeners.remove(self._wake)
+
+    def _depends_on_other_runs(self) -> bool:
+        """True if an instance waits for a slot or for the past."""
+        return not self.stop_reason and (self._past.is_waiting or self._slots.is_waiting)
+
+    def _wake(self) -> None:
+        if threading.current_thread() is not self._thread and self._depends_on_other_runs():
+            self._events.put(lambda: None)
 
     def _wait(self) -> None:
         due = min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
@@ -84,16 +102,18 @@ class Loop:
 
     def _advance(self) -> None:
         schedule = self._schedule
-        while schedule.ready:
-            ready, schedule.ready = schedule.ready, []
+        while ready := self._past.let_through(schedule.take_ready()):
             for instance in ready:
                 self._admit(instance)
         task_tries = [] if self.stop_reason else [self._prepare(instance) for instance in self._slots.take()]
-        retried = [a.instance for a in task_tries if a.instance.try_number > 1 and not self._reschedules[a.instance]]
+        # As on Airflow, each try and each poke starts with no XComs.
+        again = [a.instance for a in task_tries if a.instance.try_number > 1 or self._reschedules[a.instance]]
         changed, schedule.changed = schedule.changed, {}
         results, self._results = self._results, []
+        tries, self._tries = self._tries, []
         if changed:
-            self._context.record.save(changed, results, cleared=retried)
+            self._context.record.save(changed, results, again, tries)
+            self._slots.shared.announce()
         for task_try in task_tries:
             self._running[task_try.instance] = task_try
             self._threads.submit(self._work, task_try)
@@ -103,11 +123,12 @@ class Loop:
     def _admit(self, instance: TaskInstance) -> None:
         if instance.state is not State.QUEUED:
             return
-        if self.stop_reason:
+        if self.stop_reason or not self._rerun.starts(instance.task_id):
             instance.state = None
         elif self._dag.tasks[instance.task_id].kind is Kind.EMPTY:
             instance.try_number += 1
             instance.started = instance.ended = time.time()
+            self._note_try(instance, TryResult(State.SUCCESS))
             self._schedule.finish(instance, State.SUCCESS)
         else:
             # A resumed instance gets all of its retries again.
@@ -122,9 +143,16 @@ class Loop:
             instance.started = time.time()
         instance.state, instance.ended, instance.error, instance.traceback = State.RUNNING, None, None, None
         self._schedule.changed[instance] = None
+        self._note_try(instance, TryResult(State.RUNNING))
         retries = self._earlier_tries.get(instance, 0) + task.retries.count
         is_mapped_over = not task.is_mapped and Output(task.task_id) in self._mapped_over
         return TaskTry(self._context, instance, RetryBudget(retries, is_mapped_over, reschedules))
+
+    def _note_try(self, instance: TaskInstance, result: TryResult) -> None:
+        number = instance.task_id, instance.map_index, instance.try_number
+        times = instance.started or 0.0, instance.ended
+        shown = result.error, result.traceback, result.arguments, result.notes.rendered
+        self._tries.append(TryRecord(*number, result.state, *times, *shown))
 
     def _work(self, task_try: TaskTry) -> None:
         try:
@@ -135,9 +163,12 @@ class Loop:
     def _conclude(self, instance: TaskInstance, result: TryResult, ended: float) -> None:
         del self._running[instance]
         self._slots.release(instance)
-        instance.ended, instance.skips, instance.inputs = ended, result.skips, result.inputs
+        instance.ended, instance.inputs, instance.map_name = ended, result.inputs, result.notes.map_name
+        instance.skips = tuple(dict.fromkeys(result.notes.skips))
         instance.error, instance.traceback = result.error, result.traceback
-        self._results.append(Outputs(instance, result.xcoms))
+        self._note_try(instance, result)
+        if result.outputs:
+            self._results.append(result.outputs)
         if result.state is State.UP_FOR_RESCHEDULE:
             self._reschedules[instance] += 1
         else:
@@ -152,17 +183,17 @@ class Loop:
             instance.state = state
             self._schedule.changed[instance] = None
             return
-        if instance.task_id in self._expanders:
+        if result.outputs and instance.task_id in self._expanders:
             # Finishing it expands the tasks that are mapped over it, and they read its XComs from the store.
-            self._context.record.save((), self._results)
-            self._results.clear()
+            instance.state = state
+            self._context.record.save([instance], [self._results.pop()], tries=[self._tries.pop()])
         self._schedule.finish(instance, state)
         if state is State.FAILED and self._dag.fail_fast:
             self._fail_fast(instance)
 
     def _postpone(self, instance: TaskInstance, result: TryResult) -> None:
-        if result.again_at:
-            delay = result.again_at.timestamp() - time.time()
+        if result.notes.again_at:
+            delay = result.notes.again_at.timestamp() - time.time()
         else:
             delay = retry_delay(self._dag.tasks[instance.task_id].retries, instance.try_number)
         instance.state, instance.again_in = result.state, max(delay, 0)

@@ -11,7 +11,7 @@ from coordinator.model.run import Run, TaskInstance
 
 
 class Observer:
-    """Ignores everything; a subclass picks what to show. `printed` and `warned` are called from the tries' threads."""
+    """Ignores everything; a subclass picks what to show. While runs are going, any thread may call it."""
 
     def announce(self, message: str) -> None:
         """Progress that is not part of a run, such as a build."""
@@ -19,8 +19,21 @@ class Observer:
     def running(
         self, run: Run | None, dag: Dag, masker: Masker, interrupt: Callable[[], None]
     ) -> AbstractContextManager[object]:
-        """Encloses a run or, with None, a call of one task. `interrupt` is safe in a signal handler."""
+        """Encloses a run and those that it leads to or, with None, a backfill or a call of one task.
+
+        `interrupt` is safe in a signal handler.
+        """
         return contextlib.nullcontext()
+
+    def backfilling(self, dates: int) -> None:
+        """The next `running` is a backfill, which runs this many dates."""
+
+    def for_run(self, run: Run) -> "Observer":
+        """A run is starting. What happens in it goes to the observer that this gives."""
+        return self
+
+    def ended(self, run: Run) -> None:
+        """Its verdict has been saved."""
 
     def changed(self, instance: TaskInstance) -> None:
         """An instance has a new state, which has been saved."""

@@ -19,11 +19,15 @@ from coordinator.readers.config.load import Config, default_home, load_config
 from coordinator.readers.files import absolute
 from coordinator.readers.host_manifest import ISOLATIONS
 from coordinator.runner import api_arguments as given
-from coordinator.runner.api_arguments import Connections
-from coordinator.runner.engine import Engine, RunRequest
+from coordinator.runner.api_arguments import AssetEvents, Connections
+from coordinator.runner.backfill import BackfillRange
+from coordinator.runner.chains import has_work_left
+from coordinator.runner.engine import Engine
 from coordinator.runner.observer import Observer
-from coordinator.runner.results import CoordinatorError, RunResult, TaskResult, presented, run_result
+from coordinator.runner.results import BackfillResult, CoordinatorError, RunResult, TaskResult, presented, run_result
 from coordinator.runner.resume import config_of, only_instance, restored_conf
+from coordinator.runner.run_context import RunRequest
+from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.store.runs import LATEST, RunStore
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
@@ -96,8 +100,16 @@ class Project:
         connections: Connections | None = None,
         parallelism: int | None = None,
         pools: Mapping[str, int] | None = None,
+        follow_assets: bool = False,
+        asset_events: AssetEvents | None = None,
+        answers: Mapping[str, Any] | None = None,
     ) -> RunResult:
-        """Check a Dag and run it to its end. `variables` and `connections` win over those in the environment."""
+        """Check a Dag and run it to its end, with the runs that it triggers.
+
+        `variables` and `connections` win over those in the environment. With `follow_assets`, the Dags whose asset
+        conditions it meets run too. `asset_events` are its triggering events, in place of the stored ones, and
+        `answers` are a person's, by the id of the task that asks.
+        """
         with self._reporting():
             request = RunRequest(
                 given.text("dag_id", dag_id),
@@ -106,33 +118,75 @@ class Project:
                 given.environment(variables, connections),
                 given.pool_sizes(pools),
                 given.count("parallelism", parallelism),
+                bool(follow_assets),
+                given.asset_events(asset_events),
+                given.answers(answers),
             )
-            with self._engine(self._configure(), self._isolation) as engine:
+            with RunStore(self._home) as store, self._engine(store, self._configure(), self._isolation) as engine:
                 return engine.run(request)
+
+    def backfill(
+        self,
+        dag_id: str,
+        from_date: datetime | date | str,
+        to_date: datetime | date | str,
+        *,
+        max_active_runs: int | None = None,
+        dry_run: bool = False,
+        conf: Mapping[str, Any] | None = None,
+        variables: Mapping[str, Any] | None = None,
+        connections: Connections | None = None,
+        parallelism: int | None = None,
+        pools: Mapping[str, int] | None = None,
+        follow_assets: bool = False,
+    ) -> BackfillResult:
+        """Make the timetable's runs between two dates, both included. The dates that have succeeded are skipped."""
+        with self._reporting(), RunStore(self._home) as store:
+            earliest, latest = given.moment("from_date", from_date), given.moment("to_date", to_date)
+            if not earliest or not latest or earliest > latest:
+                raise given.usage("a backfill needs a first date, and a last date that is not before it")
+            span = BackfillRange(earliest, latest, given.count("max_active_runs", max_active_runs), bool(dry_run))
+            request = RunRequest(
+                given.text("dag_id", dag_id),
+                given.json_object("conf", conf),
+                environment=given.environment(variables, connections),
+                pools=given.pool_sizes(pools),
+                parallelism=given.count("parallelism", parallelism),
+                follows_assets=bool(follow_assets),
+            )
+            with self._engine(store, self._configure(), self._isolation) as engine:
+                return engine.backfill(request, span)
 
     def resume(
         self,
         run_id: str = LATEST,
         *,
+        from_tasks: str | Iterable[str] = (),
+        only_tasks: str | Iterable[str] = (),
         conf: Mapping[str, Any] | None = None,
         latest: bool = False,
         variables: Mapping[str, Any] | None = None,
         connections: Connections | None = None,
         parallelism: int | None = None,
         pools: Mapping[str, int] | None = None,
+        answers: Mapping[str, Any] | None = None,
     ) -> RunResult:
-        """Go on with a run that did not succeed, with the code as it is now. Tasks that succeeded keep their results.
+        """Go on with a run and with those that it led to, using the code as it is now. Successes keep their results.
 
+        `from_tasks` run again in any case, with all that is downstream. `only_tasks` run again, and nothing else.
         `conf` gives the secrets of the run's conf again. `latest` moves git bundles on from the run's commits.
         """
         with self._reporting(), RunStore(self._home) as store:
+            rerun = Rerun(given.task_ids("from_tasks", from_tasks), given.task_ids("only_tasks", only_tasks))
+            if rerun.from_tasks and rerun.only_tasks:
+                raise given.usage("tasks can be run again with what is downstream or alone, but not both at once")
             record = store.claim(store.find(given.text("run_id", run_id)))
             # It may have gone on, in another process, until the claim.
-            run = record.run = store.find(record.run.run_id)
+            run = record.run = store.find(record.run.run_id, record.run.dag_id)
             if run.state in UNENDED:
                 run.state, run.interrupted = State.FAILED, True
-            if run.state is State.SUCCESS:
-                return run_result(record, record.instances(), [])
+            if not rerun.named and not has_work_left(store, run):
+                return run_result(record, record.instances())
             whole_conf = restored_conf(run.conf, given.json_object("conf", conf), self._observer.ask_secret)
             if redact(whole_conf) != run.conf:
                 message = "a run keeps its conf: --conf may only give its secrets again"
@@ -144,12 +198,14 @@ class Project:
                 environment=given.environment(variables, connections),
                 pools=earlier.pools | given.pool_sizes(pools),
                 parallelism=given.count("parallelism", parallelism) or earlier.parallelism,
+                follows_assets=earlier.follows_assets,
+                answers=given.answers(answers),
             )
             versions = {} if latest else earlier.versions
             for name, version in versions.items():
                 self._observer.announce(f"`{name}` is at the run's commit, {version[:12]}; --latest moves it on")
-            with self._engine(self._configure(run), self._isolation or earlier.isolation, versions) as engine:
-                return engine.resume(record, request, keeps_bundles=not self._names_bundles)
+            with self._engine(store, self._configure(run), self._isolation or earlier.isolation, versions) as engine:
+                return engine.resume(run, request, rerun, keeps_bundles=not self._names_bundles)
 
     def call(
         self,
@@ -180,7 +236,7 @@ class Project:
             moment = given.moment("logical_date", logical_date)
             request = RunRequest(dag_id, whole_conf, moment, given.environment(variables, connections))
             values = None if arguments is None else given.json_object("arguments", arguments)
-            with self._engine(self._configure(earlier.run if earlier else None), self._isolation) as engine:
+            with self._engine(store, self._configure(earlier.run if earlier else None), self._isolation) as engine:
                 return engine.call(request, instance, values, earlier)
 
     @property
@@ -201,10 +257,10 @@ class Project:
 
     @contextlib.contextmanager
     def _engine(
-        self, config: Config, isolation: str | None, versions: Mapping[str, str] | None = None
+        self, store: RunStore, config: Config, isolation: str | None, versions: Mapping[str, str] | None = None
     ) -> Iterator[Engine]:
         with self._shelf.using(config, isolation, versions or {}) as workspace:
-            yield Engine(workspace, self._observer, self._directory)
+            yield Engine(workspace, store, self._observer, self._directory)
 
     def _presented(self, diagnostics: list[Diagnostic]) -> list[Diagnostic]:
         return presented(diagnostics, masker_for(self._environment), self._directory)

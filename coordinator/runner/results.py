@@ -84,6 +84,14 @@ class RunResult:
     interrupted: bool
     tasks: list[TaskResult]
     diagnostics: list[Diagnostic]
+    logical_date: str | None = None
+    run_type: str = "manual"
+    triggered_by: str | None = None
+    """The run that led to it, as `DAG_ID/RUN_ID`."""
+    triggered: list["RunResult"] = field(default_factory=list)
+    """Every run that it led to, directly or not. Theirs are empty, and their diagnostics are this one's."""
+    cut_short: bool = False
+    """True if it should have led to a run that could not be started. The diagnostics say why."""
 
     def task(self, task_id: str, map_index: int = -1) -> TaskResult:
         """Raises `CoordinatorError` if the run has no such instance."""
@@ -102,6 +110,27 @@ class RunResult:
         raise CoordinatorError([Diagnostic(Code.UNKNOWN_TASK, message, hint=hint, dag_id=self.dag_id)])
 
 
+@dataclass(frozen=True)
+class BackfillDate:
+    logical_date: str
+    action: str
+    """`run`, `resume`, or `skip` if it had succeeded already."""
+    run_id: str
+
+
+@dataclass(frozen=True)
+class BackfillResult:
+    """A backfill that has ended, or the plan of one."""
+
+    dag_id: str
+    state: str
+    interrupted: bool
+    dates: list[BackfillDate]
+    runs: list[RunResult]
+    """Every run that it made or resumed, those of other Dags too."""
+    diagnostics: list[Diagnostic]
+
+
 def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, bytes]]) -> TaskResult:
     return TaskResult(
         instance.task_id,
@@ -117,17 +146,19 @@ def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, by
     )
 
 
-def run_result(record: RunRecord, instances: Sequence[TaskInstance], diagnostics: list[Diagnostic]) -> RunResult:
+def run_result(record: RunRecord, instances: Sequence[TaskInstance]) -> RunResult:
     run, held = record.run, record.small_xcoms(_MOST_BYTES_HELD)
 
     def read_xcoms(task_id: str, map_index: int) -> dict[str, bytes]:
         texts = held.get((task_id, map_index), {})
         if None in texts.values():
-            texts = dict(_read_again(record.home, run.run_id, task_id, map_index))
+            texts = dict(_read_again(record.home, f"{run.dag_id}/{run.run_id}", task_id, map_index))
         return {key: with_local_paths(text, record.home) for key, text in texts.items() if text}
 
     tasks = [task_result(each, partial(read_xcoms, each.task_id, each.map_index)) for each in instances]
-    return RunResult(run.dag_id, run.run_id, run.state.value, run.interrupted, tasks, diagnostics)
+    triggered_by = f"{run.cause.dag_id}/{run.cause.run_id}" if run.cause else None
+    verdict = run.state.value, run.interrupted
+    return RunResult(run.dag_id, run.run_id, *verdict, tasks, [], run.logical_date or None, run.run_type, triggered_by)
 
 
 def with_local_paths(text: bytes, home: Path) -> bytes:

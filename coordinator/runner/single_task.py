@@ -1,43 +1,70 @@
-"""Runs one handler on its own. It goes through the same code as a try of a run, but leaves nothing in the history."""
+"""Runs one task on its own. It goes through the same code as a try of a run, but leaves nothing in the history."""
 
 import json
 import tempfile
+import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from coordinator.checks.arguments import check_arguments, stub_defaults
 from coordinator.checks.assignability import TypeComparer
+from coordinator.hosts import airflow_messages
 from coordinator.hosts.interrupts import result_of
 from coordinator.model.contract import HandlerId
-from coordinator.model.dag import Argument, Constant, Dag, Kind, Task
+from coordinator.model.dag import Argument, Constant, Dag, Derived, Kind, Output, Task
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
 from coordinator.model.masking import redact
 from coordinator.model.run import Run, TaskInstance
+from coordinator.model.run_rules import RunRules
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner.arguments import Inputs
-from coordinator.runner.results import TaskResult, task_result
+from coordinator.runner.history import History
+from coordinator.runner.requests import xcom_loader
+from coordinator.runner.results import Refusal, TaskResult, task_result, with_local_paths
 from coordinator.runner.run_context import RunContext, RunSetting
 from coordinator.runner.scheduling.states import CannotExpand
+from coordinator.runner.store.files import files_for_call
 from coordinator.runner.store.run_record import Outputs, RunRecord
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.task_try import RetryBudget, TaskTry
 from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class HandlerCall:
-    """A handler, with its Dag. If no Dag has a stub for it yet, one is made up."""
+class TaskCall:
+    """A task, with its Dag. If no Dag has a stub for a handler yet, one is made up."""
 
     checked: CheckedDag
     task: Task
+    replaced: dict[str, Any] = field(default_factory=dict)
+    """The arguments or fields that an operator gets in place of the Dag's."""
 
     @classmethod
-    def find(cls, project: CheckedProject, dag_id: str, task_id: str) -> "HandlerCall":
+    def find(cls, workspace: Workspace, dag_id: str, task_id: str) -> "TaskCall":
+        project = workspace.load(dag_id)
+        checked = project.dags.get(dag_id)
+        task = checked.dag.tasks.get(task_id) if checked else None
+        if checked and task and task.kind is Kind.OPERATOR:
+            if not checked.is_loaded:
+                raise Refusal(checked.errors, dag_id, None, len(checked.errors))
+            return cls(replace(checked, handlers={}, hosts={}), task)
+        if not checked or task_id not in checked.handlers:
+            project = workspace.load()
+        try:
+            return cls._find_handler(project, dag_id, task_id)
+        except DiagnosticError as error:
+            suspects = [d for d in project.load_diagnostics if d.is_error and d.dag_id in (None, dag_id)]
+            raise Refusal([*suspects, error.diagnostic], dag_id) from None
+
+    @classmethod
+    def _find_handler(cls, project: CheckedProject, dag_id: str, task_id: str) -> "TaskCall":
         checked = project.dags.get(dag_id)
         if checked and task_id in checked.handlers:
             return cls(checked, checked.dag.tasks[task_id])
@@ -54,12 +81,22 @@ class HandlerCall:
         made_up = CheckedDag(dag, bundle, {task_id: handler}, {task_id: project.host_of(handler)})
         return cls(made_up, Task(task_id, Kind.STUB, handler.location))
 
-    def literals(self) -> dict[str, Any]:
+    def given(
+        self, arguments: dict[str, Any] | None, earlier: RunRecord | None, instance: TaskInstance, limits: Limits
+    ) -> "TaskCall":
+        """The same task, ready to run with these arguments. With `earlier`, they override single ones of that run."""
+        if self.task.kind is Kind.OPERATOR:
+            return replace(self, replaced=arguments or {})
+        if earlier:
+            arguments = self._recall(earlier, instance, limits) | (arguments or {})
+        return self._alone(self._literals() if arguments is None else arguments)
+
+    def _literals(self) -> dict[str, Any]:
         """The arguments that are written in the Dag."""
         sources = {name: argument.source for name, argument in self.task.arguments.items()}
         return {name: source.value for name, source in sources.items() if isinstance(source, Constant)}
 
-    def recall(self, earlier: RunRecord, instance: TaskInstance, limits: Limits) -> dict[str, Any]:
+    def _recall(self, earlier: RunRecord, instance: TaskInstance, limits: Limits) -> dict[str, Any]:
         """The arguments that an instance had. Literals that hold secrets were not stored, and come from the Dag."""
         if not instance.try_number:
             message = f"`{instance.label}` did not start in the run `{earlier.run.run_id}`, so it had no inputs"
@@ -74,11 +111,11 @@ class HandlerCall:
             )
         except CannotExpand as error:
             raise DiagnosticError(Code.USAGE, f"the inputs of `{instance.label}` are not known: {error}") from None
-        literals = self.literals()
+        literals = self._literals()
         secret = {name: value for name, value in redact(literals).items() if value != literals[name]}
         return {name: literals[name] for name in secret} | {n: json.loads(given.text) for n, given in arguments.items()}
 
-    def given(self, arguments: dict[str, Any]) -> "HandlerCall":
+    def _alone(self, arguments: dict[str, Any]) -> "TaskCall":
         """The same task with these arguments and no others, and without its mapping and its callbacks."""
         handler = self.checked.handlers[self.task.task_id]
         defaults = {name: json.loads(text) for name, text in stub_defaults(self.task, handler).items()}
@@ -86,22 +123,45 @@ class HandlerCall:
         bound = {name: Argument(Constant(value), at, at) for name, value in (defaults | arguments).items()}
         task_id, timeout = self.task.task_id, self.task.execution_timeout
         task = Task(task_id, Kind.STUB, at, (), bound, params=self.task.params, execution_timeout=timeout)
-        dag = replace(self.checked.dag, tasks=self.checked.dag.tasks | {task_id: task})
+        dag = replace(self.checked.dag, tasks=self.checked.dag.tasks | {task_id: task}, run_rules=RunRules())
         alone = CheckedDag(dag, self.checked.bundle, {task_id: handler}, {task_id: self.checked.hosts[task_id]})
-        return HandlerCall(alone, task)
+        return TaskCall(alone, task)
 
-    def check(self) -> list[Diagnostic]:
+    def check(self, has_earlier_run: bool) -> list[Diagnostic]:
+        if self.task.kind is Kind.OPERATOR:
+            return [] if has_earlier_run else list(self._missing_results())
         alone = replace(self.checked.dag, tasks={self.task.task_id: self.task})
         return list(check_arguments(alone, self.checked.handlers, TypeComparer()))
 
-    def run(self, setting: RunSetting, run: Run, map_index: int, earlier: RunRecord | None) -> TaskResult:
-        """What it pushes goes to a throwaway store, from which it can pull the XComs of `earlier`."""
+    def _missing_results(self) -> Iterator[Diagnostic]:
+        """Airflow would pass None in place of the result of a task that has not run."""
+        dag, task = self.checked.dag, self.task
+        sources = {name: argument.source for name, argument in task.arguments.items()}
+        sources |= {axis.name: axis.source for axis in task.axes if axis.name}
+        for name, source in sources.items():
+            if isinstance(source, Output | Derived) and name not in self.replaced:
+                message = f"`{task.task_id}` needs `{name}`, which is another task's result"
+                yield Diagnostic(Code.MISSING_ARGUMENT, message, task.location, None, dag.dag_id, task.task_id)
+
+    def run(
+        self, setting: RunSetting, run: Run, map_index: int, earlier: RunRecord | None, history: History, home: Path
+    ) -> TaskResult:
+        """What it pushes goes to a throwaway store, from which it can pull the XComs of `earlier`.
+
+        Its files go to `home`, so that they can be looked at afterwards.
+        """
+        if self.task.is_mapped and map_index < 0:
+            map_index = 0
         with tempfile.TemporaryDirectory(prefix="coordinator-") as folder, RunStore(Path(folder)) as store:
-            record = store.create(replace(run))
-            inputs = _inputs(self.checked.dag, self._with_others(record, earlier), setting.limits)
-            context = RunContext(setting, record, inputs, lambda task_id: 0, earlier.variables() if earlier else {})
-            instance = TaskInstance(self.task.task_id, map_index, try_number=1)
-            task_try = TaskTry(context, instance, RetryBudget(retries=0))
+            record = self._with_others(store.create(replace(run, parent=None)), earlier)
+            counts = _counts(earlier or record)
+            inputs = Inputs(self.checked.dag, record, setting.limits, counts.__getitem__)
+            new_files = partial(files_for_call, home)
+            context = RunContext(setting, record, inputs, counts.__getitem__, history, _refuse_to_trigger, new_files)
+            context.variables |= earlier.variables() if earlier else {}
+            inputs.load = xcom_loader(context)
+            instance = TaskInstance(self.task.task_id, map_index, try_number=1, started=time.time())
+            task_try = TaskTry(context, instance, RetryBudget(retries=0), self.replaced)
 
             def interrupt() -> None:
                 task_try.stop("the call was interrupted")
@@ -115,7 +175,9 @@ class HandlerCall:
                     result = result_of(thread.submit(task_try.run))
                 finally:
                     interrupt()
-            xcoms: Mapping[str, bytes] = record.xcoms_of(instance.task_id, map_index) | result.xcoms
+            stored = record.xcoms_of(instance.task_id, map_index) | dict(result.outputs.xcoms if result.outputs else {})
+        xcoms = {key: with_local_paths(text, home) for key, text in stored.items()}
+        instance.ended = time.time()
         instance.state, instance.error, instance.traceback = result.state, result.error, result.traceback
         return task_result(instance, lambda: xcoms)
 
@@ -128,8 +190,16 @@ class HandlerCall:
 
 
 def _inputs(dag: Dag, record: RunRecord, limits: Limits) -> Inputs:
-    counts = Counter(instance.task_id for instance in record.instances() if instance.map_index >= 0)
-    return Inputs(dag, record, limits, counts.__getitem__)
+    return Inputs(dag, record, limits, _counts(record).__getitem__)
+
+
+def _counts(record: RunRecord) -> Counter[str]:
+    """How many instances each mapped task had."""
+    return Counter(instance.task_id for instance in record.instances() if instance.map_index >= 0)
+
+
+def _refuse_to_trigger(parent: Run, instance: TaskInstance, wanted: airflow_messages.TriggerRun) -> bool:
+    raise ValueError(f"the task would trigger Dag `{wanted.dag_id}`, but a call leaves the history as it is")
 
 
 def _not_found(project: CheckedProject, dag_id: str, task_id: str) -> DiagnosticError:
@@ -139,7 +209,8 @@ def _not_found(project: CheckedProject, dag_id: str, task_id: str) -> Diagnostic
     if not known and not checked:
         hint = did_you_mean(dag_id, {*project.dags, *(each.dag_id for each in ids if each.dag_id)})
         return DiagnosticError(Code.UNKNOWN_DAG, f"no Dag or handler has the Dag id `{dag_id}`", hint=hint)
-    hint = did_you_mean(task_id, known) or (f"its handlers are {listed(known)}" if known else None)
-    if checked and (task := checked.dag.tasks.get(task_id)) and task.kind is not Kind.STUB:
-        hint = "that task is not a stub"
+    operators = [i for i, task in checked.dag.tasks.items() if task.kind is Kind.OPERATOR] if checked else []
+    hint = did_you_mean(task_id, [*known, *operators]) or (f"its handlers are {listed(known)}" if known else None)
+    if checked and (task := checked.dag.tasks.get(task_id)) and task.kind is Kind.EMPTY:
+        hint = "that task is empty, and has nothing to run"
     return DiagnosticError(Code.UNKNOWN_TASK, f"Dag `{dag_id}` has no handler for `{task_id}`", hint=hint)

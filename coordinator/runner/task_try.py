@@ -1,8 +1,11 @@
 """One try of one instance, from its arguments to its result. Each runs in a thread of its own."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
 
 from coordinator.checks.arguments import stub_defaults
 from coordinator.hosts import airflow_messages
@@ -12,9 +15,11 @@ from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE, Kind, Output, Task
 from coordinator.model.run import State, TaskInstance, explain
 from coordinator.runner.arguments import mappable
-from coordinator.runner.requests import LocalServices
+from coordinator.runner.requests import LocalServices, TryNotes
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
+from coordinator.runner.shown import masked_copies, shown_arguments
+from coordinator.runner.store.run_record import Outputs
 from handler_sdk._protocol import INSTALL_HINT
 from handler_sdk._protocol import host_pb2 as pb
 
@@ -34,80 +39,125 @@ class RetryBudget:
 @dataclass
 class TryResult:
     state: State
-    xcoms: dict[str, bytes] = field(default_factory=dict)
+    outputs: Outputs | None = None
     error: str | None = None
     traceback: str | None = None
-    skips: tuple[str, ...] = ()
-    again_at: datetime | None = None
+    notes: TryNotes = field(default_factory=TryNotes)
     inputs: str | None = None
+    """A stub's arguments, for `call --from-run`."""
+    arguments: str | None = None
+    """The same, for people."""
 
 
 class TaskTry:
-    def __init__(self, context: RunContext, instance: TaskInstance, budget: RetryBudget) -> None:
+    """`arguments` replace those that the Dag gives an operator."""
+
+    def __init__(
+        self, context: RunContext, instance: TaskInstance, budget: RetryBudget, arguments: dict[str, Any] | None = None
+    ) -> None:
         self.instance = instance
         self._context = context
-        self._setting = context.setting
-        self._task = context.setting.checked.dag.tasks[instance.task_id]
+        self._setting = setting = context.setting
+        self._task = setting.checked.dag.tasks[instance.task_id]
         self._budget = budget
-        self._services = LocalServices(context, instance, is_operator=self._task.kind is Kind.OPERATOR)
-        self._dispatch = Dispatch(self._services, context.setting.limits)
+        self._given = arguments or {}
+        self._services = LocalServices(context, instance)
+        self._to_handler = Dispatch(self._services, setting.limits)
+        self._to_airflow = Dispatch(self._services, setting.limits)
+        self._is_direct = self._task.kind is Kind.STUB and not setting.rules.of(instance.task_id).needs_task_runner
+        """True for a stub that goes to its handler without Airflow's task runner."""
         self._stop_reason: str | None = None
         self._inputs: str | None = None
+        self._arguments: str | None = None
 
     def stop(self, reason: str) -> None:
         """Cancel it for good: it is not retried."""
         self._stop_reason = reason
-        self._dispatch.cancel(reason)
+        self._to_handler.cancel(reason)
+        self._to_airflow.cancel(reason)
 
     def run(self) -> TryResult:
         """Raises only if the store fails."""
-        ending = ""
+        services, ending = self._services, ""
         try:
             result = self._result(self._outcome())
             ending = explain(result.error, result.traceback)
-            if self._task.kind is Kind.STUB and result.state in _EVENTS:
+            if self._is_direct and result.state in _EVENTS:
                 self._call_back(_EVENTS[result.state], result.error)
         finally:
-            self._services.try_log.close(ending)
-        if self._services.store_error:
-            raise self._services.store_error
-        return result
+            services.try_log.close(ending)
+            services.files.remove_leftovers()
+        if services.store_error:
+            raise services.store_error
+        return replace(result, notes=services.notes, inputs=self._inputs, arguments=self._arguments)
 
     def _outcome(self) -> pb.Outcome:
-        try:
-            return self._run_stub() if self._task.kind is Kind.STUB else self._run_operator()
-        except CannotExpand as error:
-            return failed(str(error), retryable=False)
+        if self._is_direct:
+            return self._run_handler()
+        if self._task.kind is Kind.STUB:
+            return self._run_stub_as_operator()
+        return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
 
-    def _run_stub(self) -> pb.Outcome:
-        task, checked = self._task, self._setting.checked
+    def _run_handler(self) -> pb.Outcome:
+        task, checked, services = self._task, self._setting.checked, self._services
         if not (handler := checked.handlers.get(task.task_id)):
             return failed(f"there is no handler to run `{task.task_id}` of Dag `{checked.dag.dag_id}`", retryable=False)
-        given = self._context.inputs.arguments(task, self.instance.map_index)
+        try:
+            given = self._context.inputs.arguments(task, self.instance.map_index)
+        except CannotExpand as error:
+            return failed(str(error), retryable=False)
         arguments = with_defaults(handler, stub_defaults(task, handler), given)
+        for name, argument in arguments.items():
+            services.masker.add_json(name, argument.text)
         self._inputs = self._context.inputs.for_history(arguments)
-        self._call_back("execute", None)
+        self._arguments = shown_arguments(arguments, services.masker)
+        if self._is_direct:
+            self._call_back("execute", None)
         host = self._setting.hosts.handlers[task.task_id]
-        return self._dispatch.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
+        services.serves_handler = True
+        try:
+            return self._to_handler.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
+        finally:
+            services.serves_handler = False
 
-    def _run_operator(self) -> pb.Outcome:
+    def _run_stub_as_operator(self) -> pb.Outcome:
+        """Airflow's task runner runs its hooks and callbacks, and asks for the handler in between."""
+        failures: list[pb.Failure] = []
+
+        def call_handler() -> airflow_messages.HandlerEnding:
+            ending = self._run_handler()
+            if ending.HasField("success"):
+                return airflow_messages.HandlerEnding("success", msgspec.Raw(ending.success.value or payload.NULL))
+            if ending.HasField("skip"):
+                return airflow_messages.HandlerEnding("skipped", message=ending.skip.reason)
+            failures.append(ending.failure)
+            return airflow_messages.HandlerEnding("failed", None, ending.failure.message, ending.failure.retryable)
+
+        self._services.call_handler = call_handler
+        outcome = self._run_operator(None)
+        if failures and outcome.HasField("failure"):
+            return failed(failures[0].message, retryable=outcome.failure.retryable, traceback=failures[0].traceback)
+        return outcome
+
+    def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
         if not (host := self._setting.hosts.airflow):
             message = f"`{self._task.operator}` needs Airflow, which is not installed; {INSTALL_HINT}"
             return failed(message, retryable=False)
         job = airflow_messages.RunOperator(
-            self._context.run_start,
+            self._context.details,
             may_retry=self.instance.try_number <= self._budget.retries,
             reschedules=self._budget.reschedules,
             first_start=datetime.fromtimestamp(self.instance.started or 0, UTC),
-            environment=self._setting.own_environment,
+            arguments=self._given,
+            answer=self._setting.request.answers.get(self._task.task_id),
         )
-        return self._dispatch.run_job(host, self._for_protocol(), job, _timeout(self._task, _OPERATOR_GRACE))
+        return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
 
     def _call_back(self, event: str, error: str | None) -> None:
         """As in Airflow, a callback that fails is logged and changes nothing."""
         if event in self._task.callbacks and (host := self._setting.hosts.airflow):
-            job = airflow_messages.RunCallbacks(self._context.run_start, event, error)
-            outcome = self._dispatch.run_job(host, self._for_protocol(), job)
+            job = airflow_messages.RunCallbacks(self._context.details, event, error)
+            outcome = self._to_airflow.run_job(host, self._for_protocol(), job)
             if outcome.HasField("failure"):
                 self._services.log(f"on_{event}_callback failed: {outcome.failure.message}\n".encode())
 
@@ -116,42 +166,39 @@ class TaskTry:
 
     def _result(self, outcome: pb.Outcome) -> TryResult:
         services = self._services
-        if outcome.HasField("success") and services.again_at:
-            return TryResult(State.UP_FOR_RESCHEDULE, again_at=services.again_at)
+        if outcome.HasField("success") and services.notes.again_at:
+            return TryResult(State.UP_FOR_RESCHEDULE)
         if outcome.HasField("success"):
             try:
                 xcoms = self._xcoms(outcome.success.value)
-                return TryResult(State.SUCCESS, xcoms, skips=tuple(dict.fromkeys(services.skips)), inputs=self._inputs)
+                copies = masked_copies(xcoms, services.masker)
+                return TryResult(State.SUCCESS, Outputs(self.instance, xcoms, copies, services.notes.asset_events))
             except (CannotExpand, ValueError) as error:
                 outcome = failed(str(error), retryable=False)
         if outcome.HasField("skip"):
             services.log(f"skipped: {outcome.skip.reason}\n".encode() if outcome.skip.reason else b"")
-            return TryResult(State.SKIPPED, inputs=self._inputs)
+            return TryResult(State.SKIPPED)
         failure = outcome.failure
         retries = failure.retryable and not self._stop_reason and self.instance.try_number <= self._budget.retries
         return TryResult(
-            State.UP_FOR_RETRY if retries else State.FAILED,
-            error=failure.message,
-            traceback=failure.traceback or None,
-            again_at=services.again_at,
-            inputs=self._inputs,
+            State.UP_FOR_RETRY if retries else State.FAILED, None, failure.message, failure.traceback or None
         )
 
     def _xcoms(self, value: bytes) -> dict[str, bytes]:
-        """What a stub's result becomes. An operator has pushed its own already."""
+        """What a handler's result becomes. Airflow's task runner has pushed its own already."""
         task, inputs = self._task, self._context.inputs
-        has_value = task.pushes_result and value not in (b"", payload.NULL)
         if self._budget.is_mapped_over:
             mappable(value or inputs.xcom(task.task_id, RETURN_VALUE, None), Output(task.task_id), self._setting.limits)
-        if not has_value:
+        if not task.pushes_result or value in (b"", payload.NULL):
             return {}
-        if not task.multiple_outputs:
-            return {RETURN_VALUE: value}
-        if not isinstance(parsed := json.loads(value), dict):
-            raise ValueError(
-                f"the task has `multiple_outputs`, so its result must be a dict, not a {type(parsed).__name__}"
-            )
-        return {key: payload.dump(item) for key, item in parsed.items()} | {RETURN_VALUE: value}
+        xcoms = {}
+        if task.multiple_outputs:
+            if not isinstance(parsed := json.loads(value), dict):
+                kind = type(parsed).__name__
+                raise ValueError(f"the task has `multiple_outputs`, so its result must be a dict, not a {kind}")
+            xcoms = {key: payload.dump(item) for key, item in parsed.items()}
+        xcoms[RETURN_VALUE] = value
+        return {key: self._services.backends.store_xcom(key, text) for key, text in xcoms.items()}
 
 
 def _timeout(task: Task, grace: float) -> Timeout | None:

@@ -7,26 +7,31 @@ import os
 import socket
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any
 
 from airflow.sdk import DAG, serde
 from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
+from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.expandinput import MappedArgument
 from airflow.sdk.definitions._internal.templater import LiteralValue
 from airflow.sdk.definitions._internal.types import NOTSET
+from airflow.sdk.definitions.asset import AssetRef
 from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow.sdk.definitions.param import DagParam
 from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
+from airflow.sdk.execution_time.xcom import XCom
 
 from handler_sdk._extension import Facts
 
 __all__ = [
     "NOTSET",
     "AirflowRuntimeError",
+    "AssetRef",
     "ConcatXComArg",
     "DagParam",
     "LiteralValue",
@@ -34,6 +39,7 @@ __all__ = [
     "MappedArgument",
     "MappedOperator",
     "PlainXComArg",
+    "XCom",
     "ZipXComArg",
     "serde",
     "set_current_context",
@@ -67,30 +73,45 @@ def prepare(dag: DAG, log: Any) -> None:
     task_runner._register_deserialization_allowed_classes(dag, log)
 
 
+def apply_policies(dag: DAG) -> bool:
+    """Run the cluster policies, which raise to refuse the Dag. False if one of them says to leave it out."""
+    from airflow import settings
+    from airflow.exceptions import AirflowClusterPolicySkipDag
+
+    try:
+        settings.dag_policy(dag)
+        for task in dag.tasks:
+            settings.task_policy(task)
+    except AirflowClusterPolicySkipDag:
+        return False
+    return True
+
+
+def has_hooks(task: Any) -> bool:
+    """True if it has a `pre_execute` or a `post_execute`, which is also what `skip_if` and `run_if` give it."""
+    if isinstance(task, MappedOperator):
+        return any(task.partial_kwargs.get(name) for name in ("pre_execute", "post_execute"))
+    return bool(task._pre_execute_hook or task._post_execute_hook)
+
+
 def new_instance(
     task: Any,
     facts: Facts,
-    run_start: datetime,
+    run: Body,
+    bundle: object,
     state: str = "running",
     *,
     may_retry: bool = False,
     reschedules: int = 0,
     **resumed: Any,
 ) -> Any:
-    run = DagRun.model_validate(
-        {
-            **{name: value for name, value in facts.items() if name in DagRun.model_fields},
-            "run_after": facts["logical_date"],
-            "start_date": run_start,
-            "end_date": None,
-            "run_type": "manual",
-            "state": "running",
-            "consumed_asset_events": [],
-            "partition_key": None,
-        }
-    )
+    """`run` holds the fields of Airflow's `DagRun`, and `bundle` has a `name` and a `path`."""
     server = TIRunContext(
-        dag_run=run, task_reschedule_count=reschedules, max_tries=facts["retries"], should_retry=may_retry, **resumed
+        dag_run=DagRun.model_validate(run),
+        task_reschedule_count=reschedules,
+        max_tries=facts["retries"],
+        should_retry=may_retry,
+        **resumed,
     )
     return task_runner.RuntimeTaskInstance.model_construct(
         id=uuid.uuid4(),
@@ -101,13 +122,59 @@ def new_instance(
         dag_version_id=uuid.UUID(int=0),
         map_index=facts["map_index"],
         task=task,
-        bundle_instance=None,
+        bundle_instance=bundle,
         _ti_context_from_server=server,
         max_tries=facts["retries"],
         start_date=datetime.now(UTC),
         state=TaskInstanceState(state),
         sentry_integration="",
     )
+
+
+def after_rendering(instance: Any, adapt: Callable[[Any], None]) -> None:
+    """Have `adapt` called with the copy of the task that will run, once it is unmapped and its fields are rendered."""
+    render = instance.render_templates
+
+    def render_and_adapt(*args: Any, **kwargs: Any) -> Any:
+        original = render(*args, **kwargs)
+        adapt(instance.task)
+        return original
+
+    vars(instance)["render_templates"] = render_and_adapt
+
+
+@contextlib.contextmanager
+def replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Within this block, a class or a module has another attribute."""
+    before = vars(owner).get(name, NOTSET)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if before is NOTSET:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)
+
+
+def polling_triggered_runs(seconds: float) -> AbstractContextManager[None]:
+    """A task that waits for the run it has triggered would otherwise sleep a minute before it first looks."""
+    handle = task_runner._handle_trigger_dag_run
+
+    def handle_sooner(request: Any, *args: Any) -> Any:
+        request.poke_interval = min(request.poke_interval, seconds)
+        return handle(request, *args)
+
+    return replacing(task_runner, "_handle_trigger_dag_run", handle_sooner)
+
+
+def has_xcom_backend() -> bool:
+    return XCom is not BaseXCom
+
+
+def load_xcom(stored: Any) -> Any:
+    """The value for what the XCom backend has stored."""
+    return XCom.deserialize_value(comms.XComResult(key="", value=stored))
 
 
 def run_instance(instance: Any, log: Any) -> tuple[str, Any, BaseException | None]:
@@ -125,6 +192,28 @@ def manual_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime]:
 
     interval = coerce_to_core_timetable(dag.timetable).infer_manual_data_interval(run_after=pendulum.instance(moment))
     return interval.start, interval.end
+
+
+def scheduled_runs(dag: DAG, earliest: datetime, latest: datetime) -> Iterator[Any]:
+    """The `DagRunInfo` of each run that Airflow's backfill would make."""
+    import pendulum
+    from airflow.serialization.encoders import coerce_to_core_timetable
+    from airflow.timetables.base import TimeRestriction
+
+    timetable = coerce_to_core_timetable(dag.timetable)
+    restriction = TimeRestriction(pendulum.instance(earliest), pendulum.instance(latest), catchup=True)
+    info = None
+    while timetable.periodic and (
+        info := timetable.next_dagrun_info_v2(last_dagrun_info=info, restriction=restriction)
+    ):
+        yield info
+
+
+def secrets_backends() -> list[Any]:
+    """Those that the configuration adds, which Airflow asks before it looks in the environment."""
+    from airflow.sdk.configuration import initialize_secrets_backends
+
+    return list(initialize_secrets_backends(default_backends=[]))
 
 
 class _Comms:
@@ -145,17 +234,21 @@ class _Comms:
         return self.send(msg)
 
 
+def connect(answer: Callable[[Body], Body | None]) -> None:
+    """Direct the task runner's messages to `answer` from now on."""
+    task_runner.SUPERVISOR_COMMS = _Comms(answer)  # type: ignore[assignment]
+
+
 @contextlib.contextmanager
 def connected(answer: Callable[[Body], Body | None], children: socket.socket | None = None) -> Iterator[None]:
     """Direct the task runner's messages to `answer`, and those of the processes that it starts to a socket."""
-    task_runner.SUPERVISOR_COMMS = _Comms(answer)  # type: ignore[assignment]
     if children:
         children.set_inheritable(True)
         os.environ[_CHILDREN_CONNECT_TO] = str(children.fileno())
     try:
-        yield
+        with replacing(task_runner, "SUPERVISOR_COMMS", _Comms(answer)):
+            yield
     finally:
-        del task_runner.SUPERVISOR_COMMS
         os.environ.pop(_CHILDREN_CONNECT_TO, None)
 
 

@@ -8,6 +8,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,13 +21,14 @@ from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.export import export_dag
 from coordinator.airflow.dags.gather import gather_facts, gather_yaml_facts
 from coordinator.airflow.dags.uncalled import uncalled_dags
-from coordinator.airflow.in_host import operators
-from coordinator.airflow.in_host.supervisor import Supervisor
+from coordinator.airflow.in_host import backends, operators
+from coordinator.airflow.in_host.rules import export_rules
+from coordinator.airflow.in_host.supervisor import Supervisor, answer_while_importing
 from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import Dag, Kind
-from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
-from handler_sdk._extension import Channel, Message, summarise
+from coordinator.model.diagnostics import Code, DiagnosticError, Location
+from handler_sdk._extension import Channel, Facts, Message, summarise
 
 _files: set[str] = set()
 _dags: dict[str, DAG] = {}
@@ -35,23 +37,21 @@ _dags: dict[str, DAG] = {}
 def attach(files: list[str]) -> None:
     _files.update(files)
     call_sites.record_call_sites()
+    sdk.connect(answer_while_importing)
 
 
 def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
     export = airflow_messages.Export()
     for file, dag in list(_python_dags(modules)):
         dag.fileloc = file
-        facts = gather_facts(dag)
+        location = call_sites.site_of(dag) or Location(file)
         try:
-            sdk.prepare(dag, operators.RunnerLog())
-            export.dags.append(replace(export_dag(dag), facts=facts))
-        except Exception as error:
-            message = f"the Dag `{dag.dag_id}` is not valid: {summarise(error)}"
-            location = call_sites.site_of(dag) or Location(file)
-            export.diagnostics.append(Diagnostic(Code.INVALID_DAG, message, location, dag_id=dag.dag_id))
-        else:
-            _dags.setdefault(dag.dag_id, dag)
-            export.loaded_by.setdefault(dag.dag_id, file)
+            if exported := _export(dag, location):
+                export.dags.append(exported)
+                _dags.setdefault(dag.dag_id, dag)
+                export.loaded_by.setdefault(dag.dag_id, file)
+        except DiagnosticError as error:
+            export.diagnostics.append(replace(error.diagnostic, dag_id=dag.dag_id))
     export.diagnostics.extend(uncalled_dags(modules, _files))
     if request:
         _build_yaml_dags(airflow_messages.decode_request(request), export)
@@ -66,15 +66,41 @@ def dag_files() -> dict[str, str]:
 
 
 def run(channel: Channel, job: bytes) -> Message:
-    dag = _dags[channel.facts["dag_id"]]
     match airflow_messages.decode_job(job):
         case airflow_messages.RunOperator() as wanted:
-            with _environment(wanted.environment):
-                return operators.run_operator(dag.task_dict[channel.facts["task_id"]], channel, wanted)
+            task = _dags[channel.facts["dag_id"]].task_dict[channel.facts["task_id"]]
+            with _environment(wanted.run.environment):
+                return operators.run_operator(task, channel, wanted)
         case airflow_messages.RunCallbacks() as wanted:
-            return operators.run_callbacks(dag, channel, wanted)
-    interval = sdk.manual_interval(dag, datetime.fromisoformat(channel.facts["logical_date"]))
-    return {"success": {"value": payload.dump([moment.isoformat() for moment in interval])}}
+            with _environment(wanted.run.environment):
+                return operators.run_callbacks(_dags[channel.facts["dag_id"]], channel, wanted)
+        case other:
+            with sdk.connected(Supervisor(channel).answer):
+                return {"success": {"value": payload.dump(_look_up(other, channel.facts))}}
+
+
+def _look_up(job: airflow_messages.Job, facts: Facts) -> Any:
+    """The result of a job that runs none of the Dag's tasks."""
+    match job:
+        case airflow_messages.LoadXCom():
+            return backends.load_xcom(job)
+        case airflow_messages.StoreXCom():
+            return backends.store_xcom(job, facts)
+        case airflow_messages.ReadSecret():
+            return backends.read_secret(job)
+        case airflow_messages.ListRuns(earliest, latest, most):
+            infos = islice(sdk.scheduled_runs(_dags[facts["dag_id"]], earliest, latest), most)
+            return [
+                {
+                    "logical_date": info.logical_date.isoformat(),
+                    "run_after": info.run_after.isoformat(),
+                    "data_interval": [moment.isoformat() for moment in info.data_interval],
+                }
+                for info in infos
+                if info.data_interval
+            ]
+    interval = sdk.manual_interval(_dags[facts["dag_id"]], datetime.fromisoformat(facts["logical_date"]))
+    return [moment.isoformat() for moment in interval]
 
 
 @contextlib.contextmanager
@@ -93,6 +119,27 @@ def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
             yield file, created.dag
 
 
+def _export(dag: DAG, location: Location) -> Dag | None:
+    """None if a cluster policy leaves it out."""
+    if not _passes_policies(dag, location):
+        return None
+    facts = gather_facts(dag)
+    try:
+        sdk.prepare(dag, operators.RunnerLog())
+        return replace(export_dag(dag), facts=facts, run_rules=export_rules(dag))
+    except Exception as error:
+        message = f"the Dag `{dag.dag_id}` is not valid: {summarise(error)}"
+        raise DiagnosticError(Code.INVALID_DAG, message, location) from None
+
+
+def _passes_policies(dag: DAG, location: Location) -> bool:
+    try:
+        return sdk.apply_policies(dag)
+    except Exception as error:
+        message = f"a cluster policy refuses the Dag `{dag.dag_id}`: {summarise(error)}"
+        raise DiagnosticError(Code.INVALID_DAG, message, location) from None
+
+
 def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_messages.Export) -> None:
     from coordinator.airflow.dags.build import build_dag
     from coordinator.readers.files import Files
@@ -100,18 +147,19 @@ def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_me
 
     as_checked = Files({Path(path): text.encode() for path, text in request.texts.items()})
     files = (read_dag_file(Path(path), request.limits, as_checked) for path in request.paths)
-    for file, neutral in ((file, dag) for file in files if file for dag in file.dags):
+    for included, neutral in ((file.included, dag) for file in files if file for dag in file.dags):
 
         def report(error: DiagnosticError, task_id: str | None = None, dag_id: str = neutral.dag_id) -> None:
             export.diagnostics.append(replace(error.diagnostic, dag_id=dag_id, task_id=task_id))
 
         try:
             built = build_dag(neutral, report)
+            _passes_policies(built, neutral.location)
         except DiagnosticError as error:
             report(error)
         else:
             _dags.setdefault(neutral.dag_id, built)
-            export.facts.setdefault(neutral.dag_id, gather_yaml_facts(built, neutral, file.included))
+            export.facts.setdefault(neutral.dag_id, gather_yaml_facts(built, neutral, included))
 
 
 @contextlib.contextmanager
@@ -128,4 +176,6 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
 
 
 def _needs_runner(dag: Dag) -> bool:
+    if dag.run_rules and any(rules.needs_task_runner for rules in dag.run_rules.tasks.values()):
+        return True
     return any(task.kind is Kind.OPERATOR or task.callbacks for task in dag.tasks.values())

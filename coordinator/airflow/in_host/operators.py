@@ -1,22 +1,27 @@
 """Runs one try of an operator with Airflow's own task runner, and calls the callbacks of stubs and Dags."""
 
-import asyncio
 import inspect
 import logging
-import pkgutil
 import traceback
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat.stubs import is_stub
+from coordinator.airflow.in_host import adapting, waits
+from coordinator.airflow.in_host.history import own_run
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.airflow.in_host.virtualenv import serving_subprocesses
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Channel, Message, failure, inspect_failure, skip, summarise, user_traceback
 
 _SUCCESS: Message = {"success": {}}
+_POLL_SECONDS = 0.1
 _STATE_AFTER = {"execute": "running", "failure": "failed", "retry": "up_for_retry"}
 
 
@@ -36,31 +41,58 @@ class RunnerLog:
 
 def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator) -> Message:
     supervisor = Supervisor(channel, task, job.first_start)
-    resumed: dict[str, Any] = {}
-    with serving_subprocesses(supervisor.answer) as children, sdk.connected(supervisor.answer, children):
-        while True:
-            instance = sdk.new_instance(
-                task, channel.facts, job.run_start, may_retry=job.may_retry, reschedules=job.reschedules, **resumed
-            )
-            state, message, error = sdk.run_instance(instance, RunnerLog())
-            if error and state in ("failed", "up_for_retry"):
-                inspect_failure(error)
-            if state != "deferred":
-                break
-            event = asyncio.run(_first_event(message, instance))
-            if ending := getattr(event, "task_instance_state", None):
-                for key, value in (event.xcoms or {}).items():
-                    instance.xcom_push(key, value)
-                state = ending.value
-                break
-            resumed = _resumption(message, event)
+    with (
+        serving_subprocesses(supervisor.answer) as children,
+        sdk.connected(supervisor.answer, children),
+        sdk.polling_triggered_runs(_POLL_SECONDS),
+        adapting.calling_handler(task, channel) if is_stub(task) else adapting.exchanging_files(task),
+    ):
+        try:
+            state, error, instance = _run_to_its_end(task, channel, job, supervisor)
+        except waits.NoAnswer as no_answer:
+            return failure(str(no_answer), retryable=False)
     if state in ("success", "up_for_reschedule"):
         return _SUCCESS
     if state == "skipped":
         return skip("")
-    if supervisor.refusal or error is None:
-        return failure(str(supervisor.refusal or "its trigger marked it as failed"), retryable=False)
-    return failure(_explain(error, task), retryable=state == "up_for_retry", traceback=_traceback(error, instance.task))
+    if supervisor.refusal:
+        return failure(str(supervisor.refusal), retryable=False)
+    may_retry = state == "up_for_retry"
+    if error is None:
+        return failure(supervisor.history.trouble or "its trigger marked it as failed", retryable=may_retry)
+    return failure(_explain(error, task), retryable=may_retry, traceback=_traceback(error, instance.task))
+
+
+def _run_to_its_end(
+    task: Any, channel: Channel, job: airflow_messages.RunOperator, supervisor: Supervisor
+) -> tuple[str, BaseException | None, Any]:
+    """The last state, error and instance. Airflow starts a task again after each wait."""
+    task = adapting.unmapped_by(task, job.arguments)
+    resumed: dict[str, Any] = {}
+    while True:
+        instance = _new_instance(
+            task, channel, job.run, may_retry=job.may_retry, reschedules=job.reschedules, **resumed
+        )
+        sdk.after_rendering(instance, partial(adapting.adapt, arguments=job.arguments))
+        state, message, error = sdk.run_instance(instance, RunnerLog())
+        if error and state in ("failed", "up_for_retry") and not is_stub(task):
+            inspect_failure(error)
+        if state == "awaiting_input":
+            resumed = waits.after_answer(message, supervisor.question, job.answer, task.task_id)
+            continue
+        if state != "deferred":
+            return state, error, instance
+        event = waits.first_event(message, instance)
+        if ending := getattr(event, "task_instance_state", None):
+            for key, value in (event.xcoms or {}).items():
+                instance.xcom_push(key, value)
+            return ending.value, None, instance
+        resumed = waits.after_event(message, event)
+
+
+def _new_instance(task: Any, channel: Channel, run: airflow_messages.RunDetails, **more: Any) -> Any:
+    bundle = SimpleNamespace(name=run.bundle_name, path=Path(run.bundle_path), version=None)
+    return sdk.new_instance(task, channel.facts, own_run(channel.facts, run), bundle, **more)
 
 
 def run_callbacks(dag: DAG, channel: Channel, job: airflow_messages.RunCallbacks) -> Message:
@@ -69,7 +101,7 @@ def run_callbacks(dag: DAG, channel: Channel, job: airflow_messages.RunCallbacks
     task = dag.task_dict[task_id] if task_id else dag.tasks[-1]
     callbacks = getattr(task if task_id else dag, f"on_{job.event}_callback")
     with sdk.connected(Supervisor(channel).answer):
-        instance = sdk.new_instance(task, channel.facts, job.run_start, _STATE_AFTER.get(job.event, job.event))
+        instance = _new_instance(task, channel, job.run, state=_STATE_AFTER.get(job.event, job.event))
         context = instance.get_template_context()
         if task_id:
             context["exception"] = RuntimeError(job.error) if job.error else None
@@ -82,31 +114,6 @@ def run_callbacks(dag: DAG, channel: Channel, job: airflow_messages.RunCallbacks
             except Exception as error:
                 print(f"on_{job.event}_callback failed:\n{user_traceback(error, dag.fileloc)}", end="")
     return _SUCCESS
-
-
-async def _first_event(deferral: Any, instance: Any) -> Any:
-    """The trigger runs in the task's own process, so a deferred task keeps its slot. None means that it timed out."""
-    arguments: Any = sdk.serde.deserialize(deferral.trigger_kwargs)
-    trigger = pkgutil.resolve_name(deferral.classpath)(**arguments)
-    trigger.task_instance = instance
-    try:
-        async with asyncio.timeout(deferral.trigger_timeout and deferral.trigger_timeout.total_seconds()) as limit:
-            async for event in trigger.run():
-                return event
-    except TimeoutError:
-        if limit.expired():
-            return None
-        raise
-    finally:
-        await trigger.cleanup()
-    raise RuntimeError(f"the trigger `{deferral.classpath}` ended without an event")
-
-
-def _resumption(deferral: Any, event: Any) -> dict[str, Any]:
-    if event is None:
-        return {"next_method": sdk.FAIL_METHOD, "next_kwargs": {"error": sdk.TRIGGER_TIMEOUT}}
-    arguments = deferral.next_kwargs | {"event": sdk.serde.serialize(event.payload)}
-    return {"next_method": deferral.next_method, "next_kwargs": arguments}
 
 
 def _explain(error: BaseException, task: Any) -> str:

@@ -1,5 +1,6 @@
 """Answers Airflow's task runner in place of its supervisor and API server, by asking the coordinator."""
 
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -7,34 +8,16 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from coordinator.airflow.compat.sdk import Body
+from coordinator.airflow.in_host.assets import AssetAnswers
+from coordinator.airflow.in_host.history import HistoryAnswers
+from coordinator.airflow.in_host.questions import ask, error_reply
 from coordinator.hosts import airflow_messages
 from coordinator.model.masking import texts_under
 from handler_sdk._extension import Channel
 
 _BRANCH_KEY = "skipmixin_key"
-_NOTHING_TO_DO = {
-    "DeferTask",
-    "SetExecutionTimeout",
-    "SetRenderedFields",
-    "SetRenderedMapIndex",
-    "SucceedTask",
-    "TaskState",
-    "UpdateDagRunNote",
-}
-_NO_HISTORY: dict[str, Body] = {
-    "GetPrevSuccessfulDagRun": {"type": "PrevSuccessfulDagRunResult"},
-    "GetPreviousDagRun": {"type": "PreviousDagRunResult"},
-    "GetPreviousTI": {"type": "PreviousTIResult"},
-}
-"""Each local run is treated as its Dag's first."""
-_UNSUPPORTED = {
-    "Asset": "assets",
-    "TriggerDagRun": "triggering other Dags",
-    "HITL|AwaitInput": "waiting for a person's input",
-    "VariableKeys": "listing variables",
-    "": "looking at other Dags, runs or task states",
-}
-"""By a pattern for the name of the message."""
+_STATE_PREFIX = "state of "
+_NOTHING_TO_DO = {"AwaitInputTask", "DeferTask", "SetExecutionTimeout", "TaskState", "UpdateDagRunNote"}
 
 
 class Unsupported(Exception):
@@ -42,11 +25,29 @@ class Unsupported(Exception):
         super().__init__(f"the local runner does not support {feature}; run this task on Airflow")
 
 
+def answer_while_importing(message: Body) -> Body | None:
+    """For code at the top of a file, which no run has reached. Airflow has looked in the environment already."""
+    if message["type"] == "GetVariable":
+        return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
+    if message["type"] == "GetConnection":
+        return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
+    if message["type"] in ("MaskSecret", "PutVariable"):
+        return None
+    return error_reply("GENERIC_ERROR", f"Airflow's `{message['type']}` is answered only while a task runs")
+
+
 class Supervisor:
-    """One for each try. `task` and `first_start` are None for a handler that uses Airflow's hooks."""
+    """One for each try. `task` and `first_start` are None for a handler that uses Airflow's hooks.
+
+    A message is answered by the method that has its name, here or in the answers about history and assets.
+    """
 
     def __init__(self, channel: Channel, task: Any = None, first_start: datetime | None = None) -> None:
         self.refusal: Unsupported | None = None
+        self.question: Body = {}
+        """What the task last asked a person."""
+        self.history = HistoryAnswers(channel)
+        self._assets = AssetAnswers(channel, task)
         self._channel = channel
         self._task = task
         self._first_start = first_start
@@ -54,21 +55,35 @@ class Supervisor:
 
     def answer(self, message: Body) -> Body | None:
         kind = message["type"]
-        if kind in _NOTHING_TO_DO or kind in _NO_HISTORY:
-            return _NO_HISTORY.get(kind)
-        serve: Callable[[Body], Body | None] | None = getattr(self, f"_{_snake_case(kind)}", None)
+        if kind in _NOTHING_TO_DO:
+            return None
         try:
-            if serve is None:
-                raise Unsupported(next(name for pattern, name in _UNSUPPORTED.items() if re.search(pattern, kind)))
-            return serve(message)
+            for answers in (self, self.history, self._assets):
+                serve: Callable[[Body], Body | None] | None = getattr(answers, f"_{_snake_case(kind)}", None)
+                if serve:
+                    return serve(message)
+            raise Unsupported(f"Airflow's request `{kind}`")
         except (Unsupported, RuntimeError, ValueError) as error:
             self.refusal = error if isinstance(error, Unsupported) else self.refusal
-            return _error("GENERIC_ERROR", str(error))
+            return error_reply("GENERIC_ERROR", str(error))
+
+    def _set_rendered_fields(self, message: Body) -> None:
+        self._ask(airflow_messages.NoteFields(message["rendered_fields"]))
+
+    def _set_rendered_map_index(self, message: Body) -> None:
+        self._ask(airflow_messages.NameInstance(message["rendered_map_index"]))
+
+    def _create_hitl_detail_payload(self, message: Body) -> Body:
+        self.question = message
+        return message | {"type": "HITLDetailRequestResult"}
 
     def _get_xcom(self, message: Body) -> Body:
-        task_id, key = self._in_this_run(message)
         map_index = -1 if message["map_index"] is None else message["map_index"]
-        return {"type": "XComResult", "key": key, "value": self._channel.get_xcom(task_id, key, map_index)}
+        if self._is_of_this_run(message):
+            value = self._channel.get_xcom(message["task_id"], message["key"], map_index)
+        else:
+            value = next(iter(self.history.xcoms(message, map_index)), None)
+        return {"type": "XComResult", "key": message["key"], "value": value}
 
     def _get_xcom_count(self, message: Body) -> Body:
         return {"type": "XComCountResponse", "len": len(self._list(message))}
@@ -76,34 +91,33 @@ class Supervisor:
     def _get_xcom_sequence_item(self, message: Body) -> Body:
         items, offset = self._list(message), message["offset"]
         if not -len(items) <= offset < len(items):
-            return _error("XCOM_NOT_FOUND", f"there is no item {offset}")
+            return error_reply("XCOM_NOT_FOUND", f"there is no item {offset}")
         return {"type": "XComSequenceIndexResult", "root": items[offset]}
 
     def _get_xcom_sequence_slice(self, message: Body) -> Body:
         # `xcom_pull` asks this way too, and may be polling.
-        self._lists.pop(self._in_this_run(message), None)
+        self._lists.pop((message["task_id"], message["key"]), None)
         items = self._list(message)[message["start"] : message["stop"] : message["step"]]
         return {"type": "XComSequenceSliceResult", "root": items}
 
     def _set_xcom(self, message: Body) -> None:
-        self._in_this_run(message)
+        self._require_own(message)
         self._channel.set_xcom(message["key"], message["value"])
         if message["key"] == _BRANCH_KEY and self._task and self._channel.facts["map_index"] >= 0:
             self._ask(airflow_messages.SkipTasks(_skipped_by_mapped(self._task, message["value"])))
 
     def _delete_xcom(self, message: Body) -> None:
-        self._in_this_run(message)
+        self._require_own(message)
         self._channel.set_xcom(message["key"], None)
 
     def _get_ti_count(self, message: Body) -> Body:
         facts = self._channel.facts
         is_own = message["dag_id"] == facts["dag_id"] and message["run_ids"] == [facts["run_id"]]
-        if not is_own or message["states"] or not message["task_ids"]:
-            raise Unsupported(_UNSUPPORTED[""])
-        return {
-            "type": "TICount",
-            "count": sum(self._ask(airflow_messages.CountInstances(i)) for i in message["task_ids"]),
-        }
+        is_plain = not any(message[name] for name in ("states", "task_group_id")) and message["map_index"] is None
+        if not (is_own and is_plain and message["task_ids"]):
+            return {"type": "TICount", "count": self.history.count_instances(message)}
+        counts = (self._ask(airflow_messages.CountInstances(task_id)) for task_id in message["task_ids"])
+        return {"type": "TICount", "count": sum(counts)}
 
     def _skip_downstream_tasks(self, message: Body) -> None:
         self._ask(
@@ -122,8 +136,14 @@ class Supervisor:
 
     def _get_variable(self, message: Body) -> Body:
         if (value := self._channel.get_variable(message["key"])) is None:
-            return _error("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
+            return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
         return {"type": "VariableResult", "key": message["key"], "value": value}
+
+    def _get_variable_keys(self, message: Body) -> Body:
+        keys = [key for key in self._ask(airflow_messages.ListVariables()) if not key.startswith(_STATE_PREFIX)]
+        keys = [key for key in keys if key.startswith(message["prefix"] or "")]
+        page = keys[message["offset"] :][: message["limit"]]
+        return {"type": "VariableKeysResult", "keys": page, "total_entries": len(keys)}
 
     def _put_variable(self, message: Body) -> None:
         self._ask(airflow_messages.SetVariable(message["key"], message["value"]))
@@ -134,7 +154,7 @@ class Supervisor:
 
     def _get_connection(self, message: Body) -> Body:
         if (parts := self._channel.get_connection(message["conn_id"])) is None:
-            return _error("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
+            return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
         absent = dict.fromkeys(("host", "schema", "login", "password", "port"))
         return {"type": "ConnectionResult", "conn_type": "generic", **absent, **parts}
 
@@ -142,18 +162,9 @@ class Supervisor:
         for secret in texts_under(message["name"] or "", message["value"], is_secret=message["name"] is None):
             self._channel.mask_secret(secret)
 
-    def _validate_inlets_and_outlets(self, message: Body) -> Body:
-        if self._task and self._task.outlets:
-            self._ask(
-                airflow_messages.Ignored(
-                    "its `outlets` are not updated, because the local runner does not support assets"
-                )
-            )
-        return {"type": "InactiveAssetsResult", "inactive_assets": []}
-
     def _get_task_state_store(self, message: Body) -> Body:
         if (value := self._state().get(message["key"])) is None:
-            return _error("TASK_STORE_NOT_FOUND", f"the task has stored nothing under `{message['key']}`")
+            return error_reply("TASK_STORE_NOT_FOUND", f"the task has stored nothing under `{message['key']}`")
         return {"type": "TaskStateStoreResult", "value": value}
 
     def _set_task_state_store(self, message: Body) -> None:
@@ -172,21 +183,26 @@ class Supervisor:
 
     def _state_key(self) -> str:
         """It must outlast a try, as the run's variables do."""
-        return f"state of {self._channel.facts['task_id']}[{self._channel.facts['map_index']}]"
+        return f"{_STATE_PREFIX}{self._channel.facts['task_id']}[{self._channel.facts['map_index']}]"
 
     def _list(self, message: Body) -> list[Any]:
         """Kept, because a task iterates over a mapped result with one message for each item."""
-        if (wanted := self._in_this_run(message)) not in self._lists:
+        if not self._is_of_this_run(message):
+            return self.history.xcoms(message, None)
+        if (wanted := (message["task_id"], message["key"])) not in self._lists:
             self._lists[wanted] = self._ask(airflow_messages.ListXComs(*wanted))
         return self._lists[wanted]
 
-    def _in_this_run(self, message: Body) -> tuple[str, str]:
-        if any(message[name] != self._channel.facts[name] for name in ("dag_id", "run_id")):
-            raise Unsupported("the XComs of other Dags or runs")
-        return message["task_id"], message["key"]
+    def _is_of_this_run(self, message: Body) -> bool:
+        is_own = all(message[name] == self._channel.facts[name] for name in ("dag_id", "run_id"))
+        return is_own and not message.get("include_prior_dates")
+
+    def _require_own(self, message: Body) -> None:
+        if not self._is_of_this_run(message):
+            raise Unsupported("changing the XComs of other Dags or runs")
 
     def _ask(self, question: airflow_messages.Question) -> Any:
-        return json.loads(self._channel.ask(extension=airflow_messages.encode(question)).get("value") or "null")
+        return ask(self._channel, question)
 
 
 def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:
@@ -197,9 +213,6 @@ def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ..
     return tuple(sorted(skipped)) if task.inherits_from_skipmixin else ()
 
 
-def _error(kind: str, message: str) -> Body:
-    return {"type": "ErrorResponse", "error": kind, "detail": {"message": message}}
-
-
+@functools.cache
 def _snake_case(name: str) -> str:
-    return "_".join(re.findall("XCom|TI|[A-Z][a-z]*", name)).lower()
+    return "_".join(re.findall("XCom|TI|DR|HITL|[A-Z][a-z]*", name)).lower()

@@ -17,7 +17,7 @@ from coordinator.runner.results import Refusal, TaskResult
 _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": {}, "error": None, "traceback": None}
 
 
-@click.command("call", short_help="Run one handler and print its result.")
+@click.command("call", short_help="Run one task and print its result.")
 @click.argument("dag_id", shell_complete=completions.dag_ids)
 @click.argument("task_id", shell_complete=completions.task_ids)
 @click.option("--args", "arguments", type=options.JsonObject(), help="A JSON object of arguments, by name.")
@@ -48,10 +48,10 @@ def command(
     config_file: Path | None,
     output_format: str,
 ) -> Report:
-    """Run one handler, once, and print its result as JSON. What it prints goes to standard error.
+    """Run one task of any kind, once, and print its result as JSON. What it prints goes to standard error.
 
     With neither --args nor --from-run, it gets the literal arguments that are written in the Dag. The history is
-    left as it is, and the handler need not have a stub yet.
+    left as it is, and a handler need not have a stub yet.
 
     \b
     Examples:

@@ -1,3 +1,4 @@
+import json
 import shutil
 import sys
 from dataclasses import dataclass
@@ -8,10 +9,14 @@ import click
 
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
+from coordinator.model import payload
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.run import State, TaskInstance, explain
+from coordinator.model.wording import listed
+from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import default_home
 from coordinator.render.states import COLOURS
+from coordinator.runner.results import with_local_paths
 from coordinator.runner.resume import instances_of
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import LATEST, RunStore
@@ -36,10 +41,16 @@ class _Log:
 @click.argument("task_id", required=False, shell_complete=completions.task_ids)
 @options.map_index
 @click.option("--try", "try_number", type=click.IntRange(1), metavar="N", help="Which try. Default: the latest.")
+@click.option("--xcom", metavar="KEY", help="Print this XCom, such as return_value, in place of the log.")
 @options.for_history
 @reporting(dag_id=None, run_id=None, logs=[])
 def command(
-    run_id: str, task_id: str | None, map_index: int | None, try_number: int | None, output_format: str
+    run_id: str,
+    task_id: str | None,
+    map_index: int | None,
+    try_number: int | None,
+    xcom: str | None,
+    output_format: str,
 ) -> Report:
     """Print what a task printed, and why it failed. RUN_ID may be `last`, which is the default.
 
@@ -49,11 +60,18 @@ def command(
     Examples:
       coordinator logs
       coordinator logs last load --try 1
+      coordinator logs last load --xcom return_value
     """
-    if task_id is None and (map_index is not None or try_number):
-        raise click.UsageError("--map-index and --try need a TASK_ID.")
+    if task_id is None and (map_index is not None or try_number or xcom):
+        raise click.UsageError("--map-index, --try and --xcom need a TASK_ID.")
+    if xcom and try_number:
+        raise click.UsageError("Only the latest try has XComs, so --xcom does not go with --try.")
     with RunStore(default_home()) as history:
         run = history.find(run_id)
+        if task_id and xcom:
+            value = _xcom(history.record(run), task_id, map_index, xcom)
+            data = {"dag_id": run.dag_id, "run_id": run.run_id, "value": value}
+            return Report(0, data=data, text=json.dumps(value, ensure_ascii=False, indent=2))
         logs = _select(history.record(run), task_id, map_index, try_number)
     try:
         if output_format == "json":
@@ -67,6 +85,19 @@ def command(
             Code.STORE_FAILED, f"cannot read a log: {error.strerror}", Location(error.filename)
         ) from None
     return Report(0)
+
+
+def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> Any:
+    """Without its secrets. A mapped task gives a list, unless one instance is asked for."""
+    instances = instances_of(record, task_id, map_index)
+    pushed = [record.shown_xcoms(task_id, instance.map_index) for instance in instances]
+    if not (texts := [xcoms[key] for xcoms in pushed if key in xcoms]):
+        keys = sorted({name for xcoms in pushed for name in xcoms})
+        hint = f"it pushed {listed(keys)}" if keys else "it pushed none"
+        raise DiagnosticError(Code.USAGE, f"`{task_id}` has no XCom `{key}` in that run", hint=hint)
+    masker = masker_for()
+    values = [json.loads(masker.mask_json(key, payload.untag(with_local_paths(text, record.home)))) for text in texts]
+    return values if map_index is None and instances[0].map_index >= 0 else values[0]
 
 
 def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:

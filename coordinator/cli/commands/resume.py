@@ -5,14 +5,20 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.commands import run_options
 from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, reporting
 from coordinator.cli.project import NOT_RUN, TerminalProject
 from coordinator.runner.store.runs import LATEST
 
 
-@click.command("resume", short_help="Go on with a run that did not succeed.")
+@click.command("resume", short_help="Go on with a run, or run some of its tasks again.")
 @click.argument("run_id", default=LATEST, shell_complete=completions.run_ids)
+@click.option(
+    "--from", "from_tasks", metavar="TASK", multiple=True, help="Run this task and all that is downstream again."
+)
+@click.option("--only", "only_tasks", metavar="TASK", multiple=True, help="Run this task again, and nothing else.")
+@run_options.answers
 @click.option("--conf", type=options.JsonObject(), help="The secrets of the run's conf, which are not stored.")
 @click.option("--latest", is_flag=True, help="Use git bundles as they are now, not at the run's commit.")
 @options.isolation
@@ -22,6 +28,9 @@ from coordinator.runner.store.runs import LATEST
 @reporting(**NOT_RUN)
 def command(
     run_id: str,
+    from_tasks: tuple[str, ...],
+    only_tasks: tuple[str, ...],
+    answers: tuple[tuple[str, Any], ...],
     conf: dict[str, Any] | None,
     latest: bool,
     isolation: str | None,
@@ -34,8 +43,24 @@ def command(
     """Go on with a run that failed, was interrupted or was killed. RUN_ID may be `last`, which is the default.
 
     Tasks that succeeded keep their results. The rest run with the code as it is now. The run remembers its bundles
-    and its options, so give them only to change them.
+    and its options, so give them only to change them. --from and --only also work after a success, and may be
+    repeated. Earlier tries stay in the history.
+
+    \b
+    Examples:
+      coordinator resume
+      coordinator resume last --from transform
     """
     with TerminalProject(folders, config_file, isolation) as project:
-        start = partial(project.resume, run_id, conf=conf, latest=latest, parallelism=parallelism, pools=dict(pools))
+        start = partial(
+            project.resume,
+            run_id,
+            from_tasks=from_tasks,
+            only_tasks=only_tasks,
+            conf=conf,
+            latest=latest,
+            parallelism=parallelism,
+            pools=dict(pools),
+            answers=dict(answers),
+        )
         return project.report_on(start, output_format)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.commands import run_options
 from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import NOT_RUN, TerminalProject
@@ -21,6 +22,8 @@ from coordinator.workspace.watch import Round
 @click.argument("dag_id", shell_complete=completions.dag_ids)
 @options.conf
 @options.logical_date
+@run_options.follow_assets
+@run_options.answers
 @options.isolation
 @options.capacity
 @click.option("--watch", is_flag=True, help="Run it again after each edit to the Dag or its handlers.")
@@ -31,6 +34,8 @@ def command(
     dag_id: str,
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
+    follow_assets: bool,
+    answers: tuple[tuple[str, Any], ...],
     isolation: str | None,
     parallelism: int | None,
     pools: tuple[tuple[str, int], ...],
@@ -39,18 +44,26 @@ def command(
     config_file: Path | None,
     output_format: str,
 ) -> Report | int:
-    """Check a Dag and, if it has no errors, run it on this machine.
+    """Check a Dag and, if it has no errors, run it on this machine, with the Dags that it triggers.
 
     States, results and logs are kept in $COORDINATOR_HOME, by default ./.coordinator. Ctrl-C cancels the run.
 
     \b
     Examples:
       coordinator run sales --conf '{"region": "eu"}' --logical-date 2026-03-01
+      coordinator run sales --follow-assets
       coordinator run sales --watch
     """
     with TerminalProject(folders, config_file, isolation, watches=watch) as project:
         start = partial(
-            project.run, dag_id, conf=conf, logical_date=logical_date, parallelism=parallelism, pools=dict(pools)
+            project.run,
+            dag_id,
+            conf=conf,
+            logical_date=logical_date,
+            parallelism=parallelism,
+            pools=dict(pools),
+            follow_assets=follow_assets,
+            answers=dict(answers),
         )
         if not watch:
             return project.report_on(start, output_format)

@@ -59,7 +59,9 @@ def _as_json(run: Run) -> dict[str, Any]:
         "dag_id": run.dag_id,
         "state": run.state,
         "interrupted": run.interrupted,
-        "logical_date": run.logical_date,
+        "logical_date": run.logical_date or None,
+        "run_type": run.run_type,
+        "triggered_by": f"{run.cause.dag_id}/{run.cause.run_id}" if run.cause else None,
         "started": run.started,
         "ended": run.ended,
     }
@@ -74,5 +76,5 @@ def _table(runs: list[Run]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     heading, *cells = ([cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows)
     for row, run in zip(cells, runs, strict=True):
-        row[2] = click.style(row[2], fg=COLOURS[run.state])
+        row[2] = click.style(row[2], fg=COLOURS.get(run.state))
     return [click.style("  ".join(heading).rstrip(), bold=True), *("  ".join(row).rstrip() for row in cells)]

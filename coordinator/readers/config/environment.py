@@ -38,14 +38,21 @@ def find_connection(conn_id: str, environment: Mapping[str, str] = os.environ) -
     name = CONNECTION_PREFIX + conn_id.upper()
     if not (text := environment.get(name, "").strip()):
         return None
+    return parse_connection(conn_id, text, name)
+
+
+def parse_connection(conn_id: str, text: str, name: str) -> Connection:
+    """From a URI, or from JSON that has the fields or a `uri`. `name` is what an error calls the text."""
     try:
         parts = json.loads(text) if text.startswith("{") else _from_uri(text)
+        if parts.get("uri"):
+            parts = _from_uri(parts["uri"])
         extra = parts.get("extra") or {}
         extra = dict(json.loads(extra) if isinstance(extra, str) else extra)
         port = None if parts.get("port") in (None, "") else int(parts["port"])
         if not 0 <= (port or 0) <= 65535:
             raise ValueError
-    except (ValueError, TypeError, OverflowError, RecursionError):
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         form = "JSON" if text.startswith("{") else "a URI with its special characters percent-encoded"
         raise ValueError(f"{name} is not valid as {form}, or its port or extra is not") from None
     names = ("conn_type", "host", "schema", "login", "password")
@@ -65,7 +72,8 @@ def _from_uri(text: str) -> dict[str, Any]:
         protocol, address = "", rest
     uri = urlsplit(f"//{address}")
     host = uri.netloc.rpartition("@")[2]
-    host = unquote(host.rpartition(":")[0] if uri.port is not None else host.removesuffix(":"))
+    host = host.rpartition(":")[0] if uri.port is not None else host.removesuffix(":")
+    host = unquote(host[1:-1] if host.startswith("[") and host.endswith("]") else host)
     query = dict(parse_qsl(uri.query, keep_blank_values=True))
     return {
         "conn_type": kind.lower(),

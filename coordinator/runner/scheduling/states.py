@@ -38,9 +38,16 @@ class TaskStates:
     """After each call, `ready` holds the instances newly queued, and `changed` all those that need saving.
 
     `earlier` are a resumed run's instances: the ones that are final stay so, and the rest keep their try number.
+    `absent` tasks get no instance, so as on Airflow a task that needs one of them never runs.
     """
 
-    def __init__(self, dag: Dag, length_of: Callable[[Task], int], earlier: Iterable[TaskInstance] = ()) -> None:
+    def __init__(
+        self,
+        dag: Dag,
+        length_of: Callable[[Task], int],
+        earlier: Iterable[TaskInstance] = (),
+        absent: Iterable[str] = (),
+    ) -> None:
         self.ready: list[TaskInstance] = []
         self.changed: dict[TaskInstance, None] = {}
         self._dag = dag
@@ -50,14 +57,16 @@ class TaskStates:
         self._nodes = {task_id: _Node(task, [TaskInstance(task_id)]) for task_id, task in dag.tasks.items()}
         for node in self._nodes.values():
             self._connect(node)
+        self._absent = {self._nodes[task_id] for task_id in absent}
+        self._present = [node for node in self._nodes.values() if node not in self._absent]
 
     def begin(self) -> None:
-        for node in self._nodes.values():
+        for node in self._present:
             if not node.task.is_mapped:
                 node.instances = [self._create(node, -1)]
             else:
                 self.changed[node.instances[0]] = None
-        for node in self._nodes.values():
+        for node in self._present:
             if not node.task.is_mapped and node.instances[0].state in FINAL:
                 self._spread(node, node.instances[0])
             elif node.task.is_mapped and not self._dag.mapped_over(node.task):
@@ -67,7 +76,11 @@ class TaskStates:
 
     @property
     def instances(self) -> list[TaskInstance]:
-        return [instance for node in self._nodes.values() for instance in node.instances]
+        return [instance for node in self._present for instance in node.instances]
+
+    def take_ready(self) -> list[TaskInstance]:
+        ready, self.ready = self.ready, []
+        return ready
 
     def count_of(self, task_id: str) -> int:
         """How many instances a mapped task was expanded to."""
@@ -79,7 +92,7 @@ class TaskStates:
         self._settle()
 
     def skip_unstarted(self, *, spare_teardowns: bool) -> None:
-        for node in self._nodes.values():
+        for node in self._present:
             if not (spare_teardowns and node.task.is_teardown):
                 for instance in node.instances:
                     if instance.state not in FINAL and instance.state is not State.RUNNING:
@@ -88,7 +101,9 @@ class TaskStates:
 
     def has_failed(self) -> bool:
         """Airflow judges a run by its last tasks, looking past teardowns that are not meant to fail it."""
-        nodes = self._nodes.values()
+        nodes = self._present
+        if any(instance.state not in FINAL for instance in self.instances):
+            return True
         last = [n for n in nodes if n.task.counts_for_run and not any(d.task.counts_for_run for d in n.downstream)]
         last = last or [node for node in nodes if not node.downstream]
         return any(i.state not in (State.SUCCESS, State.SKIPPED) for node in last for i in node.instances)
@@ -147,14 +162,14 @@ class TaskStates:
             node.skipped_indexes |= {map_index}
             return
         for instance in node.instances if map_index < 0 else node.instances[map_index : map_index + 1]:
-            if instance.state in (None, State.QUEUED):
+            if instance.state in (None, State.QUEUED) and node not in self._absent:
                 self._end(node, instance, State.SKIPPED)
 
     def _settle(self) -> None:
         while self._steps:
             node, only = self._steps.popleft()
             for instance in [only] if only else node.instances:
-                if instance.state is None:
+                if instance.state is None and node not in self._absent:
                     self._consider(node, instance)
 
     def _consider(self, node: _Node, instance: TaskInstance) -> None:

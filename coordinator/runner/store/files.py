@@ -3,12 +3,16 @@
 import contextlib
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 FOLDER = "files"
+CALLS = Path("runs", "calls")
+"""Stands for a run's folder when a task is called on its own."""
+_CALLS_LAST_SECONDS = 24 * 60 * 60
 
 
 class LocalFiles:
@@ -48,6 +52,15 @@ class LocalFiles:
             if path not in self._kept:
                 with contextlib.suppress(OSError):
                     path.unlink()
+
+
+def files_for_call(home: Path) -> LocalFiles:
+    """A call has no run to be pruned with, so its files last for a day, or until any run is pruned."""
+    for folder in (home / CALLS / FOLDER).glob("*"):
+        with contextlib.suppress(OSError):
+            if folder.stat().st_mtime < time.time() - _CALLS_LAST_SECONDS:
+                shutil.rmtree(folder)
+    return LocalFiles(home, home / CALLS)
 
 
 def remove_unused_files(run_folder: Path, is_named: Callable[[str], bool]) -> None:

@@ -18,6 +18,7 @@ from coordinator.model.run import UNENDED, Cause, Run, RunOptions, State
 from coordinator.model.wording import listed
 from coordinator.runner.store.asset_events import AssetEvents
 from coordinator.runner.store.database import Database
+from coordinator.runner.store.files import CALLS
 from coordinator.runner.store.run_record import RunRecord
 
 LATEST = "last"
@@ -167,6 +168,7 @@ class RunStore:
 
     def prune(self, dag_id: str | None, keep: int, before: float) -> list[Run]:
         """Delete the runs that began before a time, but for the newest `keep` of each Dag and those still going."""
+        shutil.rmtree(self._home / CALLS, ignore_errors=True)
         pruned = []
         newer: Counter[str] = Counter()
         for run in self.runs(dag_id):

@@ -1,0 +1,108 @@
+"""The ways in which a task is changed for one local try: a stub's body, tables on its edges, and given arguments."""
+
+import contextlib
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from airflow.sdk import literal
+from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
+
+from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat.stubs import is_stub, stub_class
+from coordinator.airflow.in_host.questions import ask
+from coordinator.hosts import airflow_messages
+from handler_sdk._extension import Channel, open_files, store_files, taking_files
+
+
+@contextlib.contextmanager
+def calling_handler(stub: Any, channel: Channel) -> Iterator[None]:
+    """The stub's body is a request that the coordinator run its handler. Its literals are not rendered."""
+    operator = stub_class(stub)
+    render = operator.render_template
+
+    def render_template(self: Any, content: Any, *args: Any, **kwargs: Any) -> Any:
+        return content if isinstance(content, str) else render(self, content, *args, **kwargs)
+
+    def execute(self: Any, context: Any) -> Any:
+        ending = ask(channel, airflow_messages.CallHandler(), airflow_messages.HandlerEnding)
+        if ending.state == "skipped":
+            raise AirflowSkipException(ending.message)
+        if ending.state == "failed":
+            raise (AirflowException if ending.retryable else AirflowFailException)(ending.message)
+        return ending.value
+
+    with sdk.replacing(operator, "execute", execute), sdk.replacing(operator, "render_template", render_template):
+        yield
+
+
+@contextlib.contextmanager
+def exchanging_files(task: Any) -> Iterator[None]:
+    """Tables cross to stubs as files. Between plain tasks alone they stay Airflow's own affair.
+
+    A custom XCom backend never sees a file's reference, since the coordinator has to.
+    """
+    serialize, deserialize = sdk.XCom.serialize_value, sdk.XCom.deserialize_value
+
+    def serialize_value(value: Any, **ids: Any) -> Any:
+        if not sdk.has_xcom_backend() and _feeds_a_stub(task):
+            value = store_files(value)
+        return serialize(value, **ids)
+
+    def deserialize_value(result: Any) -> Any:
+        opened = open_files(result.value)
+        return deserialize(result) if opened is result.value else open_files(sdk.serde.deserialize(result.value))
+
+    with (
+        sdk.replacing(sdk.XCom, "serialize_value", staticmethod(serialize_value)),
+        sdk.replacing(sdk.XCom, "deserialize_value", staticmethod(deserialize_value)),
+    ):
+        yield
+
+
+def unmapped_by(task: Any, arguments: dict[str, Any]) -> Any:
+    """A mapped task needs nothing from upstream if it is given every argument that it is mapped over."""
+    if not arguments or not isinstance(task, sdk.MappedOperator):
+        return task
+    mapped = sdk.expansion_of(task)
+    if isinstance(mapped, dict) and not mapped.keys() <= arguments.keys():
+        return task
+    given = {name: literal(value) for name, value in arguments.items()}
+    is_decorated = hasattr(task, "op_kwargs_expand_input")
+    return task.unmap({"op_kwargs": given} if is_decorated else given)
+
+
+def adapt(task: Any, arguments: dict[str, Any]) -> None:
+    """For the copy of a task that will run, after its fields are rendered."""
+    function = getattr(task, "python_callable", None)
+    if is_stub(task):
+        # The coordinator times the handler, and can stop it.
+        task.execution_timeout = None
+    elif function is None:
+        _set_fields(task, arguments)
+    else:
+        if arguments:
+            by_position = dict(zip(inspect.signature(function).parameters, task.op_args, strict=False))
+            task.op_args, task.op_kwargs = (), by_position | dict(task.op_kwargs) | arguments
+        runs_elsewhere = hasattr(task, "get_python_source")
+        if not runs_elsewhere and any(map(is_stub, task.upstream_list)):
+            task.python_callable = taking_files(function)
+
+
+def _set_fields(operator: Any, arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if not hasattr(operator, name):
+            raise AirflowFailException(f"`{operator.operator_name}` has no field `{name}`")
+        setattr(operator, name, value)
+
+
+def _feeds_a_stub(task: Any) -> bool:
+    seen, waiting = {task.task_id}, [task]
+    while waiting:
+        for after in waiting.pop().downstream_list:
+            if is_stub(after):
+                return True
+            if after.task_id not in seen:
+                seen.add(after.task_id)
+                waiting.append(after)
+    return False

@@ -1,0 +1,28 @@
+"""Uses the configured XCom backend and secrets backend on behalf of handlers, which may be in any language."""
+
+import json
+from typing import Any
+
+from coordinator.airflow.compat import sdk
+from coordinator.hosts import airflow_messages
+from handler_sdk._extension import Facts, store_files
+
+_CONNECTION_FIELDS = ("conn_type", "host", "schema", "login", "password", "port", "extra")
+
+
+def load_xcom(job: airflow_messages.LoadXCom) -> Any:
+    return sdk.serde.serialize(store_files(sdk.load_xcom(job.stored)))
+
+
+def store_xcom(job: airflow_messages.StoreXCom, facts: Facts) -> Any:
+    ids = {name: facts[name] for name in ("dag_id", "task_id", "run_id", "map_index")}
+    return sdk.XCom.serialize_value(value=job.value, key=job.key, **ids)
+
+
+def read_secret(job: airflow_messages.ReadSecret) -> Any:
+    for backend in sdk.secrets_backends():
+        if job.kind == "variable" and (value := backend.get_variable(key=job.key)) is not None:
+            return value if isinstance(value, str) else json.dumps(value)
+        if job.kind == "connection" and (connection := backend.get_connection(conn_id=job.key)):
+            return {name: getattr(connection, name) for name in _CONNECTION_FIELDS}
+    return None

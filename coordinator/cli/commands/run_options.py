@@ -1,0 +1,32 @@
+"""Options of the commands that make runs."""
+
+import json
+from typing import Any
+
+import click
+
+
+class TaskAnswer(click.ParamType[tuple[str, Any]]):
+    name = "task=answer"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
+        task_id, _, answer = str(value).partition("=")
+        if not task_id or not answer:
+            self.fail(f"`{value}` is not a task's id, `=`, and an option or JSON", param, ctx)
+        try:
+            return task_id, json.loads(answer) if answer.startswith(("[", "{")) else answer
+        except (ValueError, RecursionError) as error:
+            self.fail(f"the answer for `{task_id}` is not valid JSON: {error}", param, ctx)
+
+
+follow_assets = click.option(
+    "--follow-assets", is_flag=True, help="Go on to the Dags whose asset conditions these runs meet."
+)
+answers = click.option(
+    "--answer",
+    "answers",
+    type=TaskAnswer(),
+    multiple=True,
+    help="What a person answers to a human-in-the-loop task: an option, a JSON list of options, or a JSON object "
+    "with chosen_options and params_input. Repeatable.",
+)

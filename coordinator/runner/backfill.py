@@ -1,0 +1,58 @@
+"""Decides what a backfill does about each of its dates."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import count
+from typing import Literal
+
+from coordinator.hosts.airflow_messages import ScheduledRun
+from coordinator.model.diagnostics import Code, DiagnosticError
+from coordinator.model.run import UNENDED, Run, State
+from coordinator.runner.history import as_stored
+from coordinator.runner.store.runs import RunStore
+
+Action = Literal["run", "resume", "skip"]
+
+
+@dataclass(frozen=True)
+class BackfillRange:
+    earliest: datetime
+    latest: datetime
+    max_active_runs: int | None = None
+    is_dry: bool = False
+
+
+def plan(store: RunStore, pattern: Run, scheduled: list[ScheduledRun]) -> list[tuple[Action, Run]]:
+    """The run for each date. A new one is like `pattern`, and is not in the store yet.
+
+    A date whose newest run succeeded is skipped. One that a backfill with the same conf left unfinished is resumed.
+    """
+    steps: list[tuple[Action, Run]] = []
+    for index, each in enumerate(scheduled):
+        origin = replace(pattern.origin, ignores_past=index == 0)
+        earlier = store.on_date(pattern.dag_id, as_stored(each.logical_date))
+        if earlier and earlier.state in UNENDED:
+            message = f"the run `{earlier.run_id}`, for one of these dates, is still going in another process"
+            raise DiagnosticError(Code.RUN_ALIVE, message, hint="wait for it, or stop it with Ctrl-C")
+        if earlier and earlier.state is State.SUCCESS:
+            steps.append(("skip", earlier))
+        elif earlier and earlier.run_type == "backfill" and earlier.conf == pattern.conf:
+            steps.append(("resume", replace(earlier, origin=origin)))
+        else:
+            steps.append(("run", _new_run(store, replace(pattern, origin=origin), each)))
+    return steps
+
+
+def _new_run(store: RunStore, pattern: Run, scheduled: ScheduledRun) -> Run:
+    logical_date = as_stored(scheduled.logical_date)
+    stem = f"backfill__{datetime.fromisoformat(logical_date):%Y%m%dT%H%M%SZ}"
+    run_ids = (stem if number == 1 else f"{stem}.{number}" for number in count(1))
+    start, end = map(as_stored, scheduled.data_interval)
+    return replace(
+        pattern,
+        run_id=next(run_id for run_id in run_ids if not store.get(pattern.dag_id, run_id)),
+        run_type="backfill",
+        logical_date=logical_date,
+        run_after=as_stored(scheduled.run_after),
+        data_interval=(start, end),
+    )

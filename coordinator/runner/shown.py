@@ -1,0 +1,68 @@
+"""What is kept of a try for people to read. It is masked now, since later nobody will know the run's secrets."""
+
+from collections.abc import Mapping
+
+from coordinator.model import payload
+from coordinator.model.dag import RETURN_VALUE
+from coordinator.model.masking import Masker
+from coordinator.model.payload import Payload
+
+_MOST_BYTES = 1 << 16
+_MOST_BYTES_OF_A_COPY = 1 << 12
+
+
+class TryMasker(Masker):
+    """Hides the run's secrets, and those in the values that one try reads and writes.
+
+    The second kind stay with the try, so that a thousand mapped page tokens do not slow every log of the run.
+    """
+
+    def __init__(self, of_run: Masker) -> None:
+        super().__init__()
+        self._of_run = of_run
+        self._own = Masker()
+        self.longest = of_run.longest
+
+    def add(self, secret: str) -> None:
+        self._of_run.add(secret)
+        self.longest = max(self.longest, self._of_run.longest)
+
+    def add_json(self, name: str, text: bytes) -> None:
+        self._own.add_json(name, text)
+        self.longest = max(self.longest, self._own.longest)
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        return self._own.mask_bytes(self._of_run.mask_bytes(data))
+
+
+def shown_arguments(arguments: Mapping[str, Payload], masker: Masker) -> str:
+    """A JSON object with a record for each parameter.
+
+    A record has `task` if another task produced the argument, and `value` if it is small. A larger one has `size`,
+    and also `key` if it is the whole of that XCom.
+    """
+    records = []
+    for name, given in arguments.items():
+        fields = {"task": payload.dump(given.producer)} if given.producer else {}
+        if len(given.text) <= (_MOST_BYTES_OF_A_COPY if given.is_whole_result else _MOST_BYTES):
+            fields["value"] = masker.mask_json(name, given.text)
+        else:
+            fields["size"] = payload.dump(len(given.text))
+            fields |= {"key": payload.dump(RETURN_VALUE)} if given.is_whole_result else {}
+        records.append((name, _json_object(fields)))
+    return _json_object(dict(records)).decode()
+
+
+def masked_copies(xcoms: Mapping[str, bytes], masker: Masker) -> dict[str, bytes]:
+    """Of those that hold a secret. A large value is data, and is not searched."""
+    copies = {}
+    for key, text in xcoms.items():
+        if len(text) <= _MOST_BYTES:
+            masker.add_json(key, text)
+            if (masked := masker.mask_json(key, text)) is not text:
+                copies[key] = masked
+    return copies
+
+
+def _json_object(texts: Mapping[str, bytes]) -> bytes:
+    return b"{" + b",".join(payload.dump(name) + b":" + text for name, text in texts.items()) + b"}"
