@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from coordinator.model.diagnostics import Diagnostic
     from coordinator.runner.project import Project
-    from coordinator.runner.results import CoordinatorError, RunResult, TaskResult
+    from coordinator.runner.results import BackfillResult, CoordinatorError, RunResult, TaskResult
 
-__all__ = ["CoordinatorError", "Diagnostic", "Project", "RunResult", "TaskResult"]
+__all__ = ["BackfillResult", "CoordinatorError", "Diagnostic", "Project", "RunResult", "TaskResult"]
 
 _MODULES = {
+    "BackfillResult": "runner.results",
     "CoordinatorError": "runner.results",
     "Diagnostic": "model.diagnostics",
     "Project": "runner.project",

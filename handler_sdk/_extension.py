@@ -5,6 +5,7 @@ The extension runs Airflow's own Dags and operators. `_host.runtime.program.Exte
 
 from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._codec.plain_tasks import open_files, replace_references, store_files, taking_files
+from handler_sdk._codec.values import encode
 from handler_sdk._files import File
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
@@ -18,6 +19,7 @@ __all__ = [
     "File",
     "Message",
     "TypedFunction",
+    "encode",
     "failure",
     "inspect_failure",
     "open_files",

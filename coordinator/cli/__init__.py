@@ -21,6 +21,7 @@ _COMMANDS = (
     "runs",
     "logs",
     "resume",
+    "backfill",
     "handlers",
     "stubs",
     "contract",

@@ -70,6 +70,8 @@ class RunOperator(_Message, frozen=True):
     """Those that replace the Dag's, when the task is called on its own."""
     answer: dict[str, Any] | None = None
     """A person's `chosen_options` and `params_input`, should the task ask."""
+    is_faked: bool = False
+    """If so, the operator too asks `CallHandler` in place of its own work."""
 
 
 class RunCallbacks(_Message, frozen=True):
@@ -171,6 +173,9 @@ class NameInstance(_Message, frozen=True):
 
 class CallHandler(_Message, frozen=True):
     """Run the handler of this stub. Answered with a `HandlerEnding`."""
+
+    arguments: dict[str, str] = {}
+    """For the fake of an operator, as JSON texts. The value of its ending is JSON text too."""
 
 
 class HandlerEnding(msgspec.Struct, frozen=True):

@@ -105,6 +105,12 @@ def answers(value: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
     return whole
 
 
+def fakes(fake: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(fake, Mapping | None):
+        raise usage("`fake` must map each task's id to a result, a function or an exception")
+    return dict(fake or {})
+
+
 def usage(message: str, hint: str | None = None) -> DiagnosticError:
     return DiagnosticError(Code.USAGE, message, hint=hint)
 

@@ -14,6 +14,7 @@ from coordinator.model.masking import Masker
 from coordinator.model.run_rules import DEFAULT_MAX_ACTIVE_RUNS, RunRules, task_rules
 from coordinator.readers.config.environment import masker_for
 from coordinator.runner.dag_run import learn_secrets
+from coordinator.runner.fakes import Fakes, without_retry_delays
 from coordinator.runner.observer import Observer
 from coordinator.runner.results import Refusal
 from coordinator.runner.run_context import RunRequest, RunSetting
@@ -77,7 +78,10 @@ class Dags:
     def setting_of(self, checked: CheckedDag, conf: dict[str, Any], run_id: str | None = None) -> RunSetting:
         """Start the hosts of a Dag that the caller has checked."""
         learn_secrets(checked, conf, self.masker)
-        hosts = self._hosts.enter_context(self._workspace.hosts_of(checked))
+        fakes = Fakes(checked, self._request.fakes if checked.dag.dag_id == self._request.dag_id else {})
+        if errors := list(fakes.errors()):
+            raise Refusal(errors, checked.dag.dag_id, run_id, len(errors))
+        hosts = self._hosts.enter_context(self._workspace.hosts_of(fakes.real_part()))
         if hosts.errors:
             raise Refusal(hosts.errors, checked.dag.dag_id, run_id, len(hosts.errors))
         environment = dict(self.config.environment)
@@ -87,6 +91,9 @@ class Dags:
             secrets_host = hosts.airflow or self._hosts.enter_context(self._workspace.airflow_for(checked))
         has_operators = hosts.airflow and any(task.kind is Kind.OPERATOR for task in checked.dag.tasks.values())
         is_custom = airflows.get("AIRFLOW__CORE__XCOM_BACKEND", "") not in _AIRFLOWS_XCOM_BACKENDS
+        checked = fakes.with_stand_ins()
+        if not self._request.waits_for_retries:
+            checked = replace(checked, dag=without_retry_delays(checked.dag))
         return RunSetting(
             checked,
             rules_of(checked.dag),
@@ -100,6 +107,7 @@ class Dags:
             self.diagnostics,
             secrets_host=secrets_host,
             has_xcom_backend=bool(has_operators and is_custom),
+            fakes=fakes.by_task,
         )
 
     def everything(self) -> list[Dag]:

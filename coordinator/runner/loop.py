@@ -152,7 +152,9 @@ class Loop:
         number = instance.task_id, instance.map_index, instance.try_number
         times = instance.started or 0.0, instance.ended
         shown = result.error, result.traceback, result.arguments, result.notes.rendered
-        self._tries.append(TryRecord(*number, result.state, *times, *shown))
+        self._tries.append(
+            TryRecord(*number, result.state, *times, *shown, instance.task_id in self._context.setting.fakes)
+        )
 
     def _work(self, task_try: TaskTry) -> None:
         try:

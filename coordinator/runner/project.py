@@ -45,6 +45,7 @@ class Project:
     """
 
     _follows_edits = True
+    _waits_for_retries = True
 
     def __init__(
         self,
@@ -103,12 +104,14 @@ class Project:
         follow_assets: bool = False,
         asset_events: AssetEvents | None = None,
         answers: Mapping[str, Any] | None = None,
+        fake: Mapping[str, Any] | None = None,
     ) -> RunResult:
         """Check a Dag and run it to its end, with the runs that it triggers.
 
         `variables` and `connections` win over those in the environment. With `follow_assets`, the Dags whose asset
         conditions it meets run too. `asset_events` are its triggering events, in place of the stored ones, and
-        `answers` are a person's, by the id of the task that asks.
+        `answers` are a person's, by the id of the task that asks. `fake` has, by task id, a result, a function or an
+        exception that stands in for the task.
         """
         with self._reporting():
             request = RunRequest(
@@ -121,6 +124,8 @@ class Project:
                 bool(follow_assets),
                 given.asset_events(asset_events),
                 given.answers(answers),
+                given.fakes(fake),
+                self._waits_for_retries,
             )
             with RunStore(self._home) as store, self._engine(store, self._configure(), self._isolation) as engine:
                 return engine.run(request)
@@ -153,6 +158,7 @@ class Project:
                 pools=given.pool_sizes(pools),
                 parallelism=given.count("parallelism", parallelism),
                 follows_assets=bool(follow_assets),
+                waits_for_retries=self._waits_for_retries,
             )
             with self._engine(store, self._configure(), self._isolation) as engine:
                 return engine.backfill(request, span)
@@ -200,6 +206,7 @@ class Project:
                 parallelism=given.count("parallelism", parallelism) or earlier.parallelism,
                 follows_assets=earlier.follows_assets,
                 answers=given.answers(answers),
+                waits_for_retries=self._waits_for_retries,
             )
             versions = {} if latest else earlier.versions
             for name, version in versions.items():

@@ -55,7 +55,7 @@ class LocalServices:
         self.store_error: DiagnosticError | None = None
         self.serves_handler = False
         """False while it is Airflow's own code that asks, which wants its own forms and asks the backends itself."""
-        self.call_handler: Callable[[], airflow_messages.HandlerEnding] | None = None
+        self.call_handler: Callable[[dict[str, str]], airflow_messages.HandlerEnding] | None = None
         self._context = context
         self._dag = setting.checked.dag
         self._instance = instance
@@ -168,8 +168,8 @@ class LocalServices:
                 self.notes.map_name = self.masker.mask(name)
             case airflow_messages.EmitAssetEvents(events):
                 self.emit(events)
-            case airflow_messages.CallHandler() if self.call_handler:
-                return airflow_messages.encode(self.call_handler())
+            case airflow_messages.CallHandler(arguments) if self.call_handler:
+                return airflow_messages.encode(self.call_handler(arguments))
             case airflow_messages.Ignored(what):
                 task = self._dag.tasks[self._instance.task_id]
                 message = f"`{task.task_id}` runs, but {what}"

@@ -15,6 +15,7 @@ from coordinator.model.masking import Masker
 from coordinator.model.run import Run, TaskInstance
 from coordinator.model.run_rules import RunRules
 from coordinator.runner.arguments import Inputs
+from coordinator.runner.fakes import Fake
 from coordinator.runner.history import History
 from coordinator.runner.observer import Observer
 from coordinator.runner.store.files import LocalFiles
@@ -26,7 +27,10 @@ from handler_sdk._protocol import host_pb2 as pb
 
 @dataclass(frozen=True)
 class RunRequest:
-    """What is asked of one command. All but the Dag, the conf, the date and the events hold for each run it makes."""
+    """What is asked of one command.
+
+    All but the Dag, the conf, the date, the events and the fakes hold for each run that it makes.
+    """
 
     dag_id: str
     conf: dict[str, Any] = field(default_factory=dict)
@@ -40,6 +44,9 @@ class RunRequest:
     """The extras of the events that the run is given, by the name or the URI of their asset."""
     answers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """What a person would answer, by the id of the task that asks."""
+    fakes: Mapping[str, Any] = field(default_factory=dict)
+    """What stands in for some of the Dag's tasks, by id."""
+    waits_for_retries: bool = True
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class RunSetting:
     """One that can ask the secrets backend, if there is a backend."""
     has_xcom_backend: bool = False
     """True if the Dag's operators use a custom XCom backend, so that its stubs must too."""
+    fakes: Mapping[str, Fake] = field(default_factory=dict)
 
     def warn(self, diagnostic: Diagnostic) -> None:
         if diagnostic not in self.diagnostics:

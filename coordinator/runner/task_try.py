@@ -1,8 +1,10 @@
 """One try of one instance, from its arguments to its result. Each runs in a thread of its own."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -95,7 +97,9 @@ class TaskTry:
         if self._is_direct:
             return self._run_handler()
         if self._task.kind is Kind.STUB:
-            return self._run_stub_as_operator()
+            return self._run_around(lambda _: self._run_handler())
+        if fake := self._setting.fakes.get(self._task.task_id):
+            return self._run_around(partial(fake.outcome_as_text, file_folder=str(self._services.files.folder)))
         return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
 
     def _run_handler(self) -> pb.Outcome:
@@ -113,19 +117,19 @@ class TaskTry:
         self._arguments = shown_arguments(arguments, services.masker)
         if self._is_direct:
             self._call_back("execute", None)
-        host = self._setting.hosts.handlers[task.task_id]
+        host = self._setting.fakes.get(task.task_id) or self._setting.hosts.handlers[task.task_id]
         services.serves_handler = True
         try:
             return self._to_handler.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
         finally:
             services.serves_handler = False
 
-    def _run_stub_as_operator(self) -> pb.Outcome:
-        """Airflow's task runner runs its hooks and callbacks, and asks for the handler in between."""
+    def _run_around(self, body: Callable[[dict[str, str]], pb.Outcome]) -> pb.Outcome:
+        """Airflow's task runner runs the task's hooks and callbacks, and asks for `body` in between."""
         failures: list[pb.Failure] = []
 
-        def call_handler() -> airflow_messages.HandlerEnding:
-            ending = self._run_handler()
+        def call_handler(arguments: dict[str, str]) -> airflow_messages.HandlerEnding:
+            ending = body(arguments)
             if ending.HasField("success"):
                 return airflow_messages.HandlerEnding("success", msgspec.Raw(ending.success.value or payload.NULL))
             if ending.HasField("skip"):
@@ -136,7 +140,8 @@ class TaskTry:
         self._services.call_handler = call_handler
         outcome = self._run_operator(None)
         if failures and outcome.HasField("failure"):
-            return failed(failures[0].message, retryable=outcome.failure.retryable, traceback=failures[0].traceback)
+            message, traceback = map(self._services.masker.mask, (failures[0].message, failures[0].traceback))
+            return failed(message, retryable=outcome.failure.retryable, traceback=traceback)
         return outcome
 
     def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
@@ -150,6 +155,7 @@ class TaskTry:
             first_start=datetime.fromtimestamp(self.instance.started or 0, UTC),
             arguments=self._given,
             answer=self._setting.request.answers.get(self._task.task_id),
+            is_faked=self._task.task_id in self._setting.fakes,
         )
         return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
 

@@ -25,15 +25,20 @@ def calling_handler(stub: Any, channel: Channel) -> Iterator[None]:
         return content if isinstance(content, str) else render(self, content, *args, **kwargs)
 
     def execute(self: Any, context: Any) -> Any:
-        ending = ask(channel, airflow_messages.CallHandler(), airflow_messages.HandlerEnding)
-        if ending.state == "skipped":
-            raise AirflowSkipException(ending.message)
-        if ending.state == "failed":
-            raise (AirflowException if ending.retryable else AirflowFailException)(ending.message)
-        return ending.value
+        return result_of_handler(channel, {})
 
     with sdk.replacing(operator, "execute", execute), sdk.replacing(operator, "render_template", render_template):
         yield
+
+
+def result_of_handler(channel: Channel, arguments: dict[str, str]) -> Any:
+    """Have the coordinator run the task's handler or its fake. Any other ending is raised as Airflow's exception."""
+    ending = ask(channel, airflow_messages.CallHandler(arguments), airflow_messages.HandlerEnding)
+    if ending.state == "skipped":
+        raise AirflowSkipException(ending.message)
+    if ending.state == "failed":
+        raise (AirflowException if ending.retryable else AirflowFailException)(ending.message)
+    return ending.value
 
 
 @contextlib.contextmanager

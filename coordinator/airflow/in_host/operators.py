@@ -1,5 +1,6 @@
 """Runs one try of an operator with Airflow's own task runner, and calls the callbacks of stubs and Dags."""
 
+import contextlib
 import inspect
 import logging
 import traceback
@@ -14,6 +15,7 @@ from airflow.sdk import DAG
 from coordinator.airflow.compat import sdk
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.in_host import adapting, waits
+from coordinator.airflow.in_host.faking import faked
 from coordinator.airflow.in_host.history import own_run
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.airflow.in_host.virtualenv import serving_subprocesses
@@ -46,6 +48,7 @@ def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator)
         sdk.connected(supervisor.answer, children),
         sdk.polling_triggered_runs(_POLL_SECONDS),
         adapting.calling_handler(task, channel) if is_stub(task) else adapting.exchanging_files(task),
+        faked(task, channel) if job.is_faked and not is_stub(task) else contextlib.nullcontext(),
     ):
         try:
             state, error, instance = _run_to_its_end(task, channel, job, supervisor)

@@ -24,6 +24,7 @@ from coordinator.workspace.watch import Round
 @options.logical_date
 @run_options.follow_assets
 @run_options.answers
+@run_options.fakes
 @options.isolation
 @options.capacity
 @click.option("--watch", is_flag=True, help="Run it again after each edit to the Dag or its handlers.")
@@ -36,6 +37,7 @@ def command(
     logical_date: datetime | None,
     follow_assets: bool,
     answers: tuple[tuple[str, Any], ...],
+    fakes: tuple[tuple[str, Any], ...],
     isolation: str | None,
     parallelism: int | None,
     pools: tuple[tuple[str, int], ...],
@@ -64,6 +66,7 @@ def command(
             pools=dict(pools),
             follow_assets=follow_assets,
             answers=dict(answers),
+            fake=dict(fakes),
         )
         if not watch:
             return project.report_on(start, output_format)

@@ -19,6 +19,24 @@ class TaskAnswer(click.ParamType[tuple[str, Any]]):
             self.fail(f"the answer for `{task_id}` is not valid JSON: {error}", param, ctx)
 
 
+class FakeResult(click.ParamType[tuple[str, Any]]):
+    name = "task=json"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
+        task_id, _, result = str(value).partition("=")
+        try:
+            return task_id.strip(), json.loads(result)
+        except (ValueError, RecursionError) as error:
+            self.fail(f"the result for `{task_id}` is not valid JSON, in which text needs quotes: {error}", param, ctx)
+
+
+fakes = click.option(
+    "--fake",
+    "fakes",
+    type=FakeResult(),
+    multiple=True,
+    help="Give a task this result instead of running it. Repeatable.",
+)
 follow_assets = click.option(
     "--follow-assets", is_flag=True, help="Go on to the Dags whose asset conditions these runs meet."
 )

@@ -1,0 +1,164 @@
+"""Stand-ins for tasks, with which a test runs a Dag without running all of it."""
+
+import inspect
+import json
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from coordinator.checks.literals import violations
+from coordinator.hosts.execution import Execution, failed
+from coordinator.model import payload
+from coordinator.model.contract import Contract, Handler, HandlerId, Schema, Signature
+from coordinator.model.dag import Dag, Kind, Retries, Task
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.wording import did_you_mean, listed
+from coordinator.workspace.checked import CheckedDag
+from handler_sdk import FailTask, SkipTask
+from handler_sdk._protocol import host_pb2 as pb
+
+_SKIPS = {SkipTask.__name__, "AirflowSkipException"}
+_FINAL_FAILURES = {FailTask.__name__, "AirflowFailException"}
+
+
+@dataclass(frozen=True)
+class Fake:
+    """A `Host` for one task. `given` is its result, a function of its arguments, or an exception to raise."""
+
+    task: Task
+    given: Any
+    returns: Schema
+    contract: Contract = Contract()  # noqa: RUF009 (it is frozen)
+
+    def execute(self, execution: Execution) -> pb.Outcome:
+        return self.outcome(execution.start.arguments, execution.start.file_folder)
+
+    def outcome(self, arguments: Mapping[str, bytes], file_folder: str) -> pb.Outcome:
+        if _is_exception(self.given):
+            return _outcome_of(self.given() if isinstance(self.given, type) else self.given)
+        try:
+            value = _call(self.given, arguments) if callable(self.given) else self.given
+        except Exception as error:
+            return _outcome_of(error)
+        try:
+            return pb.Outcome(success=pb.Success(value=self._encoded(value, file_folder)))
+        except ValueError as error:
+            return failed(str(error), retryable=False)
+
+    def outcome_as_text(self, arguments: Mapping[str, str], file_folder: str) -> pb.Outcome:
+        """For an operator. Its files are already at local paths, which as text nothing on the way converts."""
+        outcome = self.outcome({name: text.encode() for name, text in arguments.items()}, file_folder)
+        if outcome.HasField("success"):
+            outcome.success.value = payload.dump(outcome.success.value.decode())
+        return outcome
+
+    def fault(self) -> str | None:
+        """What is known to be wrong with it before the run."""
+        if callable(self.given) or _is_exception(self.given):
+            return None
+        with tempfile.TemporaryDirectory(prefix="coordinator-") as folder:
+            try:
+                self._encoded(self.given, folder)
+            except ValueError as error:
+                return str(error)
+        return None
+
+    def _encoded(self, value: Any, file_folder: str) -> bytes:
+        # Imported late, because it brings pydantic.
+        from handler_sdk._extension import encode, store_files
+
+        what = f"the fake of `{self.task.task_id}`"
+        try:
+            text = encode(store_files(value, file_folder))
+        except ValueError as error:
+            raise ValueError(f"{what} cannot be a result: {error}") from None
+        for violation in violations("result", json.loads(text), self.returns):
+            if violation.is_certain:
+                problem = f"`result{violation.steps}` {violation.problem}"
+                raise ValueError(f"{what} does not fit what the task declares: {problem}")
+        return text
+
+
+class Fakes:
+    """The fakes of one run, by task id."""
+
+    def __init__(self, checked: CheckedDag, given: Mapping[str, Any]) -> None:
+        self._checked = checked
+        self._unknown = [task_id for task_id in given if task_id not in checked.dag.tasks]
+        tasks = (task for task in checked.dag.tasks.values() if task.task_id in given)
+        self.by_task = {task.task_id: Fake(task, given[task.task_id], self._returns(task)) for task in tasks}
+
+    def errors(self) -> Iterator[Diagnostic]:
+        dag = self._checked.dag
+        for task_id in self._unknown:
+            hint = did_you_mean(str(task_id), dag.tasks) or f"its tasks are {listed(dag.tasks)}"
+            message = f"there is a fake for `{task_id}`, but Dag `{dag.dag_id}` has no such task"
+            yield Diagnostic(Code.UNKNOWN_TASK, message, hint=hint, dag_id=dag.dag_id)
+        for task_id, fake in self.by_task.items():
+            if fault := fake.fault():
+                yield Diagnostic(Code.TYPE_MISMATCH, fault, fake.task.location, None, dag.dag_id, task_id)
+
+    def real_part(self) -> CheckedDag:
+        """The Dag without the handlers that are faked, whose hosts then need not start."""
+        handlers = {i: handler for i, handler in self._checked.handlers.items() if i not in self.by_task}
+        return replace(self._checked, handlers=handlers, hosts={i: self._checked.hosts[i] for i in handlers})
+
+    def with_stand_ins(self) -> CheckedDag:
+        """The Dag in which each faked stub has a handler, even if none is written yet. An empty task becomes one."""
+        dag = self._checked.dag
+        stubs = {
+            i: replace(f.task, kind=Kind.STUB) for i, f in self.by_task.items() if f.task.kind is not Kind.OPERATOR
+        }
+        if not stubs:
+            return self._checked
+        made_up = {task_id: self._made_up_handler(stub) for task_id, stub in stubs.items()}
+        return replace(
+            self._checked, dag=replace(dag, tasks=dag.tasks | stubs), handlers=made_up | self._checked.handlers
+        )
+
+    def _returns(self, task: Task) -> Schema:
+        handler = self._checked.handlers.get(task.task_id)
+        if handler and handler.signature.returns is not True:
+            return handler.signature.returns
+        return task.declared.returns if task.declared else True
+
+    def _made_up_handler(self, stub: Task) -> Handler:
+        declared = stub.declared.parameters.values() if stub.declared else ()
+        # All required, so that it is sent the stub's defaults.
+        signature = Signature(stub.task_id, {p.name: replace(p, required=True) for p in declared}, True)
+        handler_id = HandlerId(self._checked.dag.dag_id, stub.task_id)
+        return Handler(handler_id, signature, stub.location, "fake", self._checked.bundle.name)
+
+
+def without_retry_delays(dag: Dag) -> Dag:
+    tasks = {i: replace(task, retries=Retries(task.retries.count, 0)) for i, task in dag.tasks.items()}
+    return replace(dag, tasks=tasks)
+
+
+def _is_exception(value: Any) -> bool:
+    return isinstance(value, BaseException) or (isinstance(value, type) and issubclass(value, BaseException))
+
+
+def _call(function: Callable[..., Any], arguments: Mapping[str, bytes]) -> Any:
+    """It gets the arguments that it names, as the types that it names, and with `**kwargs` the rest as JSON."""
+    from handler_sdk._extension import TypedFunction, open_files
+
+    parameters = inspect.signature(function).parameters
+    named = {name: text for name, text in arguments.items() if name in parameters}
+    takes_the_rest = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    rest = {n: open_files(json.loads(text)) for n, text in arguments.items() if takes_the_rest and n not in named}
+    return function(**TypedFunction(function).bind(named), **rest)
+
+
+def _outcome_of(error: BaseException) -> pb.Outcome:
+    names = {cls.__name__ for cls in type(error).__mro__}
+    if names & _SKIPS:
+        return pb.Outcome(skip=pb.Skip(reason=str(error)))
+    shown = traceback.TracebackException.from_exception(error)
+    shown.stack[:] = [frame for frame in shown.stack if frame.filename != __file__]
+    summary = "".join(shown.format_exception_only()).strip()
+    return failed(
+        summary, retryable=not names & _FINAL_FAILURES, traceback="".join(shown.format()) if shown.stack else ""
+    )
