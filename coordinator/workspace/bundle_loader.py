@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeGuard
 
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.bundle_hosts import BundleHosts
@@ -71,7 +72,13 @@ class BundleLoader:
 
         self.hosts.refresh(specs, is_dag_file)
         saved = find_saved(self.bundle.name, specs, contents, limits)
-        return BundleLoad(self, files, contents.yaml, specs, saved, [*contents.diagnostics, *manifest_errors])
+        diagnostics = [*contents.diagnostics, *manifest_errors]
+        if unsure := [
+            spec.narrowed(()) for spec in specs if _may_gain_files(spec) and spec.name not in saved.contracts
+        ]:
+            diagnostics += (error for contract in self.hosts.contracts(unsure) for error in contract.diagnostics)
+            specs, _ = plan_hosts(root, contents, limits, self.options)
+        return BundleLoad(self, files, contents.yaml, specs, saved, diagnostics)
 
     def read_yaml(self, path: Path, files: Files) -> DagFile | None:
         known_stamps, file = self._yaml_files.get(path, ([], None))
@@ -239,6 +246,11 @@ class BundleLoad:
         self.found.imported_files.update(contract.imported_files)
         self._operator_hosts.append(spec)
         return [*contract.diagnostics, *export.diagnostics], export.facts
+
+
+def _may_gain_files(spec: HostSpec) -> TypeGuard[PythonHostSpec]:
+    """Its build may install the library through which a skipped file registers handlers, so it must be built first."""
+    return isinstance(spec, PythonHostSpec) and bool(spec.skipped and spec.manifest and spec.manifest.build)
 
 
 def is_airflow_installed() -> bool:

@@ -147,7 +147,7 @@ class _LocalBundle:
             files |= {sources.relative(file, spec.folder) for file in contract.imported_files if self._owns(file)}
             without_dags = sorted(sources.relative(file, spec.folder) for file in _without_dags(spec, contract))
         made_from = Sources(sorted(files - outputs), sorted(outputs), without_dags)
-        masker = masker_for({**self._config.environment, **spec.env})
+        masker = masker_for({**self._config.airflow_environment, **self._config.environment, **spec.env})
         file = ContractFile(VERSION, language, entries_of(contract, spec.folder, masker), made_from, digest="")
         digest = file.digest_with(sources.file_hashes(made_from.files, spec.folder))
         return msgspec.structs.replace(file, digest=digest)

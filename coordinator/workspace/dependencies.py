@@ -28,8 +28,14 @@ def files_affecting(checked: CheckedDag, files: Collection[str]) -> set[str]:
             roots.update(spec.roots)
         else:
             whole.add(spec.folder)
+    if checked.airflow_host:
+        # Airflow imports these by itself.
+        paths = checked.airflow_host.paths
+        whole.update(paths[: paths.index(checked.airflow_host.folder)])
     prefixes = tuple(f"{os.path.normpath(path)}/" for path in whole)
-    return _reached(own, files, roots) | {file for file in files if f"{file}/".startswith(prefixes)}
+    # Zipped files are watched as their archive.
+    archives = {f"{file.partition('.zip/')[0]}.zip" for file in own if ".zip/" in file}
+    return _reached(own, files, roots) | archives | {file for file in files if f"{file}/".startswith(prefixes)}
 
 
 def _reached(own: set[str], files: Collection[str], roots: set[Path]) -> set[str]:

@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 
 from coordinator.hosts.local.inherited import without_airflow_secrets
-from coordinator.hosts.local.spec import HostOptions
+from coordinator.hosts.local.spec import SETTING_PREFIX, HostOptions
 from coordinator.readers.config.load import Config
 
-_SETTING_PREFIX = "AIRFLOW__"
 _DEFAULTS = {
     # Its default asks DNS, for each task.
     "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
@@ -18,7 +17,7 @@ _DEFAULTS = {
 def host_options(config: Config, isolation: str | None) -> HostOptions:
     return HostOptions(
         config.directory,
-        {name: value for name, value in config.dotenv.items() if not name.startswith(_SETTING_PREFIX)},
+        {name: value for name, value in config.dotenv.items() if not name.startswith(SETTING_PREFIX)},
         isolation,
         airflow_settings=_airflow_settings(config),
         safe_mode=config.safe_mode,
@@ -29,7 +28,7 @@ def host_options(config: Config, isolation: str | None) -> HostOptions:
 
 def _airflow_settings(config: Config) -> dict[str, str]:
     """Airflow gets the settings as we read them. Its home is the project, but what it writes goes to ours."""
-    given = {name: value for name, value in config.environment.items() if name.startswith(_SETTING_PREFIX)}
+    given = {name: value for name, value in config.environment.items() if name.startswith(SETTING_PREFIX)}
     scratch, layout = config.home / "airflow", config.layout
     settings = _DEFAULTS | config.airflow_environment | given
     settings |= {

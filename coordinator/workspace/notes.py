@@ -31,14 +31,15 @@ def finished(
             if note := notes.get(route.bundle or found.bundle.name):
                 diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
         kept.append(diagnostic)
-    return without_dotenv_secrets(kept, config)
+    return without_project_secrets(kept, config)
 
 
-def without_dotenv_secrets(diagnostics: list[Diagnostic], config: Config) -> list[Diagnostic]:
-    """Whoever shows them knows the secrets of the real environment, but may not know those of `.env`."""
-    if not config.dotenv:
+def without_project_secrets(diagnostics: list[Diagnostic], config: Config) -> list[Diagnostic]:
+    """Whoever shows them knows the secrets of the real environment, but may not know those in the project's files."""
+    variables = config.airflow_environment | config.dotenv
+    if not variables:
         return diagnostics
-    masker = masker_for(config.dotenv)
+    masker = masker_for(variables)
     return [_masked(diagnostic, masker) for diagnostic in diagnostics]
 
 

@@ -51,7 +51,7 @@ class Workspace:
         options = host_options(config, isolation)
         for source in config.sources:
             try:
-                bundle = fetch(source, config.home / "bundles", (versions or {}).get(source.name))
+                bundle = fetch(source, config.home / "bundles", (versions or {}).get(source.name), config.environment)
             except DiagnosticError as error:
                 if error.diagnostic.is_error:
                     raise

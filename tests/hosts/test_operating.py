@@ -102,3 +102,14 @@ def test_a_try_over_its_memory_limit_fails_naming_it_and_the_next_try_runs(proje
 
     assert result.states == {"greedy": "failed", "modest": "success"}
     assert "`memory_limit` (200 MiB)" in result.tasks["greedy"]["error"]
+
+
+def test_a_wrapper_that_the_build_installs_is_followed_on_the_first_check(project):
+    project.write("wrapper.py", "from handler_sdk import task_handler as step")
+    project.write(
+        "dags/handler-host.yaml", "build: mkdir ../lib && cp ../wrapper.py ../lib/kit.py\nenv: {PYTHONPATH: lib}"
+    )
+    project.write("dags/work.py", "from kit import step\n@step\ndef one(): ...")
+    project.dag("tasks: [{id: one, run: {}}]")
+
+    assert project.json("check").codes == []

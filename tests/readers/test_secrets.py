@@ -109,8 +109,8 @@ def test_diagnostics_quote_no_secret(secretive):
             quue: postgres://ada:url-hush@db
     """)
     secretive.dag('params: {token: "unclosed-hush}', "e")
-    secretive.write("dags/broken.py", "import os\nraise ValueError(os.environ['AIRFLOW_VAR_API_TOKEN'])")
-    secretive.write("dags/syntax.py", "password = 'syntax-hush' +")
+    secretive.write("dags/broken.py", "import os, handler_sdk\nraise ValueError(os.environ['AIRFLOW_VAR_API_TOKEN'])")
+    secretive.write("dags/syntax.py", "password = 'syntax-hush' +  # task_handler")
     secretive.write("dags/host/handler-host.yaml", "command: x\nbuild: echo $TOKEN; false\nenv: {TOKEN: build-hush}")
 
     results = [secretive.text("check", "--format", name) for name in ("json", "text", "github")]

@@ -10,7 +10,7 @@ from coordinator.readers.config.load import load_config
 from coordinator.readers.files import DISK
 from coordinator.render.diagnostics import Renderer
 from coordinator.workspace.contracts import check_contracts, compare_contracts, write_contracts
-from coordinator.workspace.notes import without_dotenv_secrets
+from coordinator.workspace.notes import without_project_secrets
 
 
 @click.command("contract", short_help="Save what each host offers, or look for breaking changes.")
@@ -43,7 +43,7 @@ def command(
     if not outcomes:
         outcomes.append(write_contracts(config, announce))
     found = [*config.warnings, *(diagnostic for outcome in outcomes for diagnostic in outcome.diagnostics)]
-    diagnostics = without_dotenv_secrets(apply_policy(dict.fromkeys(found), config.codes, DISK.lines), config)
+    diagnostics = without_project_secrets(apply_policy(dict.fromkeys(found), config.codes, DISK.lines), config)
     states = {Renderer.shorten(str(path)): state for outcome in outcomes for path, state in outcome.states.items()}
     errors = sum(diagnostic.is_error for diagnostic in diagnostics)
     verdict = click.style(counted(errors, "error"), fg="red") if errors else click.style("no errors", fg="green")

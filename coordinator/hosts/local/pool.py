@@ -171,7 +171,7 @@ class LocalHost:
                 if spare:
                     spare.stop()
                 raise HostError("the host was stopped")
-            process = spare or HostProcess(spec.command, spec.directory, spec.env)
+            process = spare or HostProcess(spec.command, spec.directory, spec.start_env)
             self._processes.add(process)
         try:
             return process, process.describe(spec.describe_request(self._limits), spec.start_timeout(self._limits))

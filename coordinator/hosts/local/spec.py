@@ -19,6 +19,7 @@ from coordinator.readers.files import absolute
 from coordinator.readers.host_manifest import Manifest, read_manifest
 from handler_sdk._protocol import host_pb2 as pb
 
+SETTING_PREFIX = "AIRFLOW__"
 _AIRFLOW_EXTENSION = "coordinator.airflow.in_host.extension"
 
 
@@ -48,6 +49,10 @@ class CommandHostSpec:
     @property
     def command(self) -> tuple[str, ...]:
         return self.manifest.command
+
+    @property
+    def start_env(self) -> dict[str, str]:
+        return self.env
 
     @property
     def location(self) -> Location:
@@ -80,8 +85,6 @@ class PythonHostSpec:
     """The Python files of its folder that can hold neither a Dag nor a handler. It keeps their text too."""
     paths: tuple[Path, ...] = ()
     """All the folders that it imports from, in order. `roots` are among them."""
-    airflow_settings: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
-    """More variables. They are sent once it has started, so they may be of any length."""
 
     @property
     def name(self) -> str:
@@ -99,17 +102,23 @@ class PythonHostSpec:
         return (sys.executable, "-P", "-m", "handler_sdk._host", *options)
 
     @property
+    def start_env(self) -> dict[str, str]:
+        """Airflow's settings are sent once it has started, because one may be too long to start a program with."""
+        return {name: value for name, value in self.env.items() if not name.startswith(SETTING_PREFIX)}
+
+    @property
     def location(self) -> Location:
         return self.manifest.locate("python") if self.manifest else Location(str(self.folder))
 
     def describe_request(self, limits: Limits, *, standby: bool = False) -> pb.DescribeRequest:
         """With `standby`, the host only imports the libraries that its files need, and waits for another request."""
+        settings = {name: value for name, value in self.env.items() if name.startswith(SETTING_PREFIX)}
         options = {
             "standby": standby,
             "request": self.request,
             "held": [str(file) for file in (*self.held, *self.skipped)],
             "paths": list(map(str, self.paths)),
-            "environment": self.airflow_settings | coverage_environment(),
+            "environment": settings | coverage_environment(),
             "memory_limit_bytes": self.manifest.memory_limit if self.manifest else 0,
         }
         return pb.DescribeRequest(
@@ -153,6 +162,7 @@ class HostOptions:
     isolation: str | None = None
     """It overrides a manifest's. Only Python can fork."""
     airflow_settings: dict[str, str] = field(default_factory=dict, repr=False)
+    """More variables, for Python hosts only."""
     safe_mode: bool = True
     """Without it, every Python file is imported."""
     paths_before: tuple[Path, ...] = ()
@@ -162,15 +172,13 @@ class HostOptions:
     def python_host(self, root: Path, manifest: Manifest | None = None) -> PythonHostSpec:
         """A host with no files yet."""
         roots = tuple(dict.fromkeys((manifest.folder, root))) if manifest else (root,)
-        own_env = manifest.env if manifest else {}
         return PythonHostSpec(
             roots,
             self.directory,
             self.isolation or (manifest and manifest.isolation) or "fork",
-            env=without_airflow_secrets(self.env) | own_env,
+            env=without_airflow_secrets(self.env) | self.airflow_settings | (manifest.env if manifest else {}),
             manifest=manifest,
             paths=tuple(dict.fromkeys((*self.paths_before, *roots, *self.paths_after))),
-            airflow_settings={name: value for name, value in self.airflow_settings.items() if name not in own_env},
         )
 
     def command_host(self, manifest: Manifest) -> CommandHostSpec:

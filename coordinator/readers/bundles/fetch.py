@@ -1,5 +1,7 @@
 """Turns a bundle's source into a folder."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +19,13 @@ class Bundle:
     """The commit of a git bundle."""
 
 
-def fetch(source: BundleSource, cache: Path, version: str | None = None) -> Bundle:
-    """`version` pins a git bundle to a commit instead of the one that its `tracking_ref` names now."""
+def fetch(
+    source: BundleSource, cache: Path, version: str | None = None, environment: Mapping[str, str] = os.environ
+) -> Bundle:
+    """`version` pins a git bundle to a commit instead of the one that its `tracking_ref` names now.
+
+    `environment` holds its connection.
+    """
     match source.origin:
         case Unsupported(classpath):
             message = f"the bundle `{source.name}` is not loaded: only Airflow can fetch a `{classpath}`"
@@ -26,7 +33,7 @@ def fetch(source: BundleSource, cache: Path, version: str | None = None) -> Bund
             raise DiagnosticError(Code.UNSUPPORTED_BUNDLE, message, source.location, hint)
         case Git() as git:
             try:
-                path, version = check_out(git, cache, version)
+                path, version = check_out(git, cache, version, environment)
             except (OSError, ValueError) as error:
                 message = f"cannot fetch the bundle `{source.name}`: {error}"
                 raise DiagnosticError(Code.UNAVAILABLE_BUNDLE, message, source.location) from None

@@ -8,7 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from coordinator.readers.config.bundle_list import Git
@@ -17,9 +17,9 @@ from coordinator.readers.config.environment import find_connection
 _FETCH_TIMEOUT = 600
 
 
-def check_out(git: Git, cache: Path, commit: str | None) -> tuple[Path, str]:
+def check_out(git: Git, cache: Path, commit: str | None, variables: Mapping[str, str]) -> tuple[Path, str]:
     """The bundle's folder and its commit. Raises OSError or ValueError with a message fit to show."""
-    url, environment = _remote(git)
+    url, environment = _remote(git, variables)
     folder = cache / hashlib.sha256(url.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     repository = folder / "repository"
@@ -59,9 +59,9 @@ def _resolve(repository: Path, ref: str) -> str:
         raise ValueError(f"the repository has no branch, tag or commit `{ref}`") from None
 
 
-def _remote(git: Git) -> tuple[str, dict[str, str]]:
+def _remote(git: Git, variables: Mapping[str, str]) -> tuple[str, dict[str, str]]:
     """The URL, and the variables that give git the connection's credentials."""
-    connection = find_connection(git.git_conn_id or "git_default")
+    connection = find_connection(git.git_conn_id or "git_default", variables)
     url = git.repo_url or (connection and connection.host)
     if not url:
         raise ValueError(f"it needs a `repo_url`, or a host in the connection `{git.git_conn_id or 'git_default'}`")

@@ -12,6 +12,8 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from coordinator.readers.bundles.snapshot import file_stamp
+
 _STATEMENT = rb"((?:from +[\w.]+ +import *\([^)]*\)|(?:from|import) (?:\\\r?\n|[^\n])*))"
 _ANY_STATEMENT = re.compile(rb"\n[ \t]*" + _STATEMENT)
 _OUTER_STATEMENT = re.compile(rb"\n" + _STATEMENT)
@@ -51,6 +53,7 @@ class ModuleFinder:
     def __init__(self, folders: Sequence[str], own_files: Iterable[str]) -> None:
         self._folders = tuple(folders)
         self._own_files = own_files
+        self._installed_in = functools.cache(_installed_in)
         self._found: dict[tuple[tuple[str, ...], str], tuple[list[str], tuple[str, ...]]] = {}
 
     def files_of(self, name: str, importer: str) -> list[str]:
@@ -62,7 +65,7 @@ class ModuleFinder:
         top = dotted.partition(".")[0]
         if top in sys.stdlib_module_names:
             return []
-        on_path = self._descend((*self._folders, *_installed_in(top)), dotted)
+        on_path = self._descend((*self._folders, *self._installed_in(top)), dotted)
         return on_path or ([] if is_library(importer) else self._descend(tuple(self._holding.get(top, ())), dotted))
 
     def _descend(self, folders: tuple[str, ...], dotted: str) -> list[str]:
@@ -100,9 +103,13 @@ class ModuleFinder:
         return folders
 
 
-@functools.lru_cache(maxsize=64)
 def search_path_of(python: str) -> tuple[str, ...]:
     """Another interpreter's `sys.path`. If it cannot be asked, starting its host will say why."""
+    return _ask_for_path(python, file_stamp(python))
+
+
+@functools.lru_cache(maxsize=64)
+def _ask_for_path(python: str, stamp: tuple[int, ...]) -> tuple[str, ...]:
     try:
         command = [python, "-c", "import sys; print(*sys.path, sep='\\n')"]
         printed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ASK_SECONDS).stdout
@@ -111,7 +118,6 @@ def search_path_of(python: str) -> tuple[str, ...]:
     return tuple(line for line in os.fsdecode(printed).splitlines() if line.startswith("/"))
 
 
-@functools.lru_cache(maxsize=4096)
 def _installed_in(top: str) -> tuple[str, ...]:
     """The folders that hold a top-level module of this interpreter. For such a name, `find_spec` imports nothing."""
     with contextlib.suppress(ImportError, ValueError):
