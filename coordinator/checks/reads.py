@@ -61,7 +61,8 @@ class ReadChecker:
         dag = self._dag
         if not (dag.facts.is_scheduled or dag.timetable or dag.options.get("schedule")):
             declared = self._declared_params(task)
-            reads = replace(reads, params=tuple(param for param in reads.params if near_miss(param.name, declared)))
+            undeclared = (param for param in reads.params if param.name not in declared)
+            reads = replace(reads, params=tuple(param for param in undeclared if near_miss(param.name, declared)))
         yield from self.check(task, reads)
 
     def _declared_params(self, task: Task) -> dict[str, None]:

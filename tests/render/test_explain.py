@@ -21,6 +21,7 @@ from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow.sdk import DAG, Asset, Param, TaskGroup, dag, task
 """
 HANDLER_IMPORTS = "from handler_sdk import Connection, get_current_context, task_handler\n"
+COMMITTER = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 AT_START_UP = {Code.UNCHECKED_OPERATOR: "import sys; sys.modules['airflow'] = None"}
 """What makes this machine like the one that an example speaks of."""
 
@@ -47,7 +48,7 @@ def completed(name, text):
 
 
 def test_every_code_is_explained_and_the_manual_says_the_same():
-    assert explanations().keys() <= set(Code)
+    assert explanations().keys() == set(Code)
     page = (REPOSITORY / "docs/reference/diagnostics.md").read_text()
     assert page == as_page(explanations().values()), "write it again with `python -m coordinator.render.explain`"
 
@@ -80,6 +81,7 @@ def test_an_example_gives_its_code_and_its_remedy_succeeds_without_it(project, e
         for name, text in files.items():
             project.write(f"{side}/{name}", completed(name, text).encode())
         env = {name: value for name, value in project.env.items() if name != "COORDINATOR_HOME"}
+        env |= {"AIRFLOW_HOME": str(folder), "AIRFLOW__CORE__LOAD_EXAMPLES": "False", "PWD": str(folder), **COMMITTER}
         done = subprocess.run(["bash", "-c", commands], cwd=folder, env=env, capture_output=True, timeout=TIME_LIMIT)
         return done.returncode, (done.stdout + done.stderr).decode()
 

@@ -11,6 +11,7 @@ from coordinator.readers.python.scope import FunctionNode, Role, Scope
 
 _PULL_PARAMETERS = ("task_ids", "dag_id", "key", "include_prior_dates")
 _PULL_WITHIN_THE_RUN = {"task_ids", "key", "map_indexes", "default"}
+_ACCESSES = (ast.Subscript, ast.Compare, ast.Call)
 _ABOUT_A_RELEASE = re.compile("version|airflow_?v?_?[23]", re.IGNORECASE)
 
 
@@ -29,7 +30,7 @@ def read_body(scope: Scope) -> Body:
 def _keys_read(scope: Scope, role: Role) -> tuple[Mention, ...]:
     """Each `mapping["key"]`, unless the function sets that key, or allows for its absence."""
     reads, allowed_for = [], set()
-    for node in scope.nodes:
+    for node in (node for node in scope.nodes if isinstance(node, _ACCESSES)):
         match node:
             case ast.Subscript(owner, ast.Constant(str(key)), ast.Load()) if scope.role_of(owner) is role:
                 if not _is_guarded(scope, node):

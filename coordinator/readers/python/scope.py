@@ -24,9 +24,8 @@ class Scope:
     def __init__(self, function: FunctionNode, file: str, lines: list[str]) -> None:
         self.function = function
         self.statements: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else [*function.body]
-        self.nodes = [node for statement in self.statements for node in ast.walk(statement)]
+        self.nodes, self.parents = _walk(self.statements)
         """Every node of the body, nested functions included."""
-        self.parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
         arguments = function.args
         self.parameters = {a.arg for a in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)}
         self.uses: dict[str, list[ast.Name]] = defaultdict(list)
@@ -95,3 +94,14 @@ class Scope:
             roles = {self.role_of(value) for value in self.values_of(name) or ()}
             if len(roles) == 1 and (role := roles.pop()):
                 self._roles[name] = role
+
+
+def _walk(statements: list[ast.AST]) -> tuple[list[ast.AST], dict[ast.AST, ast.AST]]:
+    """The nodes, and the parent of each."""
+    nodes, parents = list(statements), {}
+    for node in nodes:
+        if not isinstance(node, ast.Name | ast.Constant):
+            for child in ast.iter_child_nodes(node):
+                parents[child] = node
+                nodes.append(child)
+    return nodes, parents
