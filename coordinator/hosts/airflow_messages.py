@@ -26,6 +26,8 @@ class BuildYamlDags(_Message, frozen=True):
     paths: list[str]
     texts: dict[str, str]
     limits: Limits
+    exports: bool = False
+    """True if the Dags are wanted back, as the cluster policies leave them."""
 
 
 class Export(_Message, frozen=True):

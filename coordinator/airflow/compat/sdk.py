@@ -25,6 +25,7 @@ from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
 from airflow.sdk.execution_time.xcom import XCom
+from pydantic import JsonValue
 
 from handler_sdk._extension import Facts
 
@@ -52,7 +53,22 @@ DAG_CREATED = "__attrs_post_init__"
 """The method of `DAG` that is called once for each new one."""
 FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
 """How a deferred task is told that its trigger took too long."""
+_OF_THE_TASK_RUNNER = (
+    "run",
+    "finalize",
+    "RuntimeTaskInstance",
+    "get_listener_manager",
+    "_handle_trigger_dag_run",
+    "_register_deserialization_allowed_classes",
+)
 _CHILDREN_CONNECT_TO = "__AIRFLOW_SUPERVISOR_FD"
+
+
+def require_private_names() -> None:
+    """Raises AttributeError now, and not in the middle of a run, for one that is looked up only when it is used."""
+    for name in _OF_THE_TASK_RUNNER:
+        getattr(task_runner, name)
+    getattr(DAG, DAG_CREATED)
 
 
 def expansion_of(mapped: Any) -> Any:
@@ -261,3 +277,7 @@ def warm_up() -> None:
         importlib.import_module(module)
     integrate_macros_plugins()
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
+    # The runner builds this validator anew for each templated field, which is a third of what a quick task costs.
+    if make_adapter := vars(task_runner).get("TypeAdapter"):
+        for_json = make_adapter(JsonValue)
+        vars(task_runner)["TypeAdapter"] = lambda kind: for_json if kind is JsonValue else make_adapter(kind)

@@ -14,6 +14,8 @@ from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Channel, open_files, store_files, taking_files
 
+_before_stubs: dict[int, set[str]] = {}
+
 
 @contextlib.contextmanager
 def calling_handler(stub: Any, channel: Channel) -> Iterator[None]:
@@ -50,7 +52,7 @@ def exchanging_files(task: Any) -> Iterator[None]:
     serialize, deserialize = sdk.XCom.serialize_value, sdk.XCom.deserialize_value
 
     def serialize_value(value: Any, **ids: Any) -> Any:
-        if not sdk.has_xcom_backend() and _feeds_a_stub(task):
+        if not sdk.has_xcom_backend() and task.task_id in tasks_before_stubs(task.dag):
             value = store_files(value)
         return serialize(value, **ids)
 
@@ -89,7 +91,7 @@ def adapt(task: Any, arguments: dict[str, Any]) -> None:
         if arguments:
             by_position = dict(zip(inspect.signature(function).parameters, task.op_args, strict=False))
             task.op_args, task.op_kwargs = (), by_position | dict(task.op_kwargs) | arguments
-        runs_elsewhere = hasattr(task, "get_python_source")
+        runs_elsewhere = not hasattr(task, "execute_callable") or hasattr(task, "string_args")
         if not runs_elsewhere and any(map(is_stub, task.upstream_list)):
             task.python_callable = taking_files(function)
 
@@ -101,13 +103,13 @@ def _set_fields(operator: Any, arguments: dict[str, Any]) -> None:
         setattr(operator, name, value)
 
 
-def _feeds_a_stub(task: Any) -> bool:
-    seen, waiting = {task.task_id}, [task]
-    while waiting:
-        for after in waiting.pop().downstream_list:
-            if is_stub(after):
-                return True
-            if after.task_id not in seen:
-                seen.add(after.task_id)
-                waiting.append(after)
-    return False
+def tasks_before_stubs(dag: Any) -> set[str]:
+    """The ids of those that have a stub anywhere downstream. It is worked out once, before any worker is forked."""
+    if id(dag) not in _before_stubs:
+        found = _before_stubs[id(dag)] = set()
+        waiting = list(filter(is_stub, dag.tasks))
+        while waiting:
+            new = waiting.pop().upstream_task_ids - found
+            found |= new
+            waiting += map(dag.task_dict.__getitem__, new)
+    return _before_stubs[id(dag)]

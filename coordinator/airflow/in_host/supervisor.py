@@ -1,6 +1,5 @@
 """Answers Airflow's task runner in place of its supervisor and API server, by asking the coordinator."""
 
-import functools
 import json
 import re
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from coordinator.model.masking import texts_under
 from handler_sdk._extension import Channel
 
 _BRANCH_KEY = "skipmixin_key"
+_WORD = re.compile("XCom|TI|DR|HITL|[A-Z][a-z]*")
 _STATE_PREFIX = "state of "
 _NOTHING_TO_DO = {"AwaitInputTask", "DeferTask", "SetExecutionTimeout", "TaskState", "UpdateDagRunNote"}
 
@@ -213,6 +213,5 @@ def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ..
     return tuple(sorted(skipped)) if task.inherits_from_skipmixin else ()
 
 
-@functools.cache
 def _snake_case(name: str) -> str:
-    return "_".join(re.findall("XCom|TI|DR|HITL|[A-Z][a-z]*", name)).lower()
+    return "_".join(_WORD.findall(name)).lower()

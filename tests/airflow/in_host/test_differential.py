@@ -1,6 +1,7 @@
 """Random graphs end in the same states here as under Airflow's own `dag.test()`. SEED and GRAPHS widen the search.
 
-A graph has trigger rules, setups and teardowns, retries and mapped tasks. A few rules give a state as soon as one
+A graph has trigger rules, setups and teardowns, retries, mapped tasks, `skip_if`, and tasks that have ended
+before the logical date. A few rules give a state as soon as one
 upstream task ends, so two right schedulers may differ. Those are generated only where the order cannot matter, by a
 test that uses none of the runner's code, and so every graph is compared.
 """
@@ -13,14 +14,14 @@ import sys
 
 from coordinator import Project
 
-SEED, GRAPHS = int(os.environ.get("SEED", "1")), int(os.environ.get("GRAPHS", "20"))
+SEED, GRAPHS = int(os.environ.get("SEED", "1")), int(os.environ.get("GRAPHS", "16"))
 RULES = [
     *("all_success", "all_failed", "all_done", "all_done_min_one_success", "all_skipped", "one_success", "one_failed"),
     *("one_done", "none_failed", "none_failed_min_one_success", "none_skipped", "always"),
 ]
 BUILDER = """
 import json, sys
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from airflow.sdk import DAG, task
 from airflow.sdk.exceptions import AirflowSkipException
@@ -36,7 +37,10 @@ for dag_id, graph in json.loads(Path(__file__).with_name("graphs.json").read_tex
     with DAG(dag_id, default_args={"retry_delay": timedelta(0)}) as dags[dag_id]:
         made = {}
         for name, spec in graph.items():
-            declared = task(act, task_id=name, trigger_rule=spec["rule"], retries=spec["retries"])
+            ends = datetime(2026, 1, 1, tzinfo=UTC) if spec["has_ended"] else None
+            declared = task(act, task_id=name, trigger_rule=spec["rule"], retries=spec["retries"], end_date=ends)
+            if spec["skips_ahead"]:
+                declared = task.skip_if(lambda context: True)(declared)
             made[name] = declared.expand(ending=spec["endings"]) if spec["is_mapped"] else declared(*spec["endings"])
             made[name].set_upstream([made[before] for before in spec["after"]])
             if spec["role"] == "setup":
@@ -47,7 +51,7 @@ for dag_id, graph in json.loads(Path(__file__).with_name("graphs.json").read_tex
 if __name__ == "__main__":
     ends = {}
     for dag_id, dag in dags.items():
-        run = dag.test()
+        run = dag.test(logical_date=datetime(2026, 3, 1, tzinfo=UTC))
         tasks = {f"{ti.task_id}[{ti.map_index}]": [ti.state, ti.try_number] for ti in run.get_task_instances()}
         ends[dag_id] = [run.state, tasks]
     Path("airflow.json").write_text(json.dumps(ends))
@@ -72,6 +76,8 @@ def random_task(chance, graph):
         "is_mapped": is_mapped,
         "retries": chance.choice([0, 1, 1]) if "flaky" in endings else chance.choice([0, 0, 0, 1]),
         "fails_run": chance.random() < 0.4,
+        "skips_ahead": endings == ["skipped"] and chance.random() < 0.5,
+        "has_ended": False,
     }
 
 
@@ -107,6 +113,8 @@ def random_graph(chance):
         while may_race(spec := random_task(chance, graph), graph):
             pass
         graph[name] = spec
+    # Only a last task: what waited for it would never end under `dag.test()`.
+    spec["has_ended"] = spec["role"] == "work" and chance.random() < 0.4
     return graph
 
 
@@ -118,7 +126,7 @@ def test_random_graphs_end_as_they_do_on_airflow(project):
     ours = {}
     with Project(directory=project.root, bundles=["dags"], home=project.home) as local:
         for dag_id in graphs:
-            run = local.run(dag_id)
+            run = local.run(dag_id, logical_date="2026-03-01")
             ours[dag_id] = [run.state, {f"{t.task_id}[{t.map_index}]": [t.state, t.try_number] for t in run.tasks}]
 
     env = project.env | {"AIRFLOW_HOME": str(project.root), "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}

@@ -217,3 +217,18 @@ def test_without_airflow_a_python_dag_says_how_to_install_it(project):
 
     assert (diagnostic["severity"], diagnostic["line"]) == ("error", 1)
     assert "`airflow` extra" in diagnostic["message"]
+
+
+def test_an_airflow_that_lacks_a_private_name_gives_one_message_and_spares_the_handlers(project, pipeline):
+    pipeline('with DAG("python"):\n    task(print)()')
+    project.dag("tasks: [{id: only, run: {}}]")
+    project.handlers("import airflow.sdk\n\n@handler\ndef only() -> int:\n    return 1")
+    project.write(
+        "config/airflow_local_settings.py",
+        "from airflow.sdk.execution_time import task_runner\n\ndel task_runner.finalize",
+    )
+
+    [diagnostic] = project.json("check").diagnostics
+
+    assert "finalize" in diagnostics[0]["message"]
+    assert project.json("run", "d").values == {"only": 1}

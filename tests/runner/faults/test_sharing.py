@@ -7,6 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 import pytest
 
 from coordinator.model.run import Run, RunOptions, State, TaskInstance
+from coordinator.runner.store.run_record import Outputs
 from coordinator.runner.store.runs import RunStore
 from tests.project import TIME_LIMIT, eventually
 
@@ -20,11 +21,11 @@ def processes():
 
 def record_a_run(home, name):
     with RunStore(home) as history:
-        ledger = history.create(Run("d", name, "", ("", ""), {}, RunOptions("."), {}, time.time()))
+        record = history.create(Run("d", name, "", ("", ""), {}, RunOptions("."), {}, time.time()))
         task = TaskInstance("task", state=State.SUCCESS)
-        ledger.save([task], [(task, {"key": name.encode()})])
-        ledger.log_path("task", -1, 1).write_text(name)
-        return ledger.xcom("task", -1, "key").decode()
+        record.save([task], [Outputs(task, {"key": name.encode()})])
+        record.log_path("task", -1, 1).write_text(name)
+        return record.xcom("task", -1, "key").decode()
 
 
 def prune_until(home, sign):

@@ -210,12 +210,12 @@ class Witness:
         with tempfile.TemporaryDirectory() as copy, RunStore(Path(copy)) as history:
             for file in self.project.home.glob("runs.db*"):
                 shutil.copy(file, copy)
-            return {run.run_id: (run.state, _successes(history.ledger(run))) for run in history.runs()}
+            return {run.run_id: (run.state, _successes(history.record(run))) for run in history.runs()}
 
 
-def _successes(ledger):
+def _successes(record):
     return {
-        i.label: Success(i.try_number, json.loads(ledger.xcom(i.task_id, i.map_index, "return_value")))
-        for i in ledger.instances()
+        i.label: Success(i.try_number, json.loads(record.xcom(i.task_id, i.map_index, "return_value")))
+        for i in record.instances()
         if i.state == "success"
     }
