@@ -25,8 +25,12 @@ def main() -> None:
     """Its argument is the descriptor to which it writes lines for the log of `serve`."""
     report = os.fdopen(int(sys.argv[1]), "w", buffering=1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    deployment = Deployment()
-    routed = {route.bundle for route in deployment.routes.values() if route.bundle}
+    try:
+        deployment = Deployment()
+        routed = {route.bundle for route in deployment.routes.values() if route.bundle}
+    except Exception as error:
+        print(f"cannot follow any bundle: {error}", file=report)
+        return
     followed: set[str] = set()
     while True:
         for name in (routed | _versioned_in_use(deployment)) - followed:

@@ -1,6 +1,7 @@
 """An installation of unmodified Airflow, whichever release the tests are run with, on SQLite."""
 
 import json
+import os
 import sqlite3
 import subprocess
 import sys
@@ -65,7 +66,8 @@ _XCOMS_IN_FILES = """
 class Stock(Project):
     def __init__(self, root):
         super().__init__(root)
-        self.env |= {"AIRFLOW_HOME": str(root), "PYTHONPATH": str(root / "site")}
+        paths = filter(None, [str(root / "site"), self.env.get("PYTHONPATH")])
+        self.env |= {"AIRFLOW_HOME": str(root), "PYTHONPATH": os.pathsep.join(paths)}
         self.set("core", load_examples="False")
         self.set("logging", colored_console_log="False")
         self.set("dag_processor", dag_bundle_storage_path=str(root / "storage"))
