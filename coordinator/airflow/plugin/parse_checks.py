@@ -155,6 +155,7 @@ def _parse_of(dag: Any, deployment: Deployment) -> _Parse:
 
 def _ask(name: str, dag: Any, parse: _Parse, deployment: Deployment) -> _Offer:
     choice = None
+    client.reset()
     try:
         with core.timeout(max(parse.deadline - time.monotonic(), 0.001)):
             folder = parse.own

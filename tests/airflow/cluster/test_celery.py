@@ -114,6 +114,6 @@ def test_a_bad_yaml_dag_leaves_its_neighbour_running_and_its_error_goes_when_it_
     assert "error[unknown-argument]" in cluster.import_errors()["bad_yaml.yaml"]
     file = cluster.work / "trials/bad_yaml.yaml"
     file.write_text(file.read_text().replace("nmae", "name"))
-    cluster.parse_again("good_yaml")
+    # Asking for a parse would also refresh the bundle, which removes the error whether or not it is mended.
     eventually(lambda: "bad_yaml.yaml" not in cluster.import_errors(), TIME_LIMIT)
-    assert not cluster.api.call("dags/bad_yaml")["is_stale"]
+    eventually(lambda: "bad_yaml" in [dag["dag_id"] for dag in cluster.api.every("dags", "dags")], TIME_LIMIT)

@@ -81,8 +81,6 @@ CASES = {
     "untouched": Case(value=None),
 }
 
-WAITING_LOCALLY = ("skipped_if", "run_if", "hooked")
-
 DAG = """
     import pathlib
     from datetime import UTC, date, datetime, timedelta
@@ -343,9 +341,7 @@ def run(request):
 
 
 @pytest.mark.parametrize("label", CASES)
-def test_a_task_ends_the_same_way(run, label, request):
-    if label in WAITING_LOCALLY and request.node.callspec.params["run"] == "locally":
-        pytest.xfail("the local runner does not call a stub's hooks yet")
+def test_a_task_ends_the_same_way(run, label):
     case = CASES[label]
     state, value, error, tries = run.results[label]
     assert (state, value, tries) == (case.state, case.value, case.tries), error
