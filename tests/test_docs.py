@@ -23,15 +23,16 @@ def test_links_lead_to_files_and_headings_that_exist(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_readme_shows_the_diagnostic_that_its_mistake_gives(project):
-    for name in ("sales.yaml", "handlers.py"):
-        text = (REPOSITORY / "bundles/sales" / name).read_text()
-        project.write(f"bundles/sales/{name}", text.replace("region: north", "regoin: north"))
+def test_the_readmes_example_gives_its_diagnostic_and_then_its_result(project):
+    page = (REPOSITORY / "README.md").read_text()
+    files = re.findall(r"`(dags/\w+\.py)`:\n\n```python\n(.*?)```", page, re.DOTALL)
+    for name, text in files:
+        project.write(name, text)
+    assert re.search(r"^error\[.*?(?=```)", page, re.MULTILINE | re.DOTALL)[0] in project.text("check").stdout
 
-    result = project.text("check", "--bundle", "bundles/sales")
-
-    shown = re.search(r"^error\[.*?(?=```)", (REPOSITORY / "README.md").read_text(), re.MULTILINE | re.DOTALL)[0]
-    assert shown in result.stdout + result.stderr
+    for name, text in files:
+        project.write(name, text.replace("regoin", "region"))
+    assert f'`"{project.json("run", "sales").values["total"]}"`' in page
 
 
 def test_the_tutorial_does_what_it_says(project):
