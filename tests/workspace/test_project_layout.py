@@ -6,9 +6,9 @@ LOCAL_SETTINGS = """
     from airflow.exceptions import AirflowClusterPolicySkipDag, AirflowClusterPolicyViolation
 
     def dag_policy(dag):
-        if dag.dag_id == "refused":
+        if dag.dag_id.startswith("refused"):
             raise AirflowClusterPolicyViolation("it has no owner")
-        if dag.dag_id == "left_out":
+        if dag.dag_id.startswith("left_out"):
             raise AirflowClusterPolicySkipDag("not in this deployment")
 
     def task_policy(task):
@@ -55,6 +55,18 @@ def test_policies_settings_and_imports_work_and_airflow_writes_nothing_in_the_pr
     assert "opensesame" not in ran.stderr
     present = {path for path in project.root.rglob("*") if path.is_file() and project.home not in path.parents}
     assert {str(path.relative_to(project.root)) for path in present} == set(files)
+
+
+def test_policies_apply_to_yaml_dags(project):
+    project.write("config/airflow_local_settings.py", LOCAL_SETTINGS)
+    for dag_id in ("d", "refused_yaml", "left_out_yaml"):
+        project.dag("tasks: [{id: one, retry_delay: 0s, run: {}}]", dag_id)
+    project.handlers("@task_handler\ndef one():\n    assert get_current_context()['ti'].try_number == 4")
+
+    checked = project.json("check")
+
+    assert (checked.report["dags"], checked.codes) == (["d"], ["invalid-dag"])
+    assert project.json("run", "d").states == {"one": "success"}
 
 
 def test_an_unresolved_stub_counts_the_skipped_files_and_no_diagnostic_shows_a_secret_of_dotenv(project):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coordinator.readers.config.airflow_cfg import Settings
-from coordinator.readers.files import absolute
+from coordinator.readers.files import DISK, absolute
 
 _CONTAINER_HOMES = ("/opt/airflow", "/usr/local/airflow")
 """Where Airflow's Docker image and Astro's put the project."""
@@ -20,6 +20,8 @@ class Layout:
     airflow_home: Path | None = None
     config_folder: Path | None = None
     plugins_folder: Path | None = None
+    has_policies: bool = False
+    """True if the project has an `airflow_local_settings.py` that names a policy for Dags or tasks."""
 
     @property
     def airflow_folders(self) -> tuple[Path, ...]:
@@ -44,7 +46,9 @@ def read_layout(settings: Settings, root: Path) -> Layout:
 
     plugins = settings.get("core", "plugins_folder")
     plugins_folder = local_path(plugins.text, settings) if plugins else first("plugins")
-    return Layout(root, named_home or next(iter(homes), None), first("config"), plugins_folder)
+    config_folder = first("config")
+    has_policies = any(map(_has_policies, filter(None, (config_folder, plugins_folder, root))))
+    return Layout(root, named_home or next(iter(homes), None), config_folder, plugins_folder, has_policies)
 
 
 def airflow_home(settings: Settings) -> Path | None:
@@ -60,3 +64,8 @@ def local_path(text: str, settings: Settings) -> Path:
             here = absolute(path.relative_to(home), settings.directory)
             return here if os.path.exists(here) else path  # noqa: PTH110 (never raises)
     return path
+
+
+def _has_policies(folder: Path) -> bool:
+    lines = DISK.lines(str(folder / "airflow_local_settings.py"))
+    return any(word in line for line in lines for word in ("dag_policy", "task_policy", "import *"))

@@ -51,8 +51,11 @@ class DagFile:
             yield from ((dag.dag_id, task.task_id, task.call) for task in dag.tasks.values() if task.call)
 
 
-def read_dag_file(path: Path, limits: Limits, files: Files = DISK) -> DagFile | None:
-    """None for any other YAML file, which is never parsed and so may be a template or hold anything."""
+def read_dag_file(path: Path, limits: Limits, files: Files = DISK, *, is_for_airflow: bool = False) -> DagFile | None:
+    """None for any other YAML file, which is never parsed and so may be a template or hold anything.
+
+    With `is_for_airflow`, its `texts` are kept even if it names no operator.
+    """
     try:
         data = read_bytes(path, limits, files)
     except DiagnosticError as error:
@@ -60,11 +63,11 @@ def read_dag_file(path: Path, limits: Limits, files: Files = DISK) -> DagFile | 
     # Without its NULs, a UTF-16 file is recognised, and is then refused by name rather than skipped.
     head = data.replace(b"\0", b"")
     if b"$schema" in head and SCHEMA_PREFIX.encode() in head:
-        return _read(path, data, limits, files)
+        return _read(path, data, limits, files, is_for_airflow)
     return _lookalike(path, head.lstrip(b"\xef\xbb\xbf\xff\xfe"))
 
 
-def _read(path: Path, data: bytes, limits: Limits, files: Files) -> DagFile | None:
+def _read(path: Path, data: bytes, limits: Limits, files: Files, is_for_airflow: bool) -> DagFile | None:
     findings, budget = Findings(), Budget(limits)
     markers = Markers(path.parent, budget, findings, files)
     reader = TaskReader(markers, findings)
@@ -84,7 +87,7 @@ def _read(path: Path, data: bytes, limits: Limits, files: Files) -> DagFile | No
     except TooLarge as error:
         findings.add(error.diagnostic)
     file = DagFile(dags, findings.diagnostics, tuple(markers.files))
-    if any(file.class_calls()):
+    if (is_for_airflow and dags) or any(file.class_calls()):
         file.texts[str(path)] = text
         file.texts.update((str(name), str(content)) for name, content in markers.files.items() if content is not None)
     return file

@@ -1,0 +1,130 @@
+"""Loads a bundle's YAML Dags. They are read here, and built in Airflow only for their operators or a policy."""
+
+import functools
+import importlib.util
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from coordinator.hosts import airflow_messages
+from coordinator.hosts.bundle_hosts import BundleHosts
+from coordinator.hosts.local.spec import HostOptions, PythonHostSpec
+from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.facts import DagFacts
+from coordinator.readers.bundles.fetch import Bundle
+from coordinator.readers.bundles.snapshot import file_stamp
+from coordinator.readers.config.load import Config
+from coordinator.readers.files import Files
+from coordinator.readers.yaml_dags.file import DagFile, read_dag_file
+from coordinator.workspace.checked import FoundDag
+from coordinator.workspace.recall import Loaded
+from handler_sdk._protocol import INSTALL_HINT
+
+export_in = functools.lru_cache(maxsize=32)(airflow_messages.decode_export)
+"""The same objects for the same answer of a host, so that its Dags need not be checked again."""
+_SET_BY_POLICIES = ("queue", "trigger_rule", "retries", "execution_timeout", "pool", "pool_slots", "priority")
+
+
+class YamlLoader:
+    """Remembers what it has read from files that have not changed."""
+
+    def __init__(self, bundle: Bundle, config: Config, options: HostOptions, hosts: BundleHosts) -> None:
+        self._bundle = bundle
+        self._config = config
+        self._options = options
+        self._hosts = hosts
+        self._has_policies = config.layout.has_policies and is_airflow_installed()
+        self._read: dict[Path, tuple[list[object], DagFile | None]] = {}
+        self._completed: dict[str, tuple[Dag, tuple[DagFacts | None, Dag | None], Dag]] = {}
+        self.dag_files: set[Path] = set()
+        """Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host."""
+
+    def keep_only(self, paths: Collection[Path]) -> None:
+        self._read = {path: known for path, known in self._read.items() if path in paths}
+
+    def read(self, path: Path, files: Files) -> DagFile | None:
+        known_stamps, file = self._read.get(path, ([], None))
+        stamps = _stamps(files, path, *(file.included if file else ()))
+        if stamps != known_stamps:
+            file = read_dag_file(path, self._config.limits, files, is_for_airflow=self._has_policies)
+            if file and self._config.task_defaults:
+                file = file.with_task_defaults(self._config.task_defaults)
+            self._read[path] = stamps[:1] + _stamps(files, *(file.included if file else ())), file
+        if file:
+            self.dag_files.add(path)
+        return file
+
+    def load(self, paths: Iterable[Path], files: Files) -> tuple[Loaded, PythonHostSpec | None]:
+        """Their Dags, and the host in which Airflow built some of them, if it did."""
+        read = {path: file for path in paths if (file := self.read(path, files))}
+        for_airflow = {path: file for path, file in read.items() if file.texts and not _errors(file.diagnostics)}
+        builder = self.operator_host(for_airflow) if for_airflow and is_airflow_installed() else None
+        loaded, export = Loaded(), airflow_messages.Export()
+        if builder:
+            [contract] = self._hosts.contracts([builder])
+            export = export_in(contract.extension)
+            loaded.dag_diagnostics += (*contract.diagnostics, *export.diagnostics)
+            loaded.imported_files.update(contract.imported_files)
+        else:
+            loaded.dag_diagnostics += _unchecked(for_airflow.values())
+        built_errors = _errors(loaded.dag_diagnostics)
+        after_policies = {dag.dag_id: dag for dag in export.dags}
+        for path, file in read.items():
+            host = self.operator_host({path: file}) if builder and path in for_airflow else None
+            errors = [*_errors(file.diagnostics), *(error for error in built_errors if error.file == str(path))]
+            loaded.dag_diagnostics += file.diagnostics
+            for dag in file.dags:
+                facts, changed = (
+                    (export.facts.get(dag.dag_id), after_policies.get(dag.dag_id)) if host else (None, None)
+                )
+                is_left_out = self._has_policies and facts is not None and changed is None and not errors
+                if not is_left_out:
+                    loaded.dags.append(FoundDag(self._complete(dag, facts, changed), self._bundle, host, None, errors))
+        return loaded, builder
+
+    def operator_host(self, files: dict[Path, DagFile]) -> PythonHostSpec:
+        """A host of their own, so that handlers never pay for the Airflow that YAML operators need."""
+        texts = {name: text for file in files.values() for name, text in file.texts.items()}
+        request = airflow_messages.BuildYamlDags(list(map(str, files)), texts, self._config.limits, self._has_policies)
+        return replace(self._options.python_host(self._bundle.path), request=airflow_messages.encode(request).decode())
+
+    def _complete(self, dag: Dag, facts: DagFacts | None, after_policies: Dag | None) -> Dag:
+        """The Dag with what Airflow made of it. It is the same object for as long as all three stay the same."""
+        if facts is None:
+            return dag
+        known = self._completed.get(dag.dag_id)
+        if known is None or known[0] is not dag or known[1] != (facts, after_policies):
+            completed = replace(_with_settings_of(after_policies, dag) if after_policies else dag, facts=facts)
+            known = self._completed[dag.dag_id] = dag, (facts, after_policies), completed
+        return known[2]
+
+
+def is_airflow_installed() -> bool:
+    spec = importlib.util.find_spec("airflow")
+    return spec is not None and spec.origin is not None
+
+
+def _with_settings_of(built: Dag, dag: Dag) -> Dag:
+    """Only how its tasks are scheduled is taken over: Airflow's copy has lost the places in the file."""
+    tasks = dict(dag.tasks)
+    for task_id in tasks.keys() & built.tasks.keys():
+        settings = {name: getattr(built.tasks[task_id], name) for name in _SET_BY_POLICIES}
+        tasks[task_id] = replace(tasks[task_id], **settings)
+    return replace(dag, tasks=tasks)
+
+
+def _unchecked(files: Iterable[DagFile]) -> Iterable[Diagnostic]:
+    for file in files:
+        for dag_id, task_id, call in file.class_calls():
+            message = f"`{call.classpath}` needs Airflow, which is not installed, so it was not checked and cannot run"
+            yield Diagnostic(Code.UNCHECKED_OPERATOR, message, call.location, INSTALL_HINT, dag_id, task_id)
+
+
+def _stamps(files: Files, *paths: Path) -> list[object]:
+    """For each path, something that changes when its content does."""
+    return [files.held[path] if files.held and path in files.held else file_stamp(str(path)) for path in paths]
+
+
+def _errors(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
+    return [diagnostic for diagnostic in diagnostics if diagnostic.is_error]
