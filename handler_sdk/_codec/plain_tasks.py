@@ -57,6 +57,12 @@ def taking_files(function: Callable[..., Any]) -> Callable[..., Any]:
     async def call_and_wait(*args: Any, **kwargs: Any) -> Any:
         return await call(*args, **kwargs)
 
+    @functools.wraps(function)
+    def call_and_yield(*args: Any, **kwargs: Any) -> Any:
+        return (yield from call(*args, **kwargs))
+
+    if inspect.isgeneratorfunction(function):
+        return call_and_yield
     return call_and_wait if inspect.iscoroutinefunction(function) else call
 
 
