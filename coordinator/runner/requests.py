@@ -59,6 +59,7 @@ class LocalServices:
         self._context = context
         self._dag = setting.checked.dag
         self._instance = instance
+        self._has_missed_a_run = False
 
     def run_job(self, host: Host, job: airflow_messages.Job) -> pb.Outcome:
         """For a short job on the side, which is not cancelled with the try."""
@@ -130,6 +131,8 @@ class LocalServices:
                 found = history.find_runs(question)
                 if any(each.run.state in UNENDED and each.run.number != own.number for each in found):
                     self._context.give_way(self._instance)
+                if not found and question.logical_dates:
+                    self._note_no_run(question.dag_id, question.logical_dates[0])
                 return airflow_messages.encode(found)
             case airflow_messages.FindEarlierRun():
                 return airflow_messages.encode(history.find_earlier_run(question))
@@ -186,6 +189,13 @@ class LocalServices:
         except DiagnosticError as error:
             self.store_error = error
             raise
+
+    def _note_no_run(self, dag_id: str, logical_date: datetime) -> None:
+        """No scheduler is going to make it, and a sensor would wait for a week."""
+        if not self._has_missed_a_run:
+            self._has_missed_a_run = True
+            command = f"coordinator run {dag_id} --logical-date {logical_date.isoformat()}"
+            self.log(f"`{dag_id}` has no local run for that date; `{command}` makes one\n".encode())
 
     def _note_broken_log(self, error: OSError) -> None:
         message = f"the log of `{self._instance.label}` is cut short: {error.strerror}"

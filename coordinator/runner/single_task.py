@@ -1,5 +1,6 @@
 """Runs one task on its own. It goes through the same code as a try of a run, but leaves nothing in the history."""
 
+import contextlib
 import json
 import tempfile
 import time
@@ -29,7 +30,8 @@ from coordinator.runner.requests import xcom_loader
 from coordinator.runner.results import Refusal, TaskResult, task_result, with_local_paths
 from coordinator.runner.run_context import RunContext, RunSetting
 from coordinator.runner.scheduling.states import CannotExpand
-from coordinator.runner.store.files import files_for_call
+from coordinator.runner.store.database import make_home
+from coordinator.runner.store.files import CALLS, files_for_call
 from coordinator.runner.store.run_record import Outputs, RunRecord
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.task_try import RetryBudget, TaskTry
@@ -177,6 +179,9 @@ class TaskCall:
                     interrupt()
             stored = record.xcoms_of(instance.task_id, map_index) | dict(result.outputs.xcoms if result.outputs else {})
         xcoms = {key: with_local_paths(text, home) for key, text in stored.items()}
+        if (home / CALLS).exists():
+            with contextlib.suppress(OSError):
+                make_home(home)
         instance.ended = time.time()
         instance.state, instance.error, instance.traceback = result.state, result.error, result.traceback
         return task_result(instance, lambda: xcoms)

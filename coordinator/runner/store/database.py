@@ -25,7 +25,7 @@ class Database:
         self._lock = threading.RLock()
         self._is_exclusive = False
         with self.reporting(), contextlib.ExitStack() as stack:
-            _make_home(home)
+            make_home(home)
             self._lock_file = stack.enter_context((home / "lock").open("w"))
             self._connection = sqlite3.connect(
                 self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -96,15 +96,16 @@ def _advice(error: sqlite3.Error | OSError) -> str:
     return "COORDINATOR_HOME chooses its folder"
 
 
-def _make_home(home: Path) -> None:
+def make_home(home: Path) -> None:
     """Private to the user, since it holds the tasks' data, and kept out of version control.
 
-    Loading the bundles may have made the folder already. One that holds anything else is left as it is.
+    Loading the bundles, or a call that wrote a file, may have made the folder already.
+    One that holds anything else is left as it is.
     """
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     ignore, names = home / ".gitignore", {path.name for path in home.iterdir()}
     # A full disk leaves the file empty.
-    if names <= {"airflow", "bundles", ignore.name} and not (ignore.name in names and ignore.stat().st_size):
+    if names <= {"airflow", "bundles", "runs", ignore.name} and not (ignore.name in names and ignore.stat().st_size):
         with contextlib.suppress(PermissionError):
             home.chmod(0o700)
         ignore.write_text("*\n")

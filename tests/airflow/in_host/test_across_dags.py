@@ -50,7 +50,7 @@ def test_a_dag_runs_once_all_its_assets_are_updated_and_gets_each_event_once(dag
 
     run = dags.run("write_stock", follow_assets=True)
 
-    assert values(run) == [len("{{ as written }}")]
+    assert values(run) == [len("{{ as written }}"), None]
     [both] = run.triggered
     assert values(both) == [[{"orders": [1, 3], "stock": [16]}, 2, "write", True]]
     assert (both.run_type, both.triggered_by) == ("asset_triggered", f"write_stock/{run.run_id}")

@@ -97,33 +97,27 @@ def test_a_deferred_operator_waits_for_its_trigger(project, pipeline):
     assert "Trigger timeout" in result.tasks["too_slow"]["error"]
 
 
-def test_what_the_local_runner_cannot_do_is_named(project, pipeline):
+def test_what_a_local_run_cannot_do_or_find_is_named(project, pipeline):
     pipeline("""
-        from airflow.providers.standard.operators.hitl import ApprovalOperator
-        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
         from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
-        table = Asset("table")
+        from airflow.sdk.execution_time.xcom import XCom
 
-        @task(inlets=[table])
-        def read(inlet_events):
-            return len(inlet_events[table])
+        @task(retries=3)
+        def meddle():
+            XCom.set("key", 1, dag_id="other", task_id="t", run_id="r")
 
-        with DAG("d", schedule=[table], default_args={"retries": 3}):
-            task(lambda: 1, task_id="write", outlets=[table])()
-            read()
-            TriggerDagRunOperator(task_id="trigger", trigger_dag_id="other")
-            ExternalTaskSensor(task_id="watch", external_dag_id="other", external_task_id="t")
-            ApprovalOperator(task_id="approve", subject="ok?")
+        with DAG("d"):
+            meddle()
+            task(lambda: 1, task_id="write", outlets=[Asset.ref(name="table")])()
+            ExternalTaskSensor(task_id="watch", external_dag_id="other", timeout=0)
     """)
 
-    result = project.json("run", "d")
+    result = project.json("run", "d", "--logical-date", "2026-03-01")
 
-    features = {"read": "assets", "trigger": "triggering other Dags", "watch": "other Dags", "approve": "person"}
-    for name, feature in features.items():
-        assert feature in result.tasks[name]["error"]
-        assert result.tasks[name]["try_number"] == 1
-    assert result.states["write"] == "success"
+    assert "the XComs of other Dags" in result.tasks["meddle"]["error"]
+    assert (result.tasks["meddle"]["try_number"], result.states["write"]) == (1, "success")
     assert [(d["code"], d["task_id"]) for d in result.diagnostics] == [("unsupported-feature", "write")]
+    assert "coordinator run other --logical-date 2026-03-01T00:00:00+00:00" in result.stderr
 
 
 def test_another_interpreter_reaches_variables_through_the_runner(project, pipeline):

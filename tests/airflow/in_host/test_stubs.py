@@ -220,7 +220,7 @@ def test_without_airflow_a_python_dag_says_how_to_install_it(project):
 
 
 def test_an_airflow_that_lacks_a_private_name_gives_one_message_and_spares_the_handlers(project, pipeline):
-    pipeline('with DAG("python"):\n    task(print)()')
+    pipeline('with DAG("python"):\n    task(lambda: 1, task_id="one")()')
     project.dag("tasks: [{id: only, run: {}}]")
     project.handlers("import airflow.sdk\n\n@handler\ndef only() -> int:\n    return 1")
     project.write(
@@ -230,5 +230,6 @@ def test_an_airflow_that_lacks_a_private_name_gives_one_message_and_spares_the_h
 
     [diagnostic] = project.json("check").diagnostics
 
-    assert "finalize" in diagnostics[0]["message"]
+    assert diagnostic["code"] == "unsupported-airflow"
+    assert "finalize" in diagnostic["message"]
     assert project.json("run", "d").values == {"only": 1}

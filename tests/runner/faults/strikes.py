@@ -40,7 +40,7 @@ def strike(witness, command, victim, phase, pace, chance, reach=1.0):
     fraction, choice = chance.random(), chance.random()
 
     def candidates():
-        return _generation(witness.project, command, VICTIMS.index(victim))
+        return generation(witness.project, command, VICTIMS.index(victim))
 
     if phase == "start-up":
         _wait(command, candidates)
@@ -68,7 +68,7 @@ def unclaimed_folders(witness):
     return [folder for folder in folders if bytes(folder) not in environments and not (folder / "host").exists()]
 
 
-def _generation(project, command, depth):
+def generation(project, command, depth):
     parents = {}
     for pid in project.processes():
         with contextlib.suppress(OSError):

@@ -131,3 +131,20 @@ def test_a_new_store_is_private_and_ignored_by_git_unless_its_folder_has_other_u
     home.chmod(0o755)
     assert yaml_project.json("run", "orders").status == 0
     assert (home.stat().st_mode & 0o777, (home / ".gitignore").exists()) == (0o700 if is_ours else 0o755, is_ours)
+
+
+def test_the_second_formats_tries_files_events_and_links_are_all_still_of_use(project):
+    require_airflow()
+    for ours, stored in ((project.root / "dags", "v2/dags"), (project.home, "v2/home")):
+        shutil.rmtree(ours)
+        shutil.copytree(STORES / stored, ours)
+    runs = [(run["dag_id"], run["state"], run["triggered_by"]) for run in project.json("runs").report["runs"]]
+    first = "shop/backfill__20260301T000000Z"
+    assert runs == [("bell", "success", first), ("shop", "failed", None), ("shop", "success", None)]
+    assert project.json("graph", "shop", "--run", first, "--output", "run.html").status == 0
+    assert "the shop is closed" in (project.root / "run.html").read_text()
+
+    backfill = project.json("backfill", "shop", "--from-date", "2026-03-01", "--to-date", "2026-03-02")
+
+    assert (backfill.status, [date["action"] for date in backfill.report["dates"]]) == (0, ["skip", "resume"])
+    assert project.json("run", "labels").values == {"read": ["tea 2.50"] * 2}
