@@ -28,6 +28,8 @@ class TaskOutline(_Part, frozen=True):
     """The names of those that the Dag gives it, starting with the ones given by position."""
     literals: dict[str, str] = {}
     """The JSON text of each argument that is written in the Dag. A long one is cut short."""
+    outputs: dict[str, tuple[str, str]] = {}
+    """The task id and the key of each argument that is a whole XCom."""
     declared_at: str | None = None
     handled_at: str | None = None
 

@@ -70,6 +70,11 @@ def _task(
             for name, argument in task.arguments.items()
             if isinstance(argument.source, Constant)
         },
+        outputs={
+            name: (argument.source.task_id, argument.source.key)
+            for name, argument in task.arguments.items()
+            if isinstance(argument.source, Output)
+        },
         declared_at=_place(task.location),
         handled_at=_place(handler.location) if handler else None,
     )

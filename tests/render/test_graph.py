@@ -102,6 +102,17 @@ def test_a_run_of_a_python_dag_shows_mapped_instances(project):
     ]
 
 
+def test_last_is_the_dags_own_newest_run_and_it_is_drawn_as_it_ran(sums):
+    sums.dag("tasks: [{id: only}]", "other")
+    _, newest, foreign = (sums.json("run", dag_id).report["run_id"] for dag_id in ("d", "d", "other"))
+    sums.dag(TASKS.replace("id: end", "id: finish"))
+    result = sums.json("graph", "d", "--run", "last")
+    assert (result.report["run_id"], result.codes) == (newest, [])
+    assert [task["task_id"] for task in result.report["tasks"]] == ["load", "total", "end"]
+    assert '"end<br>empty, success"' in result.report["mermaid"]
+    assert sums.json("graph", "d", "--run", foreign).codes == ["unknown-run"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

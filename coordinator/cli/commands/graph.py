@@ -18,7 +18,7 @@ from coordinator.render.graph.history import History
 from coordinator.render.graph.html import page
 from coordinator.render.graph.mermaid import flowchart
 from coordinator.runner.dag_run import learn_secrets
-from coordinator.runner.engine import find_dag
+from coordinator.runner.dags import find_dag
 from coordinator.runner.fingerprints import describe_change, fingerprints
 from coordinator.runner.results import Refusal
 from coordinator.runner.store.runs import RunStore

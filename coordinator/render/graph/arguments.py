@@ -2,7 +2,7 @@
 
 import functools
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -27,6 +27,8 @@ class Given:
     size: int | None = None
     key: str | None = None
     """Set if the text was to be read from that XCom of its producer."""
+    is_inferred: bool = False
+    """True if it was not recorded, and the Dag may have been different then, or rendered it."""
 
 
 class _Stored(msgspec.Struct):
@@ -57,11 +59,32 @@ class ArgumentReader:
         if attempt.rendered is None:
             return None, {}
         fields = json.loads(attempt.rendered)
-        arguments = []
-        for name, value in _take_call(fields, self._tasks[attempt.task_id]).items():
-            producers = self._producers.get((attempt.task_id, name), [])
-            arguments.append(Given(name, payload.dump(value), producers[0] if len(producers) == 1 else None))
+        arguments = self._of_function(fields, attempt)
         return arguments, {name: payload.dump(value) for name, value in fields.items() if value not in _UNSET}
+
+    def _of_function(self, fields: dict[str, Any], attempt: TryRecord) -> list[Given]:
+        """A plain task's arguments are among its rendered fields, from which they are taken out.
+
+        Airflow records a long field as cut text, and the results of a mapped task only as an object's name. Those
+        arguments are found through the outline.
+        """
+        task = self._tasks[attempt.task_id]
+        was_cut = any(isinstance(fields.get(field), str) for field in ("op_args", "op_kwargs"))
+        given = {}
+        for name, value in _take_call(fields, task).items():
+            producers = self._producers.get((task.task_id, name), [])
+            given[name] = Given(name, payload.dump(value), producers[0] if len(producers) == 1 else None)
+        resumes = self._history.resumes
+        is_of_outline = not resumes or attempt.started >= resumes[-1].started
+        for name, (producer, key) in task.outputs.items():
+            is_mapped = producer in self._tasks and self._tasks[producer].is_mapped
+            if is_mapped if name in given else was_cut:
+                found = self._given(name, _Stored(task=producer, key=key, size=0), attempt)
+                given[name] = replace(found, is_inferred=not is_of_outline)
+        for name, text in task.literals.items():
+            if was_cut and name not in given:
+                given[name] = Given(name, text.encode(), is_inferred=True)
+        return list(given.values())
 
     def _given(self, name: str, stored: _Stored, attempt: TryRecord) -> Given:
         if len(stored.value):

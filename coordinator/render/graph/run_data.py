@@ -85,9 +85,10 @@ class RunData:
     def _instance(self, instance: TaskInstance) -> dict[str, Any]:
         # A task may print a secret before it returns it, and the log could not know it for one then.
         own_secrets = Masker()
+        for key, text in self._history.record.xcoms_of(instance.task_id, instance.map_index).items():
+            own_secrets.add_json(key, text)
         xcoms = {}
         for key, text in self._history.xcoms_of(instance).items():
-            own_secrets.add_json(key, text)
             xcoms[key] = self._value(key, text, self._command(instance.task_id, instance.map_index, "--xcom", key))
         tries = [
             self._log(instance, number, own_secrets) | (self._try(attempt, own_secrets) if attempt else {})
@@ -130,9 +131,10 @@ class RunData:
         command = self._command(given.producer, -1, "--xcom", given.key) if given.producer and given.key else None
         if given.text is not None:
             place, command = self._value(given.name, given.text, command)
-            return shown | {"value": place, "command": command}
+            note = "Not recorded. This is what the Dag passes, before any rendering." if given.is_inferred else None
+            return shown | {"value": place, "command": command, "note": note}
         if given.key:
-            return shown | {"note": "Too large to keep, and its producer has run again since."}
+            return shown | {"note": "No copy was kept, and its producer has run again since."}
         return shown | {"value": self._values.add_size(given.size or 0)}
 
     def _value(self, name: str, text: bytes, command: str | None) -> tuple[int, str | None]:
@@ -141,10 +143,7 @@ class RunData:
 
     def _command(self, task_id: str, map_index: int, *options: str) -> str:
         index = ["--map-index", str(map_index)] if map_index >= 0 else []
-        run = self._history.run
-        # A run that a task triggered may share its id with a run of another Dag.
-        reference = f"{run.dag_id}/{run.run_id}" if run.cause else run.run_id
-        return shlex.join(["coordinator", "logs", reference, task_id, *index, *options])
+        return shlex.join(["coordinator", "logs", self._history.run.reference, task_id, *index, *options])
 
     def _error(self, error: str | None, own_secrets: Masker) -> str | None:
         return error and clipped(self._clean(error, own_secrets), _LONGEST_ERROR)

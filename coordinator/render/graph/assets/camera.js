@@ -4,6 +4,7 @@ const MARGIN = 28;
 const TOOLS_HEIGHT = 44;
 const LARGEST_FIT = 1.1;
 const SMALLEST_READABLE = 0.55;
+const REVEALING_SCALE = 0.8;
 const SMALLEST_WITH_TEXT = 0.33;
 const SHORTEST_DRAG = 5;
 
@@ -48,7 +49,7 @@ function camera(canvas, scene, sizeOf) {
     const [left, top, room] = [x + box.x * scale, y + box.y * scale, frame()];
     const isAcross = left >= 0 && left + box.width * scale <= room.width;
     const isDown = top >= TOOLS_HEIGHT - 1 && top + box.height * scale <= room.height - TOOLS_HEIGHT + 1;
-    if (scale < SMALLEST_READABLE) centre(box, 0.8);
+    if (scale < SMALLEST_READABLE) centre(box, REVEALING_SCALE);
     else if (!isAcross || !isDown) centre(box, Math.min(scale, (room.width - 2 * MARGIN) / box.width));
   }
 

@@ -136,16 +136,19 @@ function showGraph(select) {
   const openAround = (node) => groupsOf(node).filter((group) => collapsed.delete(group)).length > 0;
 
   return {
-    // Opens at a task. A long, low graph gets a band across the page, and any other shares its width with the details.
-    start(task, isTroubled) {
-      if (isTroubled) openAround(task);
+    // Opens at a task, if one is given. A long, low graph gets a band across the whole page.
+    start(task) {
+      if (task) openAround(task);
       redraw();
-      const scale = Math.min(innerWidth / (scene.width + 2 * MARGIN), LARGEST_FIT);
-      const height = scene.height * Math.max(scale, SMALLEST_READABLE) + 2 * TOOLS_HEIGHT + 12;
-      document.body.classList.toggle("with-band", height <= TALLEST_BAND && !collapsed.size);
-      section.style.setProperty("--wanted-height", `${height}px`);
+      const scaleIn = (width) => Math.min((width - 2 * MARGIN) / scene.width, LARGEST_FIT);
+      const heightIn = (width) => scene.height * Math.max(scaleIn(width), REVEALING_SCALE) + 2 * TOOLS_HEIGHT + 24;
+      const isCramped = scaleIn(section.clientWidth) < SMALLEST_READABLE;
+      if (!collapsed.size) {
+        document.body.classList.toggle("with-band", isCramped && heightIn(innerWidth) <= TALLEST_BAND);
+        section.style.setProperty("--wanted-height", `${heightIn(section.clientWidth)}px`);
+      }
       view.fit();
-      if (isTroubled) view.reveal(scene.boxes.get(task));
+      if (task) view.reveal(scene.boxes.get(task));
     },
     mark(node, { reveals, isFirst }) {
       [selected, showsLineage] = [node, !isFirst];

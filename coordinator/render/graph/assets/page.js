@@ -109,7 +109,11 @@ function firstSelection() {
   return [instance?.task ?? named ?? running ?? data.tasks.find(({ severity }) => severity), instance];
 }
 
-function listenToKeys() {
+function listen() {
+  addEventListener("hashchange", () => {
+    const [task, instance] = firstSelection();
+    if (task) select(task, instance, { reveals: true });
+  });
   search.oninput = filter;
   search.onkeydown = (event) => {
     if (event.key === "Enter") stepThrough(targetsOf(matching(search.value, onlyMark)), event.shiftKey ? -1 : 1);
@@ -130,9 +134,9 @@ showHeading();
 showTally();
 const overview = showOverview(select);
 const graph = showGraph(select);
+const [firstTask, firstInstance] = firstSelection();
+graph.start(firstTask);
 if (data.tasks.length) {
-  const [task, instance] = firstSelection();
-  graph.start(task, Boolean(task));
-  select(task ?? data.tasks[0], instance, { isFirst: true });
-  listenToKeys();
+  select(firstTask ?? data.tasks[0], firstInstance, { isFirst: true });
+  listen();
 }

@@ -27,7 +27,8 @@ function timeline(select) {
   const tries = instances.flatMap((instance) => instance.tries).filter(({ started }) => started);
   const scale = timeScale(tries, data.run.resumes);
   const byStart = (a, b) => firstStart(a) - firstStart(b);
-  const tasks = Map.groupBy(instances.toSorted(byStart), (instance) => instance.task);
+  const inDagOrder = data.tasks.flatMap((task) => task.instances);
+  const tasks = Map.groupBy(inDagOrder.sort(byStart), (instance) => instance.task);
   const unfolded = new Set();
   const rows = new Map();
   const list = withArrowKeys(html("div", { class: "rows" }));
