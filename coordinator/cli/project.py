@@ -125,7 +125,7 @@ class TerminalProject(Project):
             run = start()
         except Refusal as refusal:
             return report_refusal(refusal, NOT_RUN | {"dag_id": refusal.dag_id, "run_id": refusal.run_id})
-        has_failed = run.cut_short or any(each.state != State.SUCCESS for each in (run, *run.triggered))
+        has_failed = run.cut_short or any(each.state != State.SUCCESS for each in run.runs)
         report = Report(int(has_failed), run.diagnostics, shown=run.diagnostics)
         if progress := terminal.progress:
             report.was_interrupted = progress.is_stopping

@@ -32,7 +32,7 @@ def run_as_json(run: RunResult) -> dict[str, Any]:
         "state": run.state,
         "interrupted": run.interrupted,
         "tasks": [{key: getattr(task, key) for key in _TASK_KEYS} for task in run.tasks],
-        "runs": [_summary(each) for each in (run, *run.triggered)],
+        "runs": [_summary(each) for each in run.runs],
     }
 
 
@@ -53,7 +53,7 @@ def _summary(run: RunResult) -> dict[str, Any]:
 
 
 def run_as_text(run: RunResult, dag: Dag, masker: Masker, seconds: float) -> str:
-    lines = _failures([run, *run.triggered], run)
+    lines = _failures(run.runs, run)
     consumed = {task_id for task in dag.tasks.values() for task_id in task.upstream}
     last = [task for task in run.tasks if task.task_id not in consumed and task.state == State.SUCCESS]
     if len(last) <= _MOST_SHOWN:
@@ -68,7 +68,7 @@ def run_as_text(run: RunResult, dag: Dag, masker: Masker, seconds: float) -> str
     lines += ["", f"{headline} in {duration(seconds)}: {counts}"]
     if run.triggered:
         lines.append(f"It led to {counted(len(run.triggered), 'run')}: {_tally(run.triggered)}")
-    if any(each.state != State.SUCCESS for each in (run, *run.triggered)):
+    if any(each.state != State.SUCCESS for each in run.runs):
         lines.append(f"To go on from here: coordinator resume {_reference(run)}")
     return "\n".join(lines)
 

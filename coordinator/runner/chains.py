@@ -115,14 +115,20 @@ class Chains:
             is_from_before_a_resume = existing.cause == run.cause and existing.started < self._began
             if not wanted.reset and not is_from_before_a_resume:
                 return False
-            if existing.state in UNENDED or (existing.state is State.SUCCESS and not wanted.reset):
+            if existing.state in UNENDED:
                 return True
-            self._store.requeue(existing)
             existing.origin = run.origin
             rerun = Rerun(tuple(setting.checked.dag.tasks) if wanted.reset else ())
             # As on Airflow, it keeps its conf. The new one may supply the secrets that were not stored.
             conf = wanted.conf if existing.conf == run.conf else existing.conf
-            self._add(Member(existing, replace(setting, conf=conf), rerun, ancestors))
+            again = Member(existing, replace(setting, conf=conf), rerun, ancestors)
+            if existing.state is not State.SUCCESS or wanted.reset:
+                self._store.requeue(existing)
+                self._led_to[ancestors[0]] += 1
+            elif any(each.run.number == existing.number for each in self.group.members):
+                return True
+        # Even after a success, the runs that it led to may have been cut short.
+        self.take_up(again)
         return True
 
     def _child_run(

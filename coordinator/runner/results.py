@@ -93,6 +93,11 @@ class RunResult:
     cut_short: bool = False
     """True if it should have led to a run that could not be started. The diagnostics say why."""
 
+    @property
+    def runs(self) -> list["RunResult"]:
+        """This run, and then each that it led to."""
+        return [self, *self.triggered]
+
     def task(self, task_id: str, map_index: int = -1) -> TaskResult:
         """Raises `CoordinatorError` if the run has no such instance."""
         instances = [task for task in self.tasks if task.task_id == task_id]

@@ -32,7 +32,7 @@ def test_files_that_fail_exit_crash_or_hang_are_one_diagnostic_each(project):
         "e": "import time; time.sleep(600)",
     }
     for name, body in bodies.items():
-        project.write(f"dags/{name}.py", body)
+        project.write(f"dags/{name}.py", f"{body}  # An Airflow Dag, by the look of it.")
 
     result = project.json("check")
 

@@ -59,9 +59,9 @@ def test_a_run_has_the_keys_of_the_json_as_attributes(api, project):
     assert (run.state, run.task("total").return_value) == ("success", 12)
     assert run.task("total").xcom == {"seen": ["eu", "2026-03-01", str(project.root)]}
     report = project.json("resume", run.run_id).report
-    assert {key: getattr(run, key) for key in report if key != "tasks"} == {
-        k: v for k, v in report.items() if k != "tasks"
-    }
+    plain = report.keys() - {"tasks", "runs"}
+    assert {key: getattr(run, key) for key in plain} == {key: report[key] for key in plain}
+    assert [each.run_id for each in run.runs] == [each["run_id"] for each in report["runs"]]
     assert [{key: getattr(task, key) for key in report["tasks"][0]} for task in run.tasks] == report["tasks"]
     assert api.run("d").task("total").xcom["seen"][0] is None
 

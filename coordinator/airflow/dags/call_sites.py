@@ -13,6 +13,7 @@ from typing import Any
 import airflow
 from airflow.sdk import DAG
 
+import handler_sdk
 from coordinator.airflow.compat import inspection, sdk
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
@@ -22,14 +23,15 @@ _LIBRARIES = (
     *(f"{folder}/" for folder in airflow.__path__),
     *(f"{sysconfig.get_path(kind)}/" for kind in ("stdlib", "purelib", "platlib")),
     f"{Path(__file__).parents[1]}/",
+    f"{Path(handler_sdk.__file__).parent}/",
 )
 
 
 @dataclass
 class Created:
     dag: DAG
-    modules: list[str]
-    """The files that were being imported, innermost first."""
+    modules: dict[str, str]
+    """The files that were being imported, innermost first, each with the name that it was imported by."""
     function: Callable[..., Any] | None
     """The `@dag` function whose call made it."""
     was_entered: bool = False
@@ -37,6 +39,8 @@ class Created:
 
 
 created: dict[int, Created] = {}
+bundle_files: set[str] = set()
+"""These are the user's even where the bundle lies in an installed package."""
 _sites: dict[int, tuple[object, CodeType, int]] = {}
 """By `id`, since Airflow's objects compare by value. Holding each object keeps its id from being reused."""
 
@@ -50,7 +54,7 @@ def record_call_sites() -> None:
 
 
 def is_library(file: str) -> bool:
-    return file.startswith(_LIBRARIES)
+    return file.startswith(_LIBRARIES) and file not in bundle_files
 
 
 def site_of(thing: object) -> Location | None:
@@ -94,7 +98,10 @@ def _note(thing: object) -> None:
 
 def _note_dag(dag: DAG) -> None:
     _note(dag)
-    modules = [frame.f_code.co_filename for frame in _frames() if frame.f_code.co_name == "<module>"]
+    modules: dict[str, str] = {}
+    for frame in _frames():
+        if frame.f_code.co_name == "<module>":
+            modules.setdefault(frame.f_code.co_filename, frame.f_globals.get("__name__", ""))
     function = next(filter(None, map(inspection.dag_function_called, _frames())), None)
     created[id(dag)] = Created(dag, modules, function)
 

@@ -27,7 +27,7 @@ from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from handler_sdk._extension import Channel, Facts, Message, summarise
 
-_files: set[str] = set()
+_files = call_sites.bundle_files
 _dags: dict[str, DAG] = {}
 
 
@@ -113,10 +113,14 @@ def serving(channel: Channel) -> Iterator[None]:
 def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
     """Those that Airflow would find, each with its file. A file that failed to import has none."""
     held = {id(value) for module in modules.values() for value in vars(module).values()}
+    first_name: dict[tuple[str, str], str] = {}
     for created in call_sites.created.values():
         file = next((file for file in created.modules if file in _files), None)
         if file in modules and (id(created.dag) in held or (created.was_entered and created.dag.auto_register)):
-            yield file, created.dag
+            # A file that another imports under a second name is executed twice, and its Dags still count once.
+            name = created.modules[file]
+            if first_name.setdefault((file, created.dag.dag_id), name) == name:
+                yield file, created.dag
 
 
 def _export(dag: DAG, location: Location) -> Dag | None:

@@ -11,6 +11,8 @@ from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._protocol import INSTALL_HINT
 
 _AIRFLOW_2 = "it may be written for Airflow 2; `ruff check --select AIR3` says what has changed"
+_READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRFLOW_CONN_")}
+"""For each of Airflow's classes, the parameter of its `get` and the start of its environment variables."""
 
 
 def explain(error: BaseException, bundle: Bundle) -> str:
@@ -18,8 +20,25 @@ def explain(error: BaseException, bundle: Bundle) -> str:
         return f"this file needs Airflow, which is not installed; {INSTALL_HINT}"
     if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
         return "it has NUL bytes, as UTF-16 does; save it with the UTF-8 encoding"
+    if missing := _missing_setting(error):
+        return missing
     hint = _hint(error, bundle)
     return f"{tracebacks.summarise(error)}; {hint}" if hint else tracebacks.summarise(error)
+
+
+def _missing_setting(error: BaseException) -> str | None:
+    """For a variable or a connection that the file reads as it is imported."""
+    if type(error).__name__ not in ("AirflowRuntimeError", "AirflowNotFoundException", "KeyError"):
+        return None
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    for frame in frames:
+        if frame.f_code.co_name != "get" or not frame.f_globals.get("__name__", "").startswith("airflow."):
+            continue
+        owner = getattr(frame.f_locals.get("cls"), "__name__", "")
+        if owner in _READ_BY and isinstance(name := frame.f_locals.get(_READ_BY[owner][0]), str):
+            remedy = f"export {_READ_BY[owner][1]}{name.upper()}, or put it in the project's .env"
+            return f"it reads the {owner.lower()} `{name}`, which is not set; {remedy}"
+    return None
 
 
 def _hint(error: BaseException, bundle: Bundle) -> str | None:

@@ -139,7 +139,9 @@ class Importer:
 
     def _finder(self, folder: str) -> Any:
         path = Path(os.path.abspath(folder))  # noqa: PTH100 (links stay as they are)
-        if is_library(f"{path}/") or not any(path.is_relative_to(ours) for ours in self._folders):
+        # A virtual environment may lie in the project, and a bundle may lie in an installed package.
+        is_ours = not is_library(f"{path}/") and any(path.is_relative_to(ours) for ours in self._folders)
+        if not is_ours and not (is_library(f"{self._root}/") and path.is_relative_to(self._root)):
             raise ImportError
         if not path.is_dir():
             return _ArchiveLoader(self, str(path))

@@ -24,6 +24,7 @@ def prepare() -> None:
     def connect_airflow() -> None:
         if bundle.extension:
             extension: Any = importlib.import_module(bundle.extension)
+            extension.attach(bundle.files)
             _for_life.enter_context(extension.serving(channel))
 
     importer = Importer(bundle.roots, bundle.paths)

@@ -129,7 +129,7 @@ def test_every_mistake_of_a_python_dag_is_reported_at_its_line(project, pipeline
 def test_a_missing_key_of_an_untyped_result_is_none_with_a_warning(project, pipeline):
     pipeline("""
         with DAG("d"):
-            sizes = task(lambda: {"width": 3}, task_id="sizes", multiple_outputs=True)()
+            sizes = task(lambda: dict.fromkeys(["width"], 3), task_id="sizes", multiple_outputs=True)()
             task(lambda value: [value], task_id="read")(sizes["widht"])
     """)
 

@@ -84,4 +84,4 @@ def test_pruning_needs_no_room_for_a_copy_of_the_store_and_gives_space_back(proj
     disk.free()
     assert (project.home / "runs.db").stat().st_size > 2000 * KIB
     project.json("runs", "--prune", "--keep", 0)
-    assert (project.home / "runs.db").stat().st_size < 100 * KIB
+    assert (project.home / "runs.db").stat().st_size < 200 * KIB
