@@ -12,7 +12,12 @@ exports.activate = async () => {
   const [command, ...args] = workspace.getConfiguration("taskCoordinator").get("command", ["coordinator", "lsp"]);
   const cwd = workspace.workspaceFolders?.[0]?.uri.fsPath;
   const documentSelector = LANGUAGES.map((language) => ({ scheme: "file", language }));
-  client = new LanguageClient("taskCoordinator", "Task Coordinator", { command, args, options: { cwd } }, { documentSelector });
+  client = new LanguageClient(
+    "taskCoordinator",
+    "Task Coordinator",
+    { command, args, options: { cwd } },
+    { documentSelector },
+  );
   await client.start();
 };
 

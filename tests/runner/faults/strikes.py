@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tests.project import TIME_LIMIT
 
-VICTIMS = ("coordinator", "front", "template", "task")
+VICTIMS = ("coordinator", "front", "fork server", "task")
 """Each is the parent of the next."""
 PHASES = ("start-up", "running", "shut-down")
 _JITTER = 0.03

@@ -88,7 +88,7 @@ function followPointers(canvas, pan, zoom) {
     pan(after.x - before.x, after.y - before.y);
     if (before.spread && after.spread) zoom(after.spread / before.spread, after.x, after.y);
   });
-  for (const name of ["pointerup", "pointercancel"])
+  for (const name of /** @type {const} */ (["pointerup", "pointercancel"]))
     addEventListener(name, (event) => pointers.delete(event.pointerId));
   // The end of a drag is not a click on whatever it ended over.
   canvas.addEventListener("click", (event) => travelled > SHORTEST_DRAG && event.stopPropagation(), { capture: true });

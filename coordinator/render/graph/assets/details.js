@@ -82,7 +82,7 @@ function instancePicker(task, chosen, select) {
       instance.state !== "success" && sign(instance.state),
       instance.isNamed ? instance.name : String(instance.index),
     );
-  const failedFirst = task.instances.toSorted((a, b) => (b.state === "failed") - (a.state === "failed"));
+  const failedFirst = task.instances.toSorted((a, b) => Number(b.state === "failed") - Number(a.state === "failed"));
   const attributes = { class: "cells", role: "group", "aria-label": "Instances" };
   return (
     task.instances.some(({ index }) => index >= 0) && withArrowKeys(html("div", attributes, failedFirst.map(cell)))
@@ -193,7 +193,8 @@ function showDetails(node, instance, select, attempt = instance?.tries.at(-1)) {
   refill(panel, node.isGroup ? groupView(node, select) : taskView(node, instance, attempt, select));
   panel.querySelector(".cells")?.scrollTo(0, scrolled);
   for (const chosen of panel.querySelectorAll(".selected")) scrollWithin(chosen.parentElement, chosen);
-  const same = [...panel.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === focused?.dataset.key);
+  const keyed = /** @type {HTMLElement[]} */ ([...panel.querySelectorAll("[data-key]")]);
+  const same = keyed.find(({ dataset }) => dataset.key === focused?.getAttribute("data-key"));
   if (!same) panel.scrollTop = 0;
   if (focused) (same ?? panel.querySelector("h2")).focus();
 }

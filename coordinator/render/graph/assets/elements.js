@@ -54,6 +54,7 @@ function duration(seconds) {
   return seconds < 7200 ? `${Number((seconds / 60).toFixed(1))} min` : `${Number((seconds / 3600).toFixed(1))} h`;
 }
 
+/** @param {Intl.DateTimeFormatOptions} options */
 function clockTime(seconds, options = { timeStyle: "medium" }) {
   return new Date(seconds * 1000).toLocaleString(undefined, options);
 }

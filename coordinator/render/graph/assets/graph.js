@@ -123,7 +123,7 @@ function showGraph(select) {
   groupsButton.hidden = !groups.length;
   groupsButton.onclick = () => {
     if (collapsed.size) collapsed.clear();
-    else groups.forEach((group) => collapsed.add(group));
+    else for (const group of groups) collapsed.add(group);
     redraw();
     view.fit();
     if (selected.isGroup) select(selected.tasks[0]);
@@ -150,7 +150,7 @@ function showGraph(select) {
       view.fit();
       if (task) view.reveal(scene.boxes.get(task));
     },
-    mark(node, { reveals, isFirst }) {
+    mark(node, { reveals = false, isFirst = false }) {
       [selected, showsLineage] = [node, !isFirst];
       if (reveals && openAround(node)) redraw();
       else markSelection();

@@ -1,7 +1,8 @@
 // Puts the page together, and keeps its parts on one selection and one search.
 
-const search = document.getElementById("search");
-let [selection, onlyMark] = [{}, null];
+const search = /** @type {HTMLInputElement} */ (document.getElementById("search"));
+let selection = { node: null, instance: null };
+let onlyMark = null;
 
 function showHeading() {
   const { run } = data;
@@ -35,7 +36,8 @@ function showTally() {
   const chip = (mark, text, attributes) => {
     const onclick = ({ currentTarget }) => {
       onlyMark = onlyMark === mark ? null : mark;
-      for (const each of tally.children) each.setAttribute("aria-pressed", each === currentTarget && onlyMark !== null);
+      for (const each of tally.children)
+        each.setAttribute("aria-pressed", String(each === currentTarget && onlyMark !== null));
       const [first] = targetsOf(filter());
       if (onlyMark && first) select(...first, { reveals: true });
     };
@@ -95,7 +97,7 @@ function select(node, instance = null, how = {}) {
   graph.mark(node, how);
   overview.mark(node, shown);
   showDetails(node, shown, select);
-  if (how.opensDetails) document.querySelector("#details h2").focus();
+  if (how.opensDetails) document.getElementById("details").querySelector("h2").focus();
   if (!how.isFirst && !node.isGroup) history.replaceState(null, "", `#${encodeURIComponent(shown?.label ?? node.id)}`);
 }
 

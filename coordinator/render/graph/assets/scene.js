@@ -61,9 +61,16 @@ function drawScene(collapsed, onClick) {
   );
   const frames = openGroups.map((group) => [group, drawFrame(group, layout.boxes.get(group), onClick)]);
   const boxes = nodes.map((node) => [node, drawBox(node, layout.boxes.get(node), onClick)]);
-  lines.forEach((line, index) => (line.element = drawLine(line, layout.routes[index])));
+  for (const [index, line] of lines.entries()) line.element = drawLine(line, layout.routes[index]);
   const layers = [frames.map(([, frame]) => frame), lines.map((line) => line.element), boxes.map(([, box]) => box)];
-  return { ...layout, nodes, lines, boxOf, layers, elements: new Map([...frames, ...boxes]) };
+  return {
+    ...layout,
+    nodes,
+    lines,
+    boxOf,
+    layers,
+    elements: new Map(/** @type {[object, Element][]} */ ([...frames, ...boxes])),
+  };
 }
 
 function drawBox(node, { x, y, width, height }, onClick) {

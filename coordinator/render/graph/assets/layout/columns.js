@@ -7,6 +7,7 @@ const LABEL_HEIGHT = 18;
 const GROUP_TIGHTNESS = 2;
 
 function newItem(kind, parent, fields = {}) {
+  /** @type {Record<string, any>} */
   const item = { kind, parent, first: Infinity, last: -1, width: 0, height: 0, before: [], after: [], ...fields };
   if (kind === "group") item.children = [];
   parent?.children.push(item);

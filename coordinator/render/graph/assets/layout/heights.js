@@ -46,7 +46,7 @@ function assignHeights(root, items) {
 // Each two children of a group of which one lies directly above the other, once.
 function neighboursIn(group) {
   const below = new Map(group.children.map((child) => [child, new Set()]));
-  for (const row of group.rows) row.slice(1).forEach((lower, index) => below.get(row[index]).add(lower));
+  for (const row of group.rows) for (const [index, lower] of row.slice(1).entries()) below.get(row[index]).add(lower);
   return [...below].flatMap(([upper, lowers]) => [...lowers].map((lower) => [upper, lower]));
 }
 
@@ -65,7 +65,7 @@ function centreChains(root, items) {
     const levels = [...before, ...after].map(middleOf).sort((a, b) => a - b);
     if (levels.length % 2 || Math.max(before.length, after.length) < 2) continue;
     const shift = Math.round((levels[levels.length / 2 - 1] + levels[levels.length / 2]) / 2 - middleOf(head));
-    if (chain.every((item) => hasRoom(item, item.y + shift, root))) chain.forEach((item) => (item.y += shift));
+    if (chain.every((item) => hasRoom(item, item.y + shift, root))) for (const item of chain) item.y += shift;
   }
 }
 

@@ -30,7 +30,7 @@ function orderColumns(root, items) {
       swapNeighbours(groups, turn % 4 >= 2);
     }
   }
-  groups.forEach((group, index) => (group.rows = best.rows[index]));
+  for (const [index, group] of groups.entries()) group.rows = best.rows[index];
 }
 
 // A depth-first walk, which draws a tree with no crossing. The first keeps the order in which the Dag was written.
@@ -88,7 +88,7 @@ function sweep(root, direction) {
     const levels = row.map((item) => mean(placesBeside(item, column, -direction)));
     const movable = [...row.keys()].filter((index) => !Number.isNaN(levels[index]));
     const sorted = movable.toSorted((a, b) => levels[a] - levels[b]).map((index) => row[index]);
-    movable.forEach((index, rank) => (row[index] = sorted[rank]));
+    for (const [rank, index] of movable.entries()) row[index] = sorted[rank];
     for (const item of row) if (item.rows) sortRow(item, column);
   };
   const start = direction > 0 ? root.first : root.last;

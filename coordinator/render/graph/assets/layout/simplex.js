@@ -23,7 +23,7 @@ function cheapestPositions(things, rules) {
   const all = packTightly(origin);
 
   let steps = 0;
-  for (let isImproving = true; isImproving;) {
+  for (let isImproving = true; isImproving; ) {
     isImproving = false;
     for (const point of all) {
       const direction = point.tie?.to === point ? 1 : -1;
