@@ -1,6 +1,5 @@
 """Runs the benchmarks that are named, or all of them, and prints their tables as Markdown."""
 
-import compileall
 import subprocess
 import sys
 
@@ -10,8 +9,5 @@ BENCHMARKS = ("tasks", "languages", "data", "neighbours", "testing", "checking",
 
 if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
     sys.exit(f"there is no benchmark `{unknown[0]}`; choose from {', '.join(BENCHMARKS)}")
-# The peers are installed with their bytecode. Ours is not, and under PYTHONDONTWRITEBYTECODE would never get any.
-for package in ("coordinator", "handler_sdk"):
-    compileall.compile_dir(REPOSITORY / package, quiet=1)
 for name in sys.argv[1:] or BENCHMARKS:
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=REPOSITORY, check=True)
