@@ -39,7 +39,8 @@ def test_an_annotations_path_is_escaped_and_starts_at_the_repositorys_root(proje
 
 
 def test_the_pre_commit_hook_fails_until_the_mistake_is_mended(project):
-    [hook] = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    hooks = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    [hook] = [hook for hook in hooks if hook["id"] == "coordinator-check"]
     assert not hook["pass_filenames"]
 
     def status():

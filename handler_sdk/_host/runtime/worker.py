@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import inspect
 import logging
 import os
@@ -48,8 +49,9 @@ def rehearse() -> None:
     typed = TypedFunction(sample)
     start = {"context": {"params": b"", "conf": b""}, "file_folder": "", "max_value_bytes": 0}
     for _ in range(_REHEARSALS):
-        with contextlib.closing(Channel("", None, start)) as channel, _session.activated(channel):
-            _call(typed, channel, {"items": b"[1]", "name": b'"count"'})
+        channel = Channel("", None, start)
+        with contextlib.closing(channel), _session.activated(channel), contextlib.ExitStack() as stack:
+            _call(typed, channel, {"items": b"[1]", "name": b'"count"'}, stack)
 
 
 def configure_logging() -> None:
@@ -136,7 +138,7 @@ def _run(program: Program, channel: Channel, start: Message, stack: contextlib.E
     stack.callback(setattr, program, "on_extension", None)
     if program.extension:
         program.on_extension(program.extension)
-    return _call(program.handlers[wanted], channel, start["arguments"])
+    return _call(program.handlers[wanted], channel, start["arguments"], stack)
 
 
 def _import_failure(program: Program, start: Message) -> str | None:
@@ -145,7 +147,7 @@ def _import_failure(program: Program, start: Message) -> str | None:
     return f"{file} could not be imported again: {program.failures[file]}" if file in program.failures else None
 
 
-def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes]) -> Message:
+def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes], stack: contextlib.ExitStack) -> Message:
     try:
         bound = typed.bind(arguments)
     except ArgumentsRefused as error:
@@ -158,6 +160,11 @@ def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes]) -
     except Exception as error:
         debugging.inspect_failure(error)
         raise
+    finally:
+        # The collector would close an abandoned file from the inside out, and so drop what its buffer holds.
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
     try:
         return {"success": {"value": channel.within_limit(typed.result.encode(result))}}
     except ValueRefused as error:
