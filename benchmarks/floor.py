@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 from benchmarks.harness import REPOSITORY, scratch
-from coordinator.hosts.local.process import open_channel
+from coordinator.hosts.local.streams import open_channel
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostServicer, HostStub, add_HostServicer_to_server
 

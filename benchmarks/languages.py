@@ -42,7 +42,7 @@ def seconds_per_stream(language: str) -> float:
     host = HostProcess(manifest.command, manifest.folder, manifest.env)
     try:
         host.describe(pb.DescribeRequest(), timeout=60)
-        return seconds_per_call(host.stub, request, rounds=_SIZE // 2)
+        return seconds_per_call(host.streams.stub, request, rounds=_SIZE // 2)
     finally:
         host.stop()
 

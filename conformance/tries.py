@@ -34,7 +34,7 @@ class Transcript:
 def open_try(host: HostProcess, spec: Spec) -> Iterator[tuple[Outbox, Iterator[pb.ExecuteResponse]]]:
     outbox: Outbox = queue.SimpleQueue()
     outbox.put(wire.start(spec))
-    call = host.stub.Execute(iter(outbox.get, None), timeout=PATIENCE_SECONDS)
+    call = host.streams.stub.Execute(iter(outbox.get, None), timeout=PATIENCE_SECONDS)
     try:
         yield outbox, call
     finally:

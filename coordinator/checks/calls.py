@@ -1,7 +1,8 @@
 """Checks the calls that Airflow makes only in the run: of a classic operator's function, and of what is mapped."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from coordinator.checks.dataflow import Dataflow
 from coordinator.checks.names import instead_of_removed, is_typo_hint

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from coordinator.checks.graph import Graph
 from coordinator.checks.keys import Keys

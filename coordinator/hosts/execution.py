@@ -8,6 +8,10 @@ from dataclasses import dataclass, field
 from handler_sdk._protocol import host_pb2 as pb
 
 
+class StreamBroken(Exception):
+    """A call to a host ended without its answer."""
+
+
 def failed(message: str, *, retryable: bool = True, traceback: str = "") -> pb.Outcome:
     return pb.Outcome(failure=pb.Failure(message=message, retryable=retryable, traceback=traceback))
 

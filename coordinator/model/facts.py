@@ -1,16 +1,17 @@
 """What a Dag's templates and functions refer to, and what Airflow makes of it.
 
 Facts are gathered where Airflow and the source are at hand, and say nothing about right or wrong. `checks` judges them.
+Every command imports these classes, and a `Struct` takes a fraction of the time to define that a dataclass does.
 """
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from coordinator.model.diagnostics import Location
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(Struct, frozen=True):
     """A name that a user wrote. The location is the name's own if it was found there, or else its task's."""
 
     name: str
@@ -19,16 +20,14 @@ class Mention:
     """True if only some runs may reach it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pull:
+class Pull(Struct, frozen=True):
     """An `xcom_pull` within the same run, from a task whose id is a literal."""
 
     task_id: Mention
     key: Mention | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Reads:
+class Reads(Struct, frozen=True):
     """What a template or a function takes from the context. A read that allows for absence is left out."""
 
     names: tuple[Mention, ...] = ()
@@ -38,8 +37,7 @@ class Reads:
     pulls: tuple[Pull, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Returned:
+class Returned(Struct, frozen=True):
     """One value that a function may return."""
 
     type: str
@@ -48,8 +46,7 @@ class Returned:
     """The text itself, a list's items or a dict's keys, if they are all literal text."""
 
 
-@dataclass(frozen=True, slots=True)
-class Body:
+class Body(Struct, frozen=True):
     """What can be read from the source of a plain task's function or a Python handler."""
 
     reads: Reads = Reads()
@@ -63,8 +60,7 @@ class Body:
     """Those that default to None, as one that Airflow fills from the context does."""
 
 
-@dataclass(frozen=True, slots=True)
-class Function:
+class Function(Struct, frozen=True):
     """The function of a plain task."""
 
     body: Body
@@ -80,8 +76,7 @@ class Function:
     """For each parameter whose annotation needs a class that JSON lacks, the name of that class."""
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True):
     """A call of a function or of an operator's class that Airflow makes only when the task runs."""
 
     callee: str
@@ -96,8 +91,7 @@ class Call:
     surplus_positionals: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class TemplateFacts:
+class TemplateFacts(Struct, frozen=True):
     """What the templates of one task hold. Names, members, filters and tests that Airflow has may be left out."""
 
     reads: Reads = Reads()
@@ -111,8 +105,7 @@ class TemplateFacts:
     """The names of fields that hold a template and are not rendered."""
 
 
-@dataclass(frozen=True, slots=True)
-class Vocabulary:
+class Vocabulary(Struct, frozen=True):
     """What the installed Airflow, its plug-ins and the Dag's own settings offer to a template."""
 
     context_keys: tuple[str, ...] = ()
@@ -124,8 +117,7 @@ class Vocabulary:
     """False if the Dag lets an undefined name render as nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class DagLink:
+class DagLink(Struct, frozen=True):
     """Another Dag that a task triggers or waits for."""
 
     dag_id: Mention
@@ -135,15 +127,13 @@ class DagLink:
     """What a trigger passes, if its keys are known. A value that is not known before the run is None."""
 
 
-@dataclass(frozen=True, slots=True)
-class AssetMention:
+class AssetMention(Struct, frozen=True):
     written: Mention
     identifiers: tuple[str, ...]
     """Its name and its URI. Either finds it."""
 
 
-@dataclass(frozen=True, slots=True)
-class TaskFacts:
+class TaskFacts(Struct, frozen=True):
     templates: TemplateFacts | None = None
     function: Function | None = None
     calls: tuple[Call, ...] = ()
@@ -158,8 +148,7 @@ class TaskFacts:
     """True if a template may give any value, and not only text."""
 
 
-@dataclass(frozen=True, slots=True)
-class DagFacts:
+class DagFacts(Struct, frozen=True):
     tasks: dict[str, TaskFacts] = field(default_factory=dict)
     vocabulary: Vocabulary = Vocabulary()
     group_roots: dict[str, tuple[str, ...]] = field(default_factory=dict)

@@ -59,6 +59,8 @@ def texts_under(name: str, value: Any, *, is_secret: bool = False) -> Iterator[s
 
 def redact_printed(lines: bytes) -> bytes:
     """What `redact` does to a value, done to its JSON or its `repr` in a log, as when Airflow logs a result."""
+    if b'"' not in lines and b"'" not in lines:
+        return lines
     lowered = lines.lower()
     if not any(stem in lowered for stem in _STEMS):
         return lines

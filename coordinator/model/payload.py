@@ -18,6 +18,7 @@ from coordinator.model.limits import Limits
 
 NULL = b"null"
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 
@@ -76,7 +77,7 @@ def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -
 
 
 def dump(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":"), default=str).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def join(items: list[bytes]) -> bytes:

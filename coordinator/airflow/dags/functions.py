@@ -12,6 +12,8 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from coordinator.airflow.compat import inspection, sdk
 from coordinator.airflow.dags.call_sites import is_library
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
@@ -36,7 +38,7 @@ def function_of(view: TaskView) -> Function | None:
     own = inspect.unwrap(function)
     body = _body(own) if inspect.isfunction(own) else _UNKNOWN_BODY
     if _has_other_code(view) or own is not function:
-        body = dataclasses.replace(body, may_push_more=True)
+        body = replace(body, may_push_more=True)
     calls = list(_arguments(view))
     positional = max((count or 0 for count, _, _ in calls), default=0)
     given = [*list(_signature(function).parameters)[:positional], *(name for _, names, _ in calls for name in names)]
@@ -140,7 +142,7 @@ def _body(function: types.FunctionType) -> Body:
     if is_library(code.co_filename):
         return _UNKNOWN_BODY
     body = sources.body(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>") or _UNKNOWN_BODY
-    return dataclasses.replace(body, may_push_more=True) if _may_call_a_pusher(function) else body
+    return replace(body, may_push_more=True) if _may_call_a_pusher(function) else body
 
 
 def _may_call_a_pusher(function: types.FunctionType) -> bool:

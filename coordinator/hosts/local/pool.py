@@ -6,13 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from coordinator.hosts.describe import read_contract
-from coordinator.hosts.execution import Execution, failed
+from coordinator.hosts.execution import Execution, StreamBroken, failed
 from coordinator.hosts.local.build import ensure_built, forget_build
 from coordinator.hosts.local.memory_limit import memory_limited
 from coordinator.hosts.local.process import HostError, HostProcess
 from coordinator.hosts.local.spares import Spares
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
-from coordinator.hosts.local.streams import StreamBroken
 from coordinator.model.contract import Contract
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits

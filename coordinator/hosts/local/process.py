@@ -12,36 +12,18 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import grpc
-
+from coordinator.hosts.execution import StreamBroken
 from coordinator.hosts.local.inherited import child_environment
-from coordinator.hosts.local.streams import Streams
 from handler_sdk._protocol import describe_exit
 from handler_sdk._protocol import host_pb2 as pb
-from handler_sdk._protocol.host_pb2_grpc import HostStub
 
 PROTOCOL_VERSION = 1
 _LONGEST_SOCKET_PATH = 100
 _TAIL_BYTES = 4000
-_CHANNEL_OPTIONS = (
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_send_message_length", -1),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.enable_retries", 0),
-    # The default is the socket's path, which some HTTP/2 servers refuse.
-    ("grpc.default_authority", "localhost"),
-    # A socket exists a moment before it listens, and the default back-off is a second. gRPC allows no less than this.
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 100),
-)
 
 
 class HostError(Exception):
     """A host did not start, or did not answer."""
-
-
-def open_channel(socket: Path) -> grpc.Channel:
-    return grpc.insecure_channel(f"unix:{socket}", _CHANNEL_OPTIONS)
 
 
 class HostProcess:
@@ -66,9 +48,10 @@ class HostProcess:
             self.socket.parent.rmdir()
             raise HostError(f"cannot run `{command[0]}`: {error.strerror}") from None
         self.output = HostOutput(self.process)
-        self._channel = open_channel(self.socket)
-        self.stub = HostStub(self._channel)
-        self.streams = Streams(self.stub)
+        # Imported late, so that the host starts while gRPC loads.
+        from coordinator.hosts.local.streams import Streams
+
+        self.streams = Streams(self.socket)
         self._stopping = threading.Lock()
 
     @property
@@ -81,17 +64,11 @@ class HostProcess:
             self._check_starting(deadline)
             time.sleep(0.002)
         try:
-            call = self.stub.Describe.future(request, wait_for_ready=True)
+            response = self.streams.describe(request, lambda: self._check_starting(deadline))
         except ValueError:
             raise HostError("the host was stopped before it was ready") from None
-        while True:
-            try:
-                response: pb.DescribeResponse = call.result(timeout=0.1)
-                break
-            except grpc.FutureTimeoutError:
-                self._check_starting(deadline)
-            except (grpc.RpcError, grpc.FutureCancelledError):
-                raise HostError(self.explain_silence(call.details() or "")) from None
+        except StreamBroken as error:
+            raise HostError(self.explain_silence(str(error))) from None
         if response.protocol_version != PROTOCOL_VERSION:
             raise HostError(f"the host speaks protocol {response.protocol_version}, not {PROTOCOL_VERSION}")
         self.streams.are_reused = bool(request.files or request.extension)
@@ -110,7 +87,7 @@ class HostProcess:
             assert self.process.stdin
             if self.process.stdin.closed:
                 return
-            self._channel.close()
+            self.streams.close()
             self.process.stdin.close()
             for number in (signal.SIGTERM, signal.SIGKILL):
                 self.output.wait_for_end(1)

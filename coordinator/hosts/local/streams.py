@@ -1,23 +1,36 @@
-"""The `Execute` streams to one host process."""
+"""The gRPC calls to one host process: its `Describe`, and its `Execute` streams."""
 
 import contextlib
 import queue
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import grpc
 
 from coordinator.hosts.countdown import Countdown
-from coordinator.hosts.execution import Execution
+from coordinator.hosts.execution import Execution, StreamBroken
 from handler_sdk._protocol import KEEP_OPEN
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostStub
 
 _CANCEL_GRACE = 2.5
 """Seconds between asking a handler to stop and ending its process."""
+_CHANNEL_OPTIONS = (
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    # The default is the socket's path, which some HTTP/2 servers refuse.
+    ("grpc.default_authority", "localhost"),
+    # A socket exists a moment before it listens, and the default back-off is a second. gRPC allows no less than this.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 100),
+)
 
 
-class StreamBroken(Exception):
-    """A stream ended without an outcome."""
+def open_channel(socket: Path) -> grpc.Channel:
+    return grpc.insecure_channel(f"unix:{socket}", _CHANNEL_OPTIONS)
 
 
 class Stream:
@@ -34,10 +47,26 @@ class Stream:
 class Streams:
     """Our own Python host takes one try after another on a stream, which halves what gRPC costs a quick task."""
 
-    def __init__(self, stub: HostStub) -> None:
+    def __init__(self, socket: Path) -> None:
         self.are_reused = False
-        self._stub = stub
+        self._channel = open_channel(socket)
+        self.stub = HostStub(self._channel)
         self._idle: list[Stream] = []
+
+    def describe(self, request: pb.DescribeRequest, while_waiting: Callable[[], None]) -> pb.DescribeResponse:
+        """Raises `StreamBroken` if no answer will come, and ValueError after `close`."""
+        call = self.stub.Describe.future(request, wait_for_ready=True)
+        while True:
+            try:
+                response: pb.DescribeResponse = call.result(timeout=0.1)
+                return response
+            except grpc.FutureTimeoutError:
+                while_waiting()
+            except (grpc.RpcError, grpc.FutureCancelledError):
+                raise StreamBroken(call.details() or "") from None
+
+    def close(self) -> None:
+        self._channel.close()
 
     def run(self, execution: Execution) -> pb.Outcome:
         """Carry an execution to its outcome, or raise `StreamBroken`."""
@@ -72,7 +101,7 @@ class Streams:
             if (stream := self._idle.pop()).call.is_active():
                 return stream
         try:
-            return Stream(self._stub, [KEEP_OPEN] if self.are_reused else [])
+            return Stream(self.stub, [KEEP_OPEN] if self.are_reused else [])
         except ValueError:
             raise StreamBroken("it was stopped") from None
 

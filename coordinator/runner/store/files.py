@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import time
-import uuid
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +24,7 @@ class LocalFiles:
 
     @cached_property
     def folder(self) -> Path:
-        return self._run_folder / FOLDER / uuid.uuid4().hex[:16]
+        return self._run_folder.joinpath(FOLDER, os.urandom(8).hex())
 
     def keep(self, path: Path) -> str:
         """The file is on the disk before the success that names it is saved."""
