@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.bundles import write_bundle
-from benchmarks.harness import COORDINATOR, REPEATS, environment, print_table, scratch
+from benchmarks.harness import COORDINATOR, environment, print_table, scratch
 
 _RUN = ("run", "work")
 _CASES: tuple[tuple[str, int, Callable[[Path, int], None], tuple[str, ...]], ...] = (
@@ -65,13 +65,12 @@ def _settled(watched: Watched, column: int) -> int:
 def main() -> None:
     rows = []
     for name, size, write, arguments in _CASES:
-        runs: dict[int, list[Watched]] = {size: [], 10 * size: []}
-        # In turns, so that a machine whose speed drifts treats both sizes alike.
-        for count in [*runs] * REPEATS:
+        runs = []
+        for count in (size, 10 * size):
             with scratch() as folder:
                 write(folder, count)
-                runs[count].append(watch(folder, arguments))
-        small, large = (sorted(same, key=lambda run: run.seconds)[REPEATS // 2] for same in runs.values())
+                runs.append(watch(folder, arguments))
+        small, large = runs
         rows.append(
             [
                 f"{name}: {size:,} → {10 * size:,}",

@@ -74,13 +74,14 @@ class Dispatch:
         start = self._start(context)
         if handler.id.dag_id is None:
             start.handler_name = handler.id.name
+        texts = {}
         for name, argument in arguments.items():
             try:
-                start.arguments[name] = self._files.to_host(self._within_limits(argument.text))
+                texts[name] = self._files.to_host(self._within_limits(argument.text))
             except (ValueError, OSError) as error:
                 return self._judged(_refused(f"the argument `{name}`", error, [name]), arguments)
         self._may_ask_airflow = handler.language == "python"
-        return self._judged(self._execute(host, start, timeout), arguments)
+        return self._judged(self._execute(host, start, timeout, texts), arguments)
 
     def run_job(
         self, host: Host, context: pb.Context, job: airflow_messages.Job, timeout: Timeout | None = None
@@ -89,13 +90,13 @@ class Dispatch:
         start = self._start(context)
         start.extension = airflow_messages.encode(job)
         self._may_ask_airflow = True
-        return self._judged(self._execute(host, start, timeout), {})
+        return self._judged(self._execute(host, start, timeout, {}), {})
 
     def _start(self, context: pb.Context) -> pb.Start:
         return pb.Start(context=context, max_value_bytes=self._limits.max_value_bytes, file_folder=self._files.folder)
 
-    def _execute(self, host: Host, start: pb.Start, timeout: Timeout | None) -> pb.Outcome:
-        execution = self._execution = Execution(start, self._services.log, self._answer, timeout)
+    def _execute(self, host: Host, start: pb.Start, timeout: Timeout | None, texts: dict[str, bytes]) -> pb.Outcome:
+        execution = self._execution = Execution(start, self._services.log, self._answer, timeout, texts)
         if self._cancel_reason:
             execution.cancel(self._cancel_reason)
         return host.execute(execution)
@@ -104,7 +105,9 @@ class Dispatch:
         mask = self._services.masker.mask
         if outcome.HasField("success"):
             try:
-                return pb.Outcome(success=pb.Success(value=self._received(outcome.success.value)))
+                sent = outcome.success.value
+                received = self._received(sent)
+                return outcome if received is sent else pb.Outcome(success=pb.Success(value=received))
             except (ValueError, OSError) as error:
                 outcome = _refused("the result", error, [])
         if outcome.HasField("skip"):

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from handler_sdk._protocol import host_pb2 as pb
@@ -33,6 +33,8 @@ class Execution:
     answer: Callable[[pb.Request], pb.Reply]
     timeout: Timeout | None = None
     """The time that a process takes to start does not count towards it."""
+    arguments: Mapping[str, bytes] = field(default_factory=dict)
+    """For `start`. They are kept apart from it, since a message would hold a second copy for as long as the try runs."""
     cancel_reason: str | None = None
     _on_cancel: Callable[[str], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -57,6 +59,11 @@ class Execution:
         finally:
             with self._lock:
                 self._on_cancel = None
+
+    def first_request(self) -> pb.ExecuteRequest:
+        request = pb.ExecuteRequest(start=self.start)
+        request.start.arguments.update(self.arguments)
+        return request
 
     def reply_to(self, request: pb.Request) -> pb.ExecuteRequest:
         reply = self.answer(request)

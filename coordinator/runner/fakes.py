@@ -33,7 +33,7 @@ class Fake:
     contract: Contract = Contract()  # noqa: RUF009 (it is frozen)
 
     def execute(self, execution: Execution) -> pb.Outcome:
-        return self.outcome(execution.start.arguments, execution.start.file_folder)
+        return self.outcome(execution.arguments, execution.start.file_folder)
 
     def outcome(self, arguments: Mapping[str, bytes], file_folder: str) -> pb.Outcome:
         if _is_exception(self.given):

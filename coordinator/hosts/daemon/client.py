@@ -66,7 +66,7 @@ class BorrowedHost:
         """If an exception interrupts this, the try has stopped by the time it is raised."""
         self.was_used = True
         try:
-            self._send(pb.ExecuteRequest(start=execution.start))
+            self._send(execution.first_request())
             for response in self._responses(execution):
                 if response.HasField("outcome"):
                     return response.outcome

@@ -16,6 +16,8 @@ from handler_sdk._protocol.host_pb2_grpc import HostStub
 
 _CANCEL_GRACE = 2.5
 """Seconds between asking a handler to stop and ending its process."""
+_LARGE_BYTES = 1 << 20
+"""gRPC keeps two copies of a stream's last message until the next, so a larger one than this must not stay the last."""
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_send_message_length", -1),
@@ -76,7 +78,10 @@ class Streams:
             stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
             timers.append(Countdown(_CANCEL_GRACE, stream.call.cancel))
 
-        stream.send(pb.ExecuteRequest(start=execution.start))
+        stream.send(execution.first_request())
+        if self.are_reused and sum(map(len, execution.arguments.values())) > _LARGE_BYTES:
+            # A reply to no request, which our host ignores.
+            stream.send(pb.ExecuteRequest(reply=pb.Reply()))
         clock = None
         if timeout := execution.timeout:
             clock = Countdown(timeout.seconds, lambda: execution.cancel(timeout.reason))
@@ -90,7 +95,7 @@ class Streams:
         finally:
             for timer in timers:
                 timer.cancel()
-        if self.are_reused and execution.cancel_reason is None:
+        if self.are_reused and execution.cancel_reason is None and len(outcome.success.value) <= _LARGE_BYTES:
             self._idle.append(stream)
         else:
             stream.send(None)
