@@ -99,7 +99,11 @@ class Dispatch:
         execution = self._execution = Execution(start, self._services.log, self._answer, timeout, texts)
         if self._cancel_reason:
             execution.cancel(self._cancel_reason)
-        return host.execute(execution)
+        try:
+            return host.execute(execution)
+        finally:
+            # It refers back to us, so its arguments would otherwise stay until the next collection.
+            self._execution = None
 
     def _judged(self, outcome: pb.Outcome, arguments: Mapping[str, Payload]) -> pb.Outcome:
         mask = self._services.masker.mask

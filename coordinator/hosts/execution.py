@@ -34,7 +34,7 @@ class Execution:
     timeout: Timeout | None = None
     """The time that a process takes to start does not count towards it."""
     arguments: Mapping[str, bytes] = field(default_factory=dict)
-    """For `start`. They are kept apart from it, since a message would hold a second copy for as long as the try runs."""
+    """For `start`. They are kept apart, since it would hold a second copy for as long as the try runs."""
     cancel_reason: str | None = None
     _on_cancel: Callable[[str], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
