@@ -92,3 +92,14 @@ def test_an_edit_to_an_imported_module_outside_the_bundle_is_seen(project):
             values.append(warm.run("d").task("one").return_value)
 
     assert values == [1, 22]
+
+
+def test_a_variable_that_the_locale_cannot_encode_is_named(project):
+    project.write(".env", "GREETING=Zoë")
+    project.handlers("@handler\ndef one(): ...")
+    project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    result = project.json("check")
+
+    assert result.status == 1
+    assert "`GREETING` has a character that this locale cannot encode" in result.diagnostics[0]["message"]

@@ -1,5 +1,6 @@
 """What a host or a build gets of our environment: all but the secrets with which Airflow protects itself."""
 
+import errno
 import os
 import re
 from collections.abc import Mapping
@@ -30,5 +31,14 @@ def without_airflow_secrets(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def child_environment(own: Mapping[str, str]) -> dict[str, str]:
-    """`own` is passed on whole: a host that is meant to have such a secret names it in its manifest."""
+    """`own` is passed on whole: a host that is meant to have such a secret names it in its manifest.
+
+    Raises OSError for a variable that no process can be given.
+    """
+    for name, value in own.items():
+        try:
+            os.fsencode(name + value)
+        except UnicodeEncodeError:
+            cause = f"the variable `{name}` has a character that this locale cannot encode; use a UTF-8 locale"
+            raise OSError(errno.EINVAL, cause) from None
     return {**without_airflow_secrets(os.environ), **own}
