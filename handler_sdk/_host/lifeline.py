@@ -5,6 +5,7 @@ import fcntl
 import os
 import signal
 import sys
+from typing import NoReturn
 
 from handler_sdk._host import USES_LINUX
 
@@ -25,6 +26,12 @@ def die_with(pipe: int) -> None:
         os._exit(1)
     # Not `threading`, whose list of threads belongs to the user's code.
     _thread.start_new_thread(_watch, (pipe,))
+
+
+def exit_with_group() -> NoReturn:
+    """End this process and all that it started. Its lifeline ends with it, so the front's death would not do that."""
+    signal_group(os.getpid())
+    os._exit(0)
 
 
 def _watch(pipe: int) -> None:

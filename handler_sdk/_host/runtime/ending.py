@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from types import FrameType
 from typing import Any, NoReturn
 
+from handler_sdk._host.lifeline import exit_with_group
 from handler_sdk._host.runtime import measuring, open_files
 
 GRACE = 5.0
@@ -69,7 +70,7 @@ def already_running() -> list[object]:
 def leave() -> NoReturn:
     """Exit, from a process that is running no try."""
     end_process(lambda: None)
-    os._exit(0)
+    exit_with_group()
 
 
 def flush_streams() -> None:

@@ -12,6 +12,7 @@ from typing import NoReturn
 from handler_sdk import FailTask, SkipTask, _session
 from handler_sdk._codec.functions import ArgumentsRefused, TypedFunction
 from handler_sdk._codec.values import ValueRefused
+from handler_sdk._host.lifeline import exit_with_group
 from handler_sdk._host.messages import READY, Message, Preload, failure, skip
 from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import cancelling, debugging, ending, libraries, tracebacks
@@ -33,7 +34,7 @@ def work(program: Program, front: Pipe) -> NoReturn:
             elif "context" in message:
                 front.send({"outcome": _run_try(program, front, message)})
                 if message["is_last"]:
-                    os._exit(0)
+                    exit_with_group()
     ending.leave()
 
 

@@ -55,9 +55,13 @@ def test_a_task_reads_no_folder_of_a_bundle_that_has_not_changed(node, monkeypat
         with bundle.borrow([HandlerId("d", "version")]) as (_, host):
             return host
 
-    bundle = bundle_module.ServedBundle(node.place, print, None)
+    announced = []
+    bundle = bundle_module.ServedBundle(node.place, announced.append, None)
     try:
         first = borrow()
+        # Each thread that waited for the host to start asks for one more look at the files.
+        eventually(lambda: announced)
+        borrow()
         monkeypatch.setattr(bundle_module, "Plan", None)
         monkeypatch.setattr(bundle_hosts, "snapshot", None)
         assert [borrow() for _ in range(20)] == [first] * 20

@@ -4,10 +4,12 @@ import itertools
 import math
 import os
 import random
+import signal
 
 import pytest
 
-from tests.runner.faults.strikes import PHASES, VICTIMS, measure, strike, unclaimed_folders
+from tests.project import eventually
+from tests.runner.faults.strikes import PHASES, VICTIMS, generation, measure, strike, unclaimed_folders
 from tests.runner.faults.witness import Witness
 from tests.toolchains import require_airflow
 
@@ -105,3 +107,30 @@ def test_a_worker_that_is_killed_as_it_is_forked_costs_only_a_retry(project):
     result = project.json("run", "d")
     assert (result.values, result.tasks["only"]["try_number"]) == ({"only": 1}, 2)
     assert "the handler's process was killed by SIGKILL" in project.text("logs", "last", "only", "--try", 1).stdout
+
+
+def test_what_a_task_started_ends_though_its_host_dies_just_after_the_task(project):
+    project.dag("tasks: [{id: only, run: {}}]")
+    project.handlers("""
+        import os, pathlib, subprocess, time
+
+        @handler
+        def only() -> None:
+            subprocess.Popen(["sleep", "600"])
+            pathlib.Path("partial").write_text(str(os.getpid()))
+            os.rename("partial", "worker")
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+    """)
+    command = project.start("run", "d")
+    eventually((project.root / "worker").exists)
+    worker = int((project.root / "worker").read_text())
+    (front,), (fork_server,) = (generation(project, command, VICTIMS.index(name)) for name in ("front", "fork server"))
+    # Neither can tidy up after the worker.
+    for pid in (front, fork_server):
+        os.kill(pid, signal.SIGSTOP)
+    project.write("go", "")
+    eventually(lambda: worker not in project.processes())
+    os.kill(front, signal.SIGKILL)
+    assert project.finish(command).status == 1
+    eventually(lambda: not project.processes(), seconds=20)
