@@ -27,6 +27,7 @@ from handler_sdk._codec.errors import Path, ValueRefused
 from handler_sdk._codec.forms import UNTYPED, Form, Slot, secret_classes
 
 _LISTS = (list, tuple, set, frozenset, collections.deque)
+_PLAIN = (str, int, bool, type(None))
 _INSTEAD_OF_A_SECRET = "pass the id of a connection or a variable instead"
 
 
@@ -91,6 +92,8 @@ class Survey:
         """Each part is an instance of a class that is declared for its place."""
         self.is_exact = True
         """Moreover, no list or record is of a subclass or in a union."""
+        if judge is None and _is_plain_scalar(value, slot):
+            return
         self._is_written_by_schema = is_written_by_schema
         self._judge = judge
         self._seen: dict[Form | None, dict[int, Any]] = collections.defaultdict(dict)
@@ -247,6 +250,13 @@ class Survey:
         for index, value in enumerate(values) if self._judge else ():
             if self._judge and (problem := self._judge(value)):
                 raise ValueRefused.at(column.path_of(index), problem)
+
+
+def _is_plain_scalar(value: Any, slot: Slot) -> bool:
+    """True for the commonest results, in which there is nothing to find."""
+    cls, form = type(value), slot.forms[0] if len(slot.forms) == 1 else None
+    is_declared = form is not None and form.kind == "scalar" and form.cls is cls and form.values is None
+    return (is_declared or slot is UNTYPED) and (cls in _PLAIN or (cls is float and math.isfinite(value)))
 
 
 _TOO_FINE = "a time has nanoseconds, which would be lost; round it to microseconds, or send it in a table"

@@ -3,6 +3,7 @@
 import _thread
 import fcntl
 import os
+import select
 import signal
 import sys
 from typing import NoReturn
@@ -18,12 +19,13 @@ def die_with(pipe: int) -> None:
     if sys.platform == "linux" and USES_LINUX:
         fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
-        try:
-            os.read(pipe, 1)
-        except BlockingIOError:
-            return
-        os._exit(1)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+        # It may have closed already.
+        poller = select.poll()
+        poller.register(pipe, select.POLLIN)
+        if poller.poll(0):
+            os._exit(1)
+        return
     # Not `threading`, whose list of threads belongs to the user's code.
     _thread.start_new_thread(_watch, (pipe,))
 

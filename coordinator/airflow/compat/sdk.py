@@ -1,5 +1,6 @@
 """Every name of Airflow's that is not public. A new release of Airflow should break only this file."""
 
+import atexit
 import contextlib
 import functools
 import importlib
@@ -276,8 +277,19 @@ def warm_up() -> None:
     for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
         importlib.import_module(module)
     integrate_macros_plugins()
+    _close_database()
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
     # The runner builds this validator anew for each templated field, which is a third of what a quick task costs.
     if make_adapter := vars(task_runner).get("TypeAdapter"):
         for_json = make_adapter(JsonValue)
         vars(task_runner)["TypeAdapter"] = lambda kind: for_json if kind is JsonValue else make_adapter(kind)
+
+
+def _close_database() -> None:
+    """Tasks may not use it, on Airflow either. Each fork would otherwise renew its pools, and close them at its end."""
+    from airflow import settings
+    from airflow.sdk.execution_time.supervisor import BlockedDBSession
+
+    settings.dispose_orm(do_log=False)
+    atexit.unregister(settings.dispose_orm)
+    vars(settings).update(Session=BlockedDBSession, NonScopedSession=BlockedDBSession)

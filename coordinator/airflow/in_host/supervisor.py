@@ -68,7 +68,7 @@ class Supervisor:
             return error_reply("GENERIC_ERROR", str(error))
 
     def _set_rendered_fields(self, message: Body) -> None:
-        self._ask(airflow_messages.NoteFields(message["rendered_fields"]))
+        self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(message["rendered_fields"])))
 
     def _set_rendered_map_index(self, message: Body) -> None:
         self._ask(airflow_messages.NameInstance(message["rendered_map_index"]))

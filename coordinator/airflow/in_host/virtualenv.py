@@ -1,5 +1,6 @@
 """Serves the interpreters that `@task.virtualenv` and `@task.external_python` start, over Airflow's own framing."""
 
+import _thread
 import contextlib
 import json
 import os
@@ -19,18 +20,18 @@ _LENGTH = struct.Struct(">I")
 def serving_subprocesses(answer: Callable[[Body], Body | None]) -> Iterator[socket.socket]:
     """Gives the socket for them to inherit."""
     ours, theirs = socket.socketpair()
-    server = threading.Thread(target=_serve, args=(ours, answer), daemon=True)
-    server.start()
-    with ours, theirs:
+    # Few tasks need this thread, so none waits for it to start or to end, as it would with `threading`.
+    _thread.start_new_thread(_serve, (ours, answer))
+    with theirs:
         try:
             yield theirs
         finally:
-            ours.shutdown(socket.SHUT_RDWR)
-            server.join()
+            with contextlib.suppress(OSError):
+                theirs.shutdown(socket.SHUT_RDWR)
 
 
 def _serve(connection: socket.socket, answer: Callable[[Body], Body | None]) -> None:
-    with contextlib.suppress(OSError), connection.makefile("rb") as requests:
+    with connection, contextlib.suppress(OSError), connection.makefile("rb") as requests:
         while len(header := requests.read(_LENGTH.size)) == _LENGTH.size:
             number, message = msgspec.msgpack.decode(requests.read(*_LENGTH.unpack(header)))[:2]
             if message["type"] == "ResendLoggingFD":

@@ -121,6 +121,8 @@ def _converse(stream: Stream, execution: Execution, clock: Countdown | None) -> 
                     if clock:
                         clock.pause(response.request.pause_timeout)
                     stream.send(pb.ExecuteRequest(reply=pb.Reply(id=response.request.id)))
+                case "request" if response.request.extension and not response.request.id:
+                    execution.answer(response.request)  # Our own host, which waits for no reply.
                 case "request":
                     stream.send(execution.reply_to(response.request))
                 case "outcome" if response.outcome.WhichOneof("kind"):

@@ -45,6 +45,12 @@ class Channel:
             raise RuntimeError(reply["error"])
         return reply
 
+    def tell(self, extension: bytes) -> None:
+        """Send a request of the extension's whose reply is of no use. It is served before any later one."""
+        with self._lock:
+            if self._front and self._is_worker():
+                self._front.send({"request": {"id": 0, "extension": extension}})
+
     def close(self) -> None:
         """A thread that outlives its try must not read what the front sends about the next."""
         with self._lock:
@@ -119,5 +125,10 @@ class _Details(NamedTuple):
     @classmethod
     def of(cls, start: Message) -> "_Details":
         context = start["context"]
-        facts = context | {key: json.loads(context[key] or "{}") for key in ("params", "conf")}
+        facts = context | {"params": _object(context["params"]), "conf": _object(context["conf"])}
         return cls(facts, start["file_folder"], start["max_value_bytes"])
+
+
+def _object(text: bytes) -> Any:
+    """Most are empty, and the parser is slow in a fresh fork."""
+    return {} if text in (b"", b"{}") else json.loads(text)

@@ -20,6 +20,7 @@ from handler_sdk._host.runtime import debugging, ending, libraries, measuring, w
 from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
 from handler_sdk._host.runtime.forking import ForkGuard
 from handler_sdk._host.runtime.importer import Importer
+from handler_sdk._host.runtime.pages import PageList
 from handler_sdk._host.runtime.program import Program
 
 _LONGEST_VARIABLE = 128 * 1024 - 2
@@ -130,6 +131,7 @@ class _ForkServer:
         self._front = front
         self._inherited = inherited
         self._status_pipes: dict[int, int] = {}
+        self._pages = PageList()
         self._is_warm = False
 
     def serve(self) -> NoReturn:
@@ -158,6 +160,7 @@ class _ForkServer:
             self._program.warm_up()
             worker.rehearse()
             gc.freeze()
+        self._pages.count_fork()
         if pid := os.fork():
             # If the worker wrote this and died first, its exit code would be read as a process id, and signalled.
             with contextlib.suppress(BrokenPipeError):
@@ -169,6 +172,7 @@ class _ForkServer:
         try:
             os.setsid()
             die_with(lifeline)
+            self._pages.begin()
             signal.set_wakeup_fd(-1)
             set_handler(signal.SIGCHLD, DEFAULT)
             os.dup2(output, 1)
@@ -179,7 +183,7 @@ class _ForkServer:
             for descriptor in (control, lifeline):
                 os.set_inheritable(descriptor, False)
             self._guard.refresh()
-            worker.work(self._program, Pipe(control))
+            worker.work(self._program, Pipe(control), after_last_try=self._pages.end)
         finally:
             os._exit(1)
 

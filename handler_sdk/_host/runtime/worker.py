@@ -7,6 +7,7 @@ import inspect
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from handler_sdk import FailTask, SkipTask, _session
@@ -21,9 +22,10 @@ from handler_sdk._host.runtime.program import Program
 from handler_sdk._registry import HandlerId
 
 _REHEARSALS = 20
+_NEVER_AWAITABLE = (type(None), bool, int, float, str, list, dict)
 
 
-def work(program: Program, front: Pipe) -> NoReturn:
+def work(program: Program, front: Pipe, after_last_try: Callable[[], None] = lambda: None) -> NoReturn:
     cancelling.spare_children()
     with contextlib.suppress(EOFError, OSError):
         while True:
@@ -32,14 +34,19 @@ def work(program: Program, front: Pipe) -> NoReturn:
                 libraries.preload(message)
             # Anything else is a reply that came too late for its try.
             elif "context" in message:
-                front.send({"outcome": _run_try(program, front, message)})
+                outcome = {"outcome": _run_try(program, front, message)}
                 if message["is_last"]:
+                    # The front kills this process as soon as it has the outcome.
+                    after_last_try()
+                    front.send(outcome)
                     exit_with_group()
+                front.send(outcome)
+                del outcome  # It may be large, and the next try may be long in coming.
     ending.leave()
 
 
 def rehearse() -> None:
-    """Call a handler of our own, so that the imports and caches that any try needs are ready before the first.
+    """Call handlers of our own, so that the imports and caches that any try needs are ready before the first.
 
     Python also rewrites code as it grows hot, and a fork would have to copy each page that it changed.
     """
@@ -47,12 +54,15 @@ def rehearse() -> None:
     def sample(items: list[int], name: str) -> dict[str, int]:
         return {name: len(items)}
 
-    typed = TypedFunction(sample)
+    def single(number: float) -> float:
+        return number
+
+    calls = {TypedFunction(sample): {"items": b"[1]", "name": b'"count"'}, TypedFunction(single): {"number": b"0.5"}}
     start = {"context": {"params": b"", "conf": b""}, "file_folder": "", "max_value_bytes": 0}
-    for _ in range(_REHEARSALS):
+    for typed in [*calls] * _REHEARSALS:
         channel = Channel("", None, start)
         with contextlib.closing(channel), _session.activated(channel), contextlib.ExitStack() as stack:
-            _call(typed, channel, {"items": b"[1]", "name": b'"count"'}, stack)
+            _call(typed, channel, dict(calls[typed]), stack)
 
 
 def configure_logging() -> None:
@@ -156,7 +166,8 @@ def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes], s
     arguments.clear()  # Their text may be large.
     try:
         result = typed.function(**bound)
-        if inspect.isawaitable(result):
+        # Asking in general is slow in a fresh fork.
+        if type(result) not in _NEVER_AWAITABLE and inspect.isawaitable(result):
             result = cancelling.run_async(result)
     except Exception as error:
         debugging.inspect_failure(error)

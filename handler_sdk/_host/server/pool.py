@@ -15,7 +15,9 @@ from handler_sdk._host.server.sources import first_imports, read_sources
 from handler_sdk._registry import HandlerId
 
 _MOST_AHEAD = 4
-"""Idle workers, each with other libraries imported."""
+"""Idle workers, of all kinds together."""
+_FORKS_AHEAD = 2
+"""A fork takes longer to get ready than a quick try takes to run, so one would not keep up with a chain."""
 
 
 class Pool:
@@ -101,7 +103,8 @@ class Pool:
         with self._lock:
             wanted = self._libraries_for(steps)
             while suitable := [w for w in self._idle if self.reuses_workers or w.preloaded.issubset(wanted)]:
-                worker = max(reversed(suitable), key=lambda one: len(one.preloaded))
+                # Of equals, the one that was used last is the warmest, and the one that was started first the readiest.
+                worker = max(suitable[:: -1 if self.reuses_workers else 1], key=lambda one: len(one.preloaded))
                 self._idle.remove(worker)
                 if not worker.has_ended():
                     return worker
@@ -111,12 +114,13 @@ class Pool:
             return self._new_worker()
 
     def start_ahead(self, steps: list[str]) -> None:
-        """While a try runs, get a worker ready for another like it, and one for any other."""
+        """While a try runs, get workers ready for another like it, and for any other."""
         if self.reuses_workers:
             return
         with self._lock:
             for imports in {self._libraries_for(steps), ()}:
-                if not any(worker.preloaded == set(imports) for worker in self._idle):
+                wanted = _FORKS_AHEAD if self._can_fork and not imports else 1
+                for _ in range(wanted - sum(worker.preloaded == set(imports) for worker in self._idle)):
                     self._idle.append(self._new_worker())
                     if imports:
                         self._idle[-1].preload(Preload([imports], self.command.extension))

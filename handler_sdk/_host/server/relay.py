@@ -1,5 +1,6 @@
 """Carries one try's messages between the coordinator and a worker."""
 
+import functools
 import itertools
 import os
 import select
@@ -7,7 +8,7 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, MutableSequence
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -52,8 +53,8 @@ class Relay:
         self, pool: Pool, descendants: Descendants, start: pb.Start, doorbell: Doorbell, *, may_pause: bool
     ) -> None:
         """With `may_pause`, the time to start a process and import files does not count towards a timeout."""
-        self.start = as_dict(start) | {"arguments": dict(start.arguments), "is_last": not pool.reuses_workers}
-        self.start["may_pause"] = self._may_pause = may_pause
+        self.start = as_dict(start) | {"is_last": not pool.reuses_workers, "may_pause": may_pause}
+        self._may_pause = may_pause
         self._pool = pool
         self._descendants = descendants
         self._doorbell = doorbell
@@ -240,12 +241,16 @@ def crash(message: str) -> pb.ExecuteResponse:
 
 def as_dict(message: Proto) -> Message:
     """Every field but the optional ones that are unset."""
-    fields = {
-        field.name: getattr(message, field.name)
-        for field in message.DESCRIPTOR.fields
-        if not field.has_presence or message.HasField(field.name)
-    }
-    return {
-        name: as_dict(value) if isinstance(value, Proto) else [*value] if isinstance(value, MutableSequence) else value
-        for name, value in fields.items()
-    }
+    fields = dict(_defaults(type(message)))
+    for field, value in message.ListFields():
+        if field.message_type:
+            value = as_dict(value) if isinstance(value, Proto) else dict(value)
+        fields[field.name] = value
+    return fields
+
+
+@functools.cache
+def _defaults(kind: type[Proto]) -> Message:
+    """Of the fields that cannot be unset. The only one that repeats in a `Start` or a `Reply` is a map."""
+    plain = [field for field in kind.DESCRIPTOR.fields if not field.has_presence]
+    return {field.name: {} if field.message_type else field.default_value for field in plain}
