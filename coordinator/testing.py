@@ -5,7 +5,8 @@ Every run of pytest in the environment loads this file, so the rest of the packa
 
 import contextlib
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,14 @@ _SIGNS_OF_A_PROJECT = ("dags", "airflow.cfg", "config/airflow.cfg")
 _IN_USE = pytest.StashKey["TestedProject"]()
 
 
+class _Unrewritten:
+    """Finds our own modules before pytest does, which would compile each anew to rewrite its assertions."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith(("coordinator.", "handler_sdk.")) else None
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("coordinator_bundles", "Folders of Dags and handlers, as for --bundle.", type="args")
     parser.addini("coordinator_config", "The airflow.cfg that lists the bundles, as for --config.")
@@ -29,6 +38,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """Lets tests import from the bundles, which go at the end of `sys.path` as they do in a host."""
+    if _Unrewritten not in sys.meta_path:
+        sys.meta_path.insert(0, _Unrewritten)
     file, folders = _settings(early_config)
     if not file and not folders and not any((early_config.rootpath / sign).exists() for sign in _SIGNS_OF_A_PROJECT):
         return
