@@ -11,7 +11,7 @@ class FileStore(Protocol):
     """Where one try's files are kept. A ValueError completes the sentence "the value ..."."""
 
     @property
-    def folder(self) -> Path | None:
+    def folder(self) -> str | None:
         """Where the try may write. It need not exist yet."""
 
     def keep(self, path: Path) -> str:
@@ -31,7 +31,7 @@ class FileTransfer:
 
     @property
     def folder(self) -> str:
-        return str(self._store.folder or "")
+        return self._store.folder or ""
 
     def to_host(self, text: bytes) -> bytes:
         return with_files(text, self._fetch)
@@ -47,8 +47,8 @@ class FileTransfer:
     def _keep(self, file: FileReference) -> FileReference:
         if known := self._known.get(file.location):
             return replace(known, media_type=file.media_type)
-        path, folder = Path(file.location).resolve(), self._store.folder
-        if folder is None or not path.is_relative_to(folder.resolve()):
+        path, folder = Path(file.location).resolve(), Path(self.folder)
+        if not self.folder or not path.is_relative_to(folder.resolve()):
             raise ValueError(f"names the file `{file.location}`, which is outside the folder of its try")
         if not path.is_file():
             raise ValueError(f"names the file `{file.location}`, which does not exist")

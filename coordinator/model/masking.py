@@ -1,6 +1,7 @@
 """Keeps secrets out of logs, errors and history."""
 
 import contextlib
+import functools
 import json
 import re
 import threading
@@ -31,6 +32,7 @@ _PRINTED_NAME = re.compile(rb"""(?:%s)[\w-]{0,80}(?:["']: ?|=)(?=["']|\w{0,80}[\
 _PRINTED_PART = re.compile(rb"(?P<text>%s)(?P<is_key>:)?|(?P<opens>[\[{(])|(?P<closes>[\]})])|\n" % _QUOTED)
 
 
+@functools.lru_cache(1024)
 def is_sensitive(name: str) -> bool:
     return _SENSITIVE_NAME.search(name) is not None
 

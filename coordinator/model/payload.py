@@ -77,7 +77,8 @@ def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -
 
 
 def dump(value: Any) -> bytes:
-    return _ENCODER.encode(value).encode()
+    # Most tries have neither params nor a conf, and the encoder is slow to start.
+    return b"{}" if type(value) is dict and not value else _ENCODER.encode(value).encode()
 
 
 def join(items: list[bytes]) -> bytes:

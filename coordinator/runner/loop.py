@@ -5,10 +5,8 @@ import heapq
 import queue
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from itertools import count
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
@@ -27,7 +25,10 @@ _INTERRUPTION = "the run was interrupted"
 
 
 class Loop:
-    """All decisions are made on the thread that calls `run`. Other threads, and signal handlers, post events."""
+    """Decisions are made under one lock, by the thread whose try has just ended or by the one that called `run`.
+
+    That one sleeps until a timer is due or its doorbell rings, and raises what went wrong in any of them.
+    """
 
     def __init__(self, context: RunContext, schedule: TaskStates, slots: Slots, parallelism: int, rerun: Rerun) -> None:
         self.stop_reason: str | None = None
@@ -38,9 +39,13 @@ class Loop:
         self._slots = slots
         self._rerun = rerun
         self._past = PastDependencies(context)
-        self._thread = threading.current_thread()
+        self._lock = threading.Lock()
+        self._decider: int | None = None
+        self._error: BaseException | None = None
+        self._is_over = self._has_heeded_interrupt = False
         self._threads = ThreadPoolExecutor(parallelism)
-        self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._doorbell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._ended: deque[tuple[TaskInstance, TryResult, float]] = deque()
         self._running: dict[TaskInstance, TaskTry] = {}
         self._waiting: list[tuple[float, int, TaskInstance]] = []
         self._order = count()
@@ -56,51 +61,93 @@ class Loop:
     def interrupt(self) -> None:
         """Safe in a signal handler."""
         self.was_interrupted = True
-        self._events.put(partial(self._stop, _INTERRUPTION))
+        self._doorbell.put(None)
 
     def run(self) -> None:
         self._slots.shared.listeners.append(self._wake)
         try:
             self._schedule.begin()
-            self._advance()
-            while self._running or self._waiting or self._depends_on_other_runs():
-                self._wait()
-                self._advance()
+            while (due := self._look()) is not None:
+                with contextlib.suppress(queue.Empty):
+                    self._doorbell.get(timeout=min(max(due - time.monotonic(), 0), LONGEST_WAIT))
+                while not self._doorbell.empty():
+                    self._doorbell.get()
         finally:
-            for task_try in self._running.values():
-                task_try.stop("the run was stopped")
+            with self._lock:
+                self._is_over = True
+                for task_try in self._running.values():
+                    task_try.stop("the run was stopped")
             self._threads.shutdown()
             self._slots.release_all()
             self._slots.shared.listeners.remove(self._wake)
+
+    def _look(self) -> float | None:
+        """The turn of the thread that called `run`. Gives the time of its next, or None once the run has ended."""
+        with self._lock:
+            self._decide(keeps_one=False)
+            if self._error:
+                raise self._error
+            if not (self._running or self._waiting or self._depends_on_other_runs()):
+                return None
+            return min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
+
+    def _work(self, task_try: TaskTry | None) -> None:
+        """Run a try, and then one that its end lets start, so that a chain stays on one thread."""
+        while task_try:
+            try:
+                self._ended.append((task_try.instance, task_try.run(), time.time()))
+            except BaseException as error:
+                self._error = self._error or error
+            with self._lock:
+                task_try = self._decide(keeps_one=True)
+                if self._error or self._waiting or not self._running:
+                    self._doorbell.put(None)
 
     def _depends_on_other_runs(self) -> bool:
         """True if an instance waits for a slot or for the past."""
         return not self.stop_reason and (self._past.is_waiting or self._slots.is_waiting)
 
     def _wake(self) -> None:
-        if threading.current_thread() is not self._thread and self._depends_on_other_runs():
-            self._events.put(lambda: None)
+        if threading.get_ident() != self._decider and self._depends_on_other_runs():
+            self._doorbell.put(None)
 
-    def _wait(self) -> None:
-        due = min(self._waiting[0][0] if self._waiting else float("inf"), self._deadline)
-        events = []
-        with contextlib.suppress(queue.Empty):
-            events.append(self._events.get(timeout=min(max(due - time.monotonic(), 0), LONGEST_WAIT)))
+    def _decide(self, *, keeps_one: bool) -> TaskTry | None:
+        """Call with the lock. It starts the tries that can start, apart from one that it may give to the caller."""
+        # After an error, what is stored may be behind what is known, so nothing more may be built on it.
+        if self._error or self._is_over:
+            return None
+        self._decider = threading.get_ident()
+        try:
+            self._catch_up()
+            task_tries = self._advance()
+            for task_try in task_tries[keeps_one:]:
+                self._threads.submit(self._work, task_try)
+            return task_tries[0] if keeps_one and task_tries else None
+        except BaseException as error:
+            self._error = error
+            return None
+        finally:
+            self._decider = None
+
+    def _catch_up(self) -> None:
+        """With the clock, an interruption, and the tries that have ended."""
         # These come first, so that even a retry with no delay is saved and shown before it starts.
         while self._waiting and self._waiting[0][0] <= time.monotonic():
             instance = heapq.heappop(self._waiting)[2]
             instance.state = State.QUEUED
             self._slots.add(instance)
-        while not self._events.empty():
-            events.append(self._events.get())
-        for event in events:
-            event()
+        if self.was_interrupted and not self._has_heeded_interrupt:
+            self._has_heeded_interrupt = True
+            self._stop(_INTERRUPTION)
+        while self._ended:
+            self._conclude(*self._ended.popleft())
         if time.monotonic() >= self._deadline:
             self._deadline = float("inf")
             self._stop(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
             self._schedule.skip_unstarted(spare_teardowns=False)
 
-    def _advance(self) -> None:
+    def _advance(self) -> list[TaskTry]:
+        """Save and show what has changed. Gives the tries that are to start."""
         schedule = self._schedule
         while ready := self._past.let_through(schedule.take_ready()):
             for instance in ready:
@@ -116,9 +163,9 @@ class Loop:
             self._slots.shared.announce()
         for task_try in task_tries:
             self._running[task_try.instance] = task_try
-            self._threads.submit(self._work, task_try)
         for instance in changed:
             self._context.setting.observer.changed(instance)
+        return task_tries
 
     def _admit(self, instance: TaskInstance) -> None:
         if instance.state is not State.QUEUED:
@@ -155,12 +202,6 @@ class Loop:
         self._tries.append(
             TryRecord(*number, result.state, *times, *shown, instance.task_id in self._context.setting.fakes)
         )
-
-    def _work(self, task_try: TaskTry) -> None:
-        try:
-            self._events.put(partial(self._conclude, task_try.instance, task_try.run(), time.time()))
-        except BaseException as error:
-            self._events.put(partial(_throw, error))
 
     def _conclude(self, instance: TaskInstance, result: TryResult, ended: float) -> None:
         del self._running[instance]
@@ -219,7 +260,3 @@ class Loop:
                 instance.state = State.FAILED if instance.error else None
                 self._schedule.changed[instance] = None
         self._waiting.clear()
-
-
-def _throw(error: BaseException) -> None:
-    raise error

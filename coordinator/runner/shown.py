@@ -43,14 +43,14 @@ def shown_arguments(arguments: Mapping[str, Payload], masker: Masker) -> str:
     """
     records = []
     for name, given in arguments.items():
-        fields = {"task": payload.dump(given.producer)} if given.producer else {}
+        fields = [b'"task":' + payload.dump(given.producer)] if given.producer else []
         if len(given.text) <= (_MOST_BYTES_OF_A_COPY if given.is_whole_result else _MOST_BYTES):
-            fields["value"] = masker.mask_json(name, given.text)
+            fields.append(b'"value":' + masker.mask_json(name, given.text))
         else:
-            fields["size"] = payload.dump(len(given.text))
-            fields |= {"key": payload.dump(RETURN_VALUE)} if given.is_whole_result else {}
-        records.append((name, _json_object(fields)))
-    return _json_object(dict(records)).decode()
+            fields.append(b'"size":%d' % len(given.text))
+            fields += [b'"key":' + payload.dump(RETURN_VALUE)] if given.is_whole_result else []
+        records.append(b"%s:{%s}" % (payload.dump(name), b",".join(fields)))
+    return (b"{%s}" % b",".join(records)).decode()
 
 
 def masked_copies(xcoms: Mapping[str, bytes], masker: Masker) -> dict[str, bytes]:
@@ -62,7 +62,3 @@ def masked_copies(xcoms: Mapping[str, bytes], masker: Masker) -> dict[str, bytes
             if (masked := masker.mask_json(key, text)) is not text:
                 copies[key] = masked
     return copies
-
-
-def _json_object(texts: Mapping[str, bytes]) -> bytes:
-    return b"{" + b",".join(payload.dump(name) + b":" + text for name, text in texts.items()) + b"}"

@@ -99,7 +99,7 @@ class TaskTry:
         if self._task.kind is Kind.STUB:
             return self._run_around(lambda _: self._run_handler())
         if fake := self._setting.fakes.get(self._task.task_id):
-            return self._run_around(partial(fake.outcome_as_text, file_folder=str(self._services.files.folder)))
+            return self._run_around(partial(fake.outcome_as_text, file_folder=self._services.files.folder))
         return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
 
     def _run_handler(self) -> pb.Outcome:

@@ -38,8 +38,8 @@ class ObjectFiles:
         self._stack.close()
 
     @cached_property
-    def folder(self) -> Path | None:
-        return self._scratch / "written" if self._store else None
+    def folder(self) -> str | None:
+        return str(self._scratch / "written") if self._store else None
 
     def keep(self, path: Path) -> str:
         instance = self._instance

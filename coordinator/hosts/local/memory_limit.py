@@ -21,8 +21,7 @@ def memory_limited(process: HostProcess, execution: Execution, limit: int) -> It
                 process.kill()
                 return
 
-    if limit:
-        threading.Thread(target=measure, daemon=True).start()
+    threading.Thread(target=measure, daemon=True).start()
     try:
         yield
     finally:

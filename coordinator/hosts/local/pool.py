@@ -1,5 +1,6 @@
 """A host made of child processes, however many it takes."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -85,7 +86,7 @@ class LocalHost:
         memory_limit = self.spec.manifest.memory_limit if isinstance(self.spec, CommandHostSpec) else 0
         was_answered = False
         try:
-            with memory_limited(process, execution, memory_limit):
+            with memory_limited(process, execution, memory_limit) if memory_limit else contextlib.nullcontext():
                 outcome = process.streams.run(execution)
             was_answered = True
         except StreamBroken as error:

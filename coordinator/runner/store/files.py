@@ -5,7 +5,6 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from functools import cached_property
 from pathlib import Path
 
 FOLDER = "files"
@@ -19,12 +18,8 @@ class LocalFiles:
 
     def __init__(self, home: Path, run_folder: Path) -> None:
         self._home = home
-        self._run_folder = run_folder
+        self.folder = f"{run_folder}/{FOLDER}/{os.urandom(8).hex()}"
         self._kept: set[Path] = set()
-
-    @cached_property
-    def folder(self) -> Path:
-        return self._run_folder.joinpath(FOLDER, os.urandom(8).hex())
 
     def keep(self, path: Path) -> str:
         """The file is on the disk before the success that names it is saved."""
@@ -43,11 +38,11 @@ class LocalFiles:
 
     def remove_leftovers(self) -> None:
         """Once the try is over: whatever it wrote and did not hand on, such as half a table."""
-        if not self.folder.exists():
+        if not os.access(self.folder, os.F_OK):
             return
         if not self._kept:
             shutil.rmtree(self.folder, ignore_errors=True)
-        for path in list(self.folder.rglob("*")):
+        for path in list(Path(self.folder).rglob("*")):
             if path not in self._kept:
                 with contextlib.suppress(OSError):
                     path.unlink()

@@ -15,7 +15,11 @@ from coordinator.runner.store.database import Batch, Database
 from coordinator.runner.store.files import LocalFiles, remove_unused_files
 
 _INSTANCE = "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs, map_name"
-_PUT_INSTANCE = f"INSERT OR REPLACE INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (run, task_id, map_index) DO UPDATE SET
+    (state, try_number, started, ended, error, traceback, skips, inputs, map_name)
+    = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"""
+"""Replacing the row would write its index again as well."""
 _TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked"
 _PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_RESUME = "INSERT OR REPLACE INTO resumes VALUES (?, ?, ?)"
