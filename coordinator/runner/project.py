@@ -127,7 +127,7 @@ class Project:
                 given.fakes(fake),
                 self._waits_for_retries,
             )
-            with RunStore(self._home) as store, self._engine(store, self._configure(), self._isolation) as engine:
+            with self._store() as store, self._engine(store, self._configure(), self._isolation) as engine:
                 return engine.run(request)
 
     def backfill(
@@ -146,7 +146,7 @@ class Project:
         follow_assets: bool = False,
     ) -> BackfillResult:
         """Make the timetable's runs between two dates, both included. The dates that have succeeded are skipped."""
-        with self._reporting(), RunStore(self._home) as store:
+        with self._reporting(), self._store() as store:
             earliest, latest = given.moment("from_date", from_date), given.moment("to_date", to_date)
             if not earliest or not latest or earliest > latest:
                 raise given.usage("a backfill needs a first date, and a last date that is not before it")
@@ -182,7 +182,7 @@ class Project:
         `from_tasks` run again in any case, with all that is downstream. `only_tasks` run again, and nothing else.
         `conf` gives the secrets of the run's conf again. `latest` moves git bundles on from the run's commits.
         """
-        with self._reporting(), RunStore(self._home) as store:
+        with self._reporting(), self._store() as store:
             rerun = Rerun(given.task_ids("from_tasks", from_tasks), given.task_ids("only_tasks", only_tasks))
             if rerun.from_tasks and rerun.only_tasks:
                 raise given.usage("tasks can be run again with what is downstream or alone, but not both at once")
@@ -232,7 +232,7 @@ class Project:
         It gets `arguments`, or else the literals in the Dag. With `from_run` it gets what it had in that run, and
         `arguments` override single ones.
         """
-        with self._reporting(), RunStore(self._home) as store:
+        with self._reporting(), self._store() as store:
             dag_id, task_id = given.text("dag_id", dag_id), given.text("task_id", task_id)
             map_index, whole_conf = given.count("map_index", map_index, -1), given.json_object("conf", conf)
             earlier, instance = None, TaskInstance(task_id, -1 if map_index is None else map_index)
@@ -249,6 +249,9 @@ class Project:
     @property
     def _names_bundles(self) -> bool:
         return bool(self._config_file or self._folders)
+
+    def _store(self) -> RunStore:
+        return RunStore(self._home)
 
     def _configure(self, earlier: Run | None = None) -> Config:
         """For an earlier run, that run's own configuration, unless this project names its bundles."""

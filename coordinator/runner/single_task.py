@@ -154,7 +154,10 @@ class TaskCall:
         """
         if self.task.is_mapped and map_index < 0:
             map_index = 0
-        with tempfile.TemporaryDirectory(prefix="coordinator-") as folder, RunStore(Path(folder)) as store:
+        with (
+            tempfile.TemporaryDirectory(prefix="coordinator-") as folder,
+            RunStore(Path(folder), is_scratch=True) as store,
+        ):
             record = self._with_others(store.create(replace(run, parent=None)), earlier)
             counts = _counts(earlier or record)
             inputs = Inputs(self.checked.dag, record, setting.limits, counts.__getitem__)

@@ -9,6 +9,7 @@ from coordinator.model.run import Run, State, TaskInstance, explain
 from coordinator.readers.config.load import Config, load_config
 from coordinator.runner.observer import Observer
 from coordinator.runner.project import Project
+from coordinator.runner.store.runs import RunStore
 
 _MOST_CHUNKS = 200
 """How much of the end of each log is kept for a report."""
@@ -35,6 +36,9 @@ class TestedProject(Project):
         """A test cannot close the hosts that later tests will use."""
         if self._shared is None:
             super().close()
+
+    def _store(self) -> RunStore:
+        return RunStore(self._home, is_scratch=True)
 
     def _configure(self, earlier: Run | None = None) -> Config:
         """With the environment as the test has left it. If that differs, the hosts start again."""

@@ -20,7 +20,8 @@ Batch = tuple[str, Sequence[Sequence[object]]]
 
 
 class Database:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, *, is_scratch: bool = False) -> None:
+        """A scratch store never waits for the disk, so a power cut may damage it."""
         self.path = home / _FILE
         self._lock = threading.RLock()
         self._is_exclusive = False
@@ -32,7 +33,7 @@ class Database:
             )
             stack.callback(self._connection.close)
             with self.exclusively():
-                prepare(self._connection)
+                prepare(self._connection, "OFF" if is_scratch else "NORMAL")
             self._resources = stack.pop_all()
 
     @staticmethod

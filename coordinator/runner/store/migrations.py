@@ -120,7 +120,7 @@ MIGRATIONS = (
 )
 
 
-def prepare(connection: sqlite3.Connection) -> None:
+def prepare(connection: sqlite3.Connection, synchronous: str) -> None:
     """Set a connection up, and apply the migrations that `user_version` has not counted.
 
     The caller keeps other processes out meanwhile.
@@ -130,12 +130,12 @@ def prepare(connection: sqlite3.Connection) -> None:
         raise sqlite3.DatabaseError(
             f"a later release wrote it in format {version}, and this one reads up to {len(MIGRATIONS)}"
         )
+    # In WAL mode, NORMAL loses nothing when a process is killed. A power cut may undo the last commits.
+    connection.execute(f"PRAGMA synchronous = {synchronous}")
     if not version:
         # Deleting then gives space back by itself, where VACUUM needs room for a copy. It cannot be set later.
         connection.execute("PRAGMA auto_vacuum = FULL")
-    # In WAL mode, NORMAL loses nothing when a process is killed. A power cut may undo the last commits.
-    for pragma in ("journal_mode = WAL", "synchronous = NORMAL"):
-        connection.execute(f"PRAGMA {pragma}")
+    connection.execute("PRAGMA journal_mode = WAL")
     for number, statements in enumerate(MIGRATIONS[version:], version + 1):
         with connection:
             connection.execute("BEGIN IMMEDIATE")

@@ -36,8 +36,9 @@ class RunStore:
     The store is made by the first write, so looking at a folder leaves nothing in it.
     """
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, *, is_scratch: bool = False) -> None:
         self._home = home
+        self._is_scratch = is_scratch
         self._opened: Database | None = None
         self._opening = threading.Lock()
         self._own: dict[int, list[IO[str]]] = {}
@@ -55,7 +56,7 @@ class RunStore:
     @property
     def _database(self) -> Database:
         with self._opening:
-            self._opened = self._opened or Database(self._home)
+            self._opened = self._opened or Database(self._home, is_scratch=self._is_scratch)
             return self._opened
 
     @property
