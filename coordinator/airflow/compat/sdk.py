@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow.sdk import DAG, serde
+from airflow.sdk import DAG, Param, serde
 from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.definitions._internal.expandinput import MappedArgument
@@ -272,12 +272,15 @@ def connected(answer: Callable[[Body], Body | None], children: socket.socket | N
 @functools.cache
 def warm_up() -> None:
     """Load what the task runner would otherwise load in each worker."""
+    from airflow.sdk._shared.secrets_masker import redact
     from airflow.sdk.plugins_manager import integrate_macros_plugins
 
     for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
         importlib.import_module(module)
     integrate_macros_plugins()
     _close_database()
+    # Both compile regular expressions when they are first used.
+    redact({"field": Param(0).resolve()})
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
     # The runner builds this validator anew for each templated field, which is a third of what a quick task costs.
     if make_adapter := vars(task_runner).get("TypeAdapter"):

@@ -241,7 +241,7 @@ def crash(message: str) -> pb.ExecuteResponse:
 
 def as_dict(message: Proto) -> Message:
     """Every field but the optional ones that are unset."""
-    fields = dict(_defaults(type(message)))
+    fields = dict(_defaults(message.DESCRIPTOR))
     for field, value in message.ListFields():
         if field.message_type:
             value = as_dict(value) if isinstance(value, Proto) else dict(value)
@@ -250,7 +250,7 @@ def as_dict(message: Proto) -> Message:
 
 
 @functools.cache
-def _defaults(kind: type[Proto]) -> Message:
+def _defaults(kind: Any) -> Message:
     """Of the fields that cannot be unset. The only one that repeats in a `Start` or a `Reply` is a map."""
-    plain = [field for field in kind.DESCRIPTOR.fields if not field.has_presence]
+    plain = [field for field in kind.fields if not field.has_presence]
     return {field.name: {} if field.message_type else field.default_value for field in plain}
