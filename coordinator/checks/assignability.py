@@ -5,9 +5,11 @@ cannot be decided is `UNKNOWN`, which is reported no more than `FITS` is.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from coordinator.model.schema import ANY, SchemaView, Variant, covers_media_type
 from coordinator.model.wording import near_miss
@@ -26,8 +28,7 @@ class Level(IntEnum):
     NEVER = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Fit:
+class Fit(msgspec.Struct, frozen=True):
     level: Level
     problem: str = ""
     path: str = ""

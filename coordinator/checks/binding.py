@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
+
+import msgspec
 
 from coordinator.model.contract import Handler, HandlerId, Route, Routes
 from coordinator.model.dag import Dag, Kind, Task
@@ -14,19 +15,17 @@ _MOST_CANDIDATES = 100
 """A near miss is looked for among this many names, so that a Dag with no handlers yet is still checked quickly."""
 
 
-@dataclass(frozen=True)
-class Bindings:
+class Bindings(msgspec.Struct, frozen=True):
     """The handlers of one Dag's stubs."""
 
-    handlers: dict[str, Handler] = field(default_factory=dict)
+    handlers: dict[str, Handler] = msgspec.field(default_factory=dict)
     """By task id, for each stub that has exactly one."""
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    handler_errors: list[Diagnostic] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = msgspec.field(default_factory=list)
+    handler_errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """The errors of handlers that its stubs need, which keep the Dag from running."""
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(msgspec.Struct, frozen=True):
     """What a bundle has for one stub: its handler, or the errors of the one that it would have had, or neither."""
 
     handler: Handler | None = None

@@ -1,7 +1,8 @@
 """Runs every family of checks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from coordinator.checks.arguments import check_arguments
 from coordinator.checks.assignability import TypeComparer

@@ -1,7 +1,8 @@
 """Works out the type of what flows into each argument of a task."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from coordinator.model.contract import Handler
 from coordinator.model.dag import (
@@ -23,8 +24,7 @@ from coordinator.model.schema import ANY, SchemaView, Variant
 _UNKNOWN = SchemaView.of(True)
 
 
-@dataclass(frozen=True)
-class Produced:
+class Produced(msgspec.Struct, frozen=True):
     """A value that is known only by its type."""
 
     shape: SchemaView

@@ -1,7 +1,8 @@
 """Checks the keys that are read from a task's XComs against those that it pushes."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from coordinator.checks.dataflow import Dataflow
 from coordinator.checks.names import is_typo_hint
@@ -14,8 +15,7 @@ from coordinator.model.wording import did_you_mean, listed
 _PUSHED_BY_AIRFLOW = (RETURN_VALUE, "skipmixin_key")
 
 
-@dataclass(frozen=True)
-class _Result:
+class _Result(msgspec.Struct, frozen=True):
     """The keys of what a task returns."""
 
     keys: tuple[str, ...]

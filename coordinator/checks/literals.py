@@ -3,9 +3,10 @@
 import functools
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from coordinator.model.contract import Schema
 from coordinator.model.diagnostics import Location
@@ -26,8 +27,7 @@ _CHECKED_FORMATS = {"date": "date", "date-time": "datetime", "time": "time", "du
 Path = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(msgspec.Struct, frozen=True):
     path: Path
     problem: str
     """Completes a sentence that starts with the value's name."""

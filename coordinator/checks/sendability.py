@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from coordinator.model.contract import Handler, Schema
 from coordinator.model.diagnostics import Code, Diagnostic, Location
@@ -78,8 +80,7 @@ def _readers_of(step: str, reader: Variant) -> list[Variant]:
     return [variant for part in parts or [SchemaView.of(True)] for variant in part.branches()]
 
 
-@dataclass(frozen=True)
-class _Unsendable:
+class _Unsendable(msgspec.Struct, frozen=True):
     name: str
     path: str = ""
     is_certain: bool = True

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import msgspec
+
 from handler_sdk._protocol import host_pb2 as pb
 
 
@@ -16,8 +18,7 @@ def failed(message: str, *, retryable: bool = True, traceback: str = "") -> pb.O
     return pb.Outcome(failure=pb.Failure(message=message, retryable=retryable, traceback=traceback))
 
 
-@dataclass(frozen=True)
-class Timeout:
+class Timeout(msgspec.Struct, frozen=True):
     seconds: float
     reason: str
     """What the try then fails with."""

@@ -1,8 +1,9 @@
 """Moves the files in a try's values between its host, which sees local paths, and a store."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from coordinator.model.payload import FileReference, with_files
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import msgspec
+
 
 @dataclass(frozen=True, slots=True)
 class Asset:
@@ -13,8 +15,7 @@ class Asset:
     extra: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
-class EventSource:
+class EventSource(msgspec.Struct, frozen=True):
     """The task instance that updated an asset."""
 
     dag_id: str
@@ -23,10 +24,9 @@ class EventSource:
     map_index: int
 
 
-@dataclass(frozen=True, slots=True)
-class AssetEvent:
+class AssetEvent(msgspec.Struct, frozen=True):
     asset: Asset
-    extra: dict[str, Any] = field(default_factory=dict)
+    extra: dict[str, Any] = msgspec.field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     """The names of the aliases through which it was emitted."""
     partition_key: str | None = None
@@ -37,8 +37,7 @@ class AssetEvent:
     """The store's own key, which grows with each event."""
 
 
-@dataclass(frozen=True, slots=True)
-class AssetCondition:
+class AssetCondition(msgspec.Struct, frozen=True):
     """One asset, by its name, its URI or both; one alias; or any or all of its `parts`."""
 
     kind: Literal["asset", "alias", "any", "all"]

@@ -1,8 +1,9 @@
 """The kinds of diagnostic, and what a project makes of them."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
+
+import msgspec
 
 Severity = Literal["error", "warning"]
 
@@ -125,8 +126,7 @@ class Code(StrEnum):
         return self.value
 
 
-@dataclass(frozen=True, slots=True)
-class CodePolicy:
+class CodePolicy(msgspec.Struct, frozen=True):
     """The warnings that a project does not want to see, and those that it makes errors of."""
 
     ignored: frozenset[Code] = frozenset()

@@ -1,8 +1,10 @@
 """What hosts offer: handlers, and what each takes and returns in JSON Schema, whatever its language."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+import msgspec
 
 from coordinator.model.diagnostics import Diagnostic, Location
 
@@ -27,8 +29,7 @@ def without_defaults(schema: Any, is_dropped: Callable[[Any], bool] = lambda _: 
     return copy
 
 
-@dataclass(frozen=True, slots=True)
-class Parameter:
+class Parameter(msgspec.Struct, frozen=True):
     name: str
     schema: Schema
     required: bool
@@ -36,8 +37,7 @@ class Parameter:
     """JSON text, or None if there is no default or it is not known."""
 
 
-@dataclass(frozen=True, slots=True)
-class Signature:
+class Signature(msgspec.Struct, frozen=True):
     name: str
     parameters: dict[str, Parameter]
     returns: Schema
@@ -51,8 +51,7 @@ class Signature:
         return parameters, without_defaults(self.returns)
 
 
-@dataclass(frozen=True, slots=True)
-class HandlerId:
+class HandlerId(msgspec.Struct, frozen=True):
     """What a handler is registered for: one task of one Dag or, with no Dag id, every stub of that name."""
 
     dag_id: str | None
@@ -73,8 +72,7 @@ class HandlerId:
         return replace(diagnostic, dag_id=self.dag_id or None, task_id=self.name or None)
 
 
-@dataclass(frozen=True, slots=True)
-class Handler:
+class Handler(msgspec.Struct, frozen=True):
     id: HandlerId
     signature: Signature
     location: Location
@@ -92,8 +90,7 @@ class Handler:
         return {name: text for name, text in defaults.items() if name in wanted and wanted[name].required}
 
 
-@dataclass(frozen=True, slots=True)
-class Contract:
+class Contract(msgspec.Struct, frozen=True):
     """What a host offers. It is a plain value, which outlives the process that gave it."""
 
     handlers: tuple[Handler, ...] = ()
@@ -117,8 +114,7 @@ class Contract:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class Route:
+class Route(msgspec.Struct, frozen=True):
     """Where the stubs of a queue get their handlers."""
 
     bundle: str | None = None

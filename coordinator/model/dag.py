@@ -1,7 +1,6 @@
 """The neutral form of a Dag. YAML and Python Dags both become this, and nothing downstream tells them apart."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import Enum
 from typing import Any, Literal
@@ -104,8 +103,7 @@ class Unsendable(_Tagged, frozen=True):
 Value = Constant | Output | Template | GroupItem | Derived | Items | Row | Unsendable
 
 
-@dataclass(frozen=True, slots=True)
-class MappedOver:
+class MappedOver(msgspec.Struct, frozen=True):
     """One list that a task or a group is mapped over. Several give their cross product, the last fastest."""
 
     name: str | None
@@ -113,15 +111,13 @@ class MappedOver:
     source: Value
 
 
-@dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(msgspec.Struct, frozen=True):
     source: Value
     name_location: Location
     value_location: Location
 
 
-@dataclass(frozen=True, slots=True)
-class ClassCall:
+class ClassCall(msgspec.Struct, frozen=True):
     """A YAML `uses:` with its `with:`, whose values may hold an `Output` or a `Template` at any depth."""
 
     classpath: str
@@ -132,8 +128,7 @@ class ClassCall:
     """The arguments written with `$x`, `$t` or `$f`."""
 
 
-@dataclass(frozen=True, slots=True)
-class Retries:
+class Retries(msgspec.Struct, frozen=True):
     count: int = 0
     delay: float = DEFAULT_RETRY_DELAY
     backoff: float = 0.0
@@ -147,13 +142,12 @@ class Kind(Enum):
     EMPTY = "empty"
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(msgspec.Struct, frozen=True):
     task_id: str
     kind: Kind
     location: Location
     upstream: tuple[str, ...] = ()
-    arguments: dict[str, Argument] = field(default_factory=dict)
+    arguments: dict[str, Argument] = msgspec.field(default_factory=dict)
     declared: Signature | None = None
     """The annotations and defaults of a Python stub or plain task."""
     keyed_reads: tuple[tuple[Output, Location], ...] = ()
@@ -172,7 +166,7 @@ class Task:
     pool_slots: int = 1
     priority: int = 1
     max_active: int | None = None
-    params: dict[str, Any] = field(default_factory=dict)
+    params: dict[str, Any] = msgspec.field(default_factory=dict)
     pushes_result: bool = True
 
     is_setup: bool = False
@@ -186,7 +180,7 @@ class Task:
     operator: str | None = None
     """The operator's name, for people to read."""
     call: ClassCall | None = None
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
     """A YAML task's base operator arguments, as Airflow takes them."""
 
     @property
@@ -194,8 +188,7 @@ class Task:
         return bool(self.axes) or self.mapped_group is not None
 
 
-@dataclass(frozen=True, slots=True)
-class TaskGroup:
+class TaskGroup(msgspec.Struct, frozen=True):
     group_id: str
     label: str
     parent: str | None
@@ -203,17 +196,16 @@ class TaskGroup:
     """Its own tasks, without those of the groups inside it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Dag:
+class Dag(msgspec.Struct, frozen=True):
     dag_id: str
     location: Location
     tasks: dict[str, Task]
-    groups: dict[str, tuple[MappedOver, ...]] = field(default_factory=dict)
+    groups: dict[str, tuple[MappedOver, ...]] = msgspec.field(default_factory=dict)
     """The mapped task groups."""
     task_groups: tuple[TaskGroup, ...] = ()
     """Every task group, mapped or not."""
-    params: dict[str, Any] = field(default_factory=dict)
-    param_schemas: dict[str, Schema] = field(default_factory=dict)
+    params: dict[str, Any] = msgspec.field(default_factory=dict)
+    param_schemas: dict[str, Schema] = msgspec.field(default_factory=dict)
     max_active_tasks: int | None = None
     timeout: float | None = None
     fail_fast: bool = False
@@ -222,9 +214,9 @@ class Dag:
     """True if the timetable may give a data interval other than the logical date alone."""
 
     timetable: ClassCall | None = None
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
     """A YAML Dag's arguments, as Airflow takes them."""
-    facts: DagFacts = field(default_factory=DagFacts)
+    facts: DagFacts = msgspec.field(default_factory=DagFacts)
     """Empty unless a host has held it as Airflow objects."""
     run_rules: RunRules | None = None
     """None for a YAML Dag, whose rules are in its options."""

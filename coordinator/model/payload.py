@@ -7,7 +7,6 @@ a file belongs, the text holds a `FileReference`.
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -22,8 +21,7 @@ _ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 
-@dataclass(frozen=True, slots=True)
-class FileReference:
+class FileReference(msgspec.Struct, frozen=True):
     """A file within a payload. A host sees a local path as its `location`, and a store keeps a name of its own."""
 
     location: str
@@ -44,8 +42,7 @@ class FileReference:
         return {"$file": self.location, "media_type": self.media_type, **size}
 
 
-@dataclass(frozen=True, slots=True)
-class Payload:
+class Payload(msgspec.Struct, frozen=True):
     """One argument of a try."""
 
     text: bytes

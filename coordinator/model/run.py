@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
+import msgspec
+
 from coordinator.model.assets import AssetEvent
 
 
@@ -72,8 +74,7 @@ class TryRecord:
     is_faked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Resume:
+class Resume(msgspec.Struct, frozen=True):
     """One time that a run was taken up again."""
 
     started: float
@@ -81,14 +82,13 @@ class Resume:
     """None while it goes on, and if it was killed."""
     previous_end: float | None = None
     """When the run had last ended, unless it was killed."""
-    kept: list[tuple[str, int]] = field(default_factory=list)
+    kept: list[tuple[str, int]] = msgspec.field(default_factory=list)
     """The task id and map index of each instance whose outcome was kept."""
     from_tasks: tuple[str, ...] = ()
     only_tasks: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(msgspec.Struct, frozen=True):
     """The run that led to another: by a task that triggered it or, with no task, by updating assets."""
 
     dag_id: str

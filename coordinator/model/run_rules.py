@@ -1,17 +1,17 @@
 """What a Dag says about dates, assets and its other runs. Only the runner reads it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
+
+import msgspec
 
 from coordinator.model.assets import Asset, AssetCondition
 
 DEFAULT_MAX_ACTIVE_RUNS = 16
 
 
-@dataclass(frozen=True, slots=True)
-class TaskRules:
+class TaskRules(msgspec.Struct, frozen=True):
     start_date: datetime | None = None
     end_date: datetime | None = None
     depends_on_past: bool = False
@@ -27,9 +27,8 @@ class TaskRules:
         return (self.start_date or logical_date) <= logical_date <= (self.end_date or logical_date)
 
 
-@dataclass(frozen=True, slots=True)
-class RunRules:
-    tasks: dict[str, TaskRules] = field(default_factory=dict)
+class RunRules(msgspec.Struct, frozen=True):
+    tasks: dict[str, TaskRules] = msgspec.field(default_factory=dict)
     """By task id. A task that has only the defaults may be left out."""
     max_active_runs: int = DEFAULT_MAX_ACTIVE_RUNS
     catchup: bool = False

@@ -9,9 +9,10 @@ Besides the standard keywords, a schema may have these:
 """
 
 import json
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
+
+import msgspec
 
 from coordinator.model.contract import Schema, Signature
 
@@ -32,8 +33,7 @@ _FORMAT_NAMES = {"date": "date", "date-time": "datetime", "time": "time", "durat
 _DEEPEST_NAME = 6
 
 
-@dataclass(frozen=True, slots=True)
-class SchemaView:
+class SchemaView(msgspec.Struct, frozen=True):
     """Part of a schema, with the whole schema that its `$ref`s point into."""
 
     schema: Any
@@ -85,8 +85,7 @@ class SchemaView:
         return " | ".join(dict.fromkeys(branch.name(depth) for branch in self.declared_branches())) or "Never"
 
 
-@dataclass(frozen=True, slots=True)
-class Variant:
+class Variant(msgspec.Struct, frozen=True):
     """One JSON type, perhaps narrowed to a few `values`."""
 
     type: str

@@ -4,18 +4,18 @@ import errno
 import io
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.limits import Limits
 
 
-@dataclass(frozen=True)
-class Files:
+class Files(msgspec.Struct, frozen=True):
     """The disk, overlaid with files that are held in memory: an editor's unsaved text, or text as it was checked."""
 
-    held: Mapping[Path, bytes] = field(default_factory=dict)
+    held: Mapping[Path, bytes] = msgspec.field(default_factory=dict)
 
     def read(self, path: Path, most: int | None = None) -> bytes:
         """All of it, or the first `most` bytes. The path may lead into a zip file. Raises OSError."""

@@ -1,9 +1,11 @@
 """Decides what a backfill does about each of its dates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from typing import Literal
+
+import msgspec
 
 from coordinator.hosts.airflow_messages import ScheduledRun
 from coordinator.model.diagnostics import Code, DiagnosticError
@@ -14,8 +16,7 @@ from coordinator.runner.store.runs import RunStore
 Action = Literal["run", "resume", "skip"]
 
 
-@dataclass(frozen=True)
-class BackfillRange:
+class BackfillRange(msgspec.Struct, frozen=True):
     earliest: datetime
     latest: datetime
     max_active_runs: int | None = None

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import msgspec
+
 from coordinator.hosts import airflow_messages
 from coordinator.model.assets import AssetEvent
 from coordinator.model.dag import Dag
@@ -121,7 +123,7 @@ class Chains:
             rerun = Rerun(tuple(setting.checked.dag.tasks) if wanted.reset else ())
             # As on Airflow, it keeps its conf. The new one may supply the secrets that were not stored.
             conf = wanted.conf if existing.conf == run.conf else existing.conf
-            again = Member(existing, replace(setting, conf=conf), rerun, ancestors)
+            again = Member(existing, msgspec.structs.replace(setting, conf=conf), rerun, ancestors)
             if existing.state is not State.SUCCESS or wanted.reset:
                 self._store.requeue(existing)
                 self._led_to[ancestors[0]] += 1

@@ -6,6 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from coordinator.hosts import airflow_messages
 from coordinator.model.dag import Constant, Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
@@ -90,7 +92,7 @@ class DagRun:
             has_failed = self._loop.stop_reason is not None or self._schedule.has_failed()
             run.state, run.ended = State.FAILED if has_failed else State.SUCCESS, time.time()
             run.interrupted = has_failed and self._loop.was_interrupted
-            record.save_run(resume and replace(resume, ended=run.ended))
+            record.save_run(resume and msgspec.structs.replace(resume, ended=run.ended))
         except BaseException:
             run.state, run.interrupted, run.ended = State.FAILED, True, None
             raise

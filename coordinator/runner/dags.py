@@ -3,8 +3,9 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Self
+
+from msgspec.structs import replace
 
 from coordinator.checks.literals import violations
 from coordinator.model.assets import Asset

@@ -5,8 +5,10 @@ import json
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from coordinator.checks.literals import violations
 from coordinator.hosts.execution import Execution, failed
@@ -23,14 +25,13 @@ _SKIPS = {SkipTask.__name__, "AirflowSkipException"}
 _FINAL_FAILURES = {FailTask.__name__, "AirflowFailException"}
 
 
-@dataclass(frozen=True)
-class Fake:
+class Fake(msgspec.Struct, frozen=True):
     """A `Host` for one task. `given` is its result, a function of its arguments, or an exception to raise."""
 
     task: Task
     given: Any
     returns: Schema
-    contract: Contract = Contract()  # noqa: RUF009 (it is frozen)
+    contract: Contract = Contract()
 
     def execute(self, execution: Execution) -> pb.Outcome:
         return self.outcome(execution.arguments, execution.start.file_folder)

@@ -4,8 +4,10 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec.structs import replace
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
 from coordinator.model.diagnostics import DiagnosticError

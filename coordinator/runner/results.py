@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
@@ -167,7 +169,7 @@ def run_result(record: RunRecord, instances: Sequence[TaskInstance]) -> RunResul
 
 
 def with_local_paths(text: bytes, home: Path) -> bytes:
-    return payload.with_files(text, lambda file: replace(file, location=str(home / file.location)))
+    return payload.with_files(text, lambda file: msgspec.structs.replace(file, location=str(home / file.location)))
 
 
 def presented(diagnostics: Sequence[Diagnostic], masker: Masker, directory: Path) -> list[Diagnostic]:

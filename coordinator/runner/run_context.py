@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
+import msgspec
+
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.host import Host
 from coordinator.model import payload
@@ -25,32 +27,30 @@ from coordinator.workspace.dag_hosts import DagHosts
 from handler_sdk._protocol import host_pb2 as pb
 
 
-@dataclass(frozen=True)
-class RunRequest:
+class RunRequest(msgspec.Struct, frozen=True):
     """What is asked of one command.
 
     All but the Dag, the conf, the date, the events and the fakes hold for each run that it makes.
     """
 
     dag_id: str
-    conf: dict[str, Any] = field(default_factory=dict)
+    conf: dict[str, Any] = msgspec.field(default_factory=dict)
     logical_date: datetime | None = None
-    environment: dict[str, str] = field(default_factory=dict)
+    environment: dict[str, str] = msgspec.field(default_factory=dict)
     """Its own variables and connections, as Airflow reads them from an environment."""
-    pools: dict[str, int] = field(default_factory=dict)
+    pools: dict[str, int] = msgspec.field(default_factory=dict)
     parallelism: int | None = None
     follows_assets: bool = False
-    asset_events: Mapping[str, list[dict[str, Any]]] = field(default_factory=dict)
+    asset_events: Mapping[str, list[dict[str, Any]]] = msgspec.field(default_factory=dict)
     """The extras of the events that the run is given, by the name or the URI of their asset."""
-    answers: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    answers: Mapping[str, dict[str, Any]] = msgspec.field(default_factory=dict)
     """What a person would answer, by the id of the task that asks."""
-    fakes: Mapping[str, Any] = field(default_factory=dict)
+    fakes: Mapping[str, Any] = msgspec.field(default_factory=dict)
     """What stands in for some of the Dag's tasks, by id."""
     waits_for_retries: bool = True
 
 
-@dataclass(frozen=True)
-class RunSetting:
+class RunSetting(msgspec.Struct, frozen=True):
     """All that a run is given."""
 
     checked: CheckedDag
@@ -71,7 +71,7 @@ class RunSetting:
     """One that can ask the secrets backend, if there is a backend."""
     has_xcom_backend: bool = False
     """True if the Dag's operators use a custom XCom backend, so that its stubs must too."""
-    fakes: Mapping[str, Fake] = field(default_factory=dict)
+    fakes: Mapping[str, Fake] = msgspec.field(default_factory=dict)
 
     def warn(self, diagnostic: Diagnostic) -> None:
         if diagnostic not in self.diagnostics:

@@ -7,10 +7,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from coordinator.checks.arguments import check_arguments, stub_defaults
 from coordinator.checks.assignability import TypeComparer
@@ -39,13 +41,12 @@ from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class TaskCall:
+class TaskCall(msgspec.Struct, frozen=True):
     """A task, with its Dag. If no Dag has a stub for a handler yet, one is made up."""
 
     checked: CheckedDag
     task: Task
-    replaced: dict[str, Any] = field(default_factory=dict)
+    replaced: dict[str, Any] = msgspec.field(default_factory=dict)
     """The arguments or fields that an operator gets in place of the Dag's."""
 
     @classmethod
@@ -56,7 +57,7 @@ class TaskCall:
         if checked and task and task.kind is Kind.OPERATOR:
             if not checked.is_loaded:
                 raise Refusal(checked.errors, dag_id, None, len(checked.errors))
-            return cls(replace(checked, handlers={}, hosts={}), task)
+            return cls(msgspec.structs.replace(checked, handlers={}, hosts={}), task)
         if not checked or task_id not in checked.handlers:
             project = workspace.load()
         try:
@@ -88,7 +89,7 @@ class TaskCall:
     ) -> "TaskCall":
         """The same task, ready to run with these arguments. With `earlier`, they override single ones of that run."""
         if self.task.kind is Kind.OPERATOR:
-            return replace(self, replaced=arguments or {})
+            return msgspec.structs.replace(self, replaced=arguments or {})
         if earlier:
             arguments = self._recall(earlier, instance, limits) | (arguments or {})
         return self._alone(self._literals() if arguments is None else arguments)
@@ -125,14 +126,16 @@ class TaskCall:
         bound = {name: Argument(Constant(value), at, at) for name, value in (defaults | arguments).items()}
         task_id, timeout = self.task.task_id, self.task.execution_timeout
         task = Task(task_id, Kind.STUB, at, (), bound, params=self.task.params, execution_timeout=timeout)
-        dag = replace(self.checked.dag, tasks=self.checked.dag.tasks | {task_id: task}, run_rules=RunRules())
+        dag = msgspec.structs.replace(
+            self.checked.dag, tasks=self.checked.dag.tasks | {task_id: task}, run_rules=RunRules()
+        )
         alone = CheckedDag(dag, self.checked.bundle, {task_id: handler}, {task_id: self.checked.hosts[task_id]})
         return TaskCall(alone, task)
 
     def check(self, has_earlier_run: bool) -> list[Diagnostic]:
         if self.task.kind is Kind.OPERATOR:
             return [] if has_earlier_run else list(self._missing_results())
-        alone = replace(self.checked.dag, tasks={self.task.task_id: self.task})
+        alone = msgspec.structs.replace(self.checked.dag, tasks={self.task.task_id: self.task})
         return list(check_arguments(alone, self.checked.handlers, TypeComparer()))
 
     def _missing_results(self) -> Iterator[Diagnostic]:

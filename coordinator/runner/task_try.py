@@ -30,8 +30,7 @@ _OPERATOR_GRACE = 5.0
 _EVENTS = {State.SUCCESS: "success", State.SKIPPED: "skipped", State.FAILED: "failure", State.UP_FOR_RETRY: "retry"}
 
 
-@dataclass(frozen=True)
-class RetryBudget:
+class RetryBudget(msgspec.Struct, frozen=True):
     retries: int
     """The highest try number after which there may be another try."""
     is_mapped_over: bool = False

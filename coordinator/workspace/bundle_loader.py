@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeGuard
+
+import msgspec
 
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.contracts.saved import Saved, find_saved, mismatch
@@ -24,8 +25,7 @@ Wanted = re.Pattern[bytes] | bool
 """All, none, or those whose text has a match."""
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(msgspec.Struct, frozen=True):
     """Which of a bundle's YAML files, Python files and hosts in other languages to load."""
 
     yaml: Wanted = False

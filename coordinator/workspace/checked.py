@@ -1,8 +1,9 @@
 """A project after its checks: plain values, which hold no process."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
 from coordinator.model.contract import Contract, Handler
@@ -13,18 +14,16 @@ from coordinator.readers.bundles.fetch import Bundle
 from coordinator.readers.config.load import Config
 
 
-@dataclass(frozen=True)
-class FoundDag:
+class FoundDag(msgspec.Struct, frozen=True):
     dag: Dag
     bundle: Bundle
     airflow_host: PythonHostSpec | None
     loaded_by: Path | None = None
-    errors: list[Diagnostic] = field(default_factory=list)
+    errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """Those of its whole file: as in Airflow, one bad document keeps the others from loading."""
 
 
-@dataclass(frozen=True)
-class CheckedDag:
+class CheckedDag(msgspec.Struct, frozen=True):
     dag: Dag
     bundle: Bundle
     handlers: dict[str, Handler]
@@ -35,16 +34,15 @@ class CheckedDag:
     """A host that holds this Dag as Airflow objects, and can run its operators."""
     loaded_by: Path | None = None
     """The file of that host whose import makes the Dag, if it is written in Python."""
-    errors: list[Diagnostic] = field(default_factory=list)
+    errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """Why it may not run."""
     is_loaded: bool = True
     """False if Airflow would not load it either."""
-    saved: Mapping[tuple[str, str], Contract] = field(default_factory=dict)
+    saved: Mapping[tuple[str, str], Contract] = msgspec.field(default_factory=dict)
     """The contracts that stood in for hosts in its check, by the names of their bundle and host."""
 
 
-@dataclass(frozen=True)
-class CheckedProject:
+class CheckedProject(msgspec.Struct, frozen=True):
     """What the bundles held when they were read: all of it, or what one Dag needs."""
 
     config: Config
@@ -58,7 +56,7 @@ class CheckedProject:
     dag_diagnostics: list[Diagnostic]
     imported_files: frozenset[str] = frozenset()
     """The user's own files that the hosts read, in the bundles or outside them."""
-    saved: Mapping[tuple[str, str], Contract] = field(default_factory=dict)
+    saved: Mapping[tuple[str, str], Contract] = msgspec.field(default_factory=dict)
     """The contracts that stood in for hosts, with the same keys as `hosts`."""
     is_provisional: bool = False
     """True if files that an edit did not seem to touch were not imported again. A whole load must follow."""

@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.contracts.saved import mismatch
@@ -18,8 +19,7 @@ _Key = tuple[str, HostSpec]
 """The name of a bundle, and one of its hosts."""
 
 
-@dataclass(frozen=True)
-class DagHosts:
+class DagHosts(msgspec.Struct, frozen=True):
     handlers: dict[str, Host]
     """By the task id of each stub that has a handler."""
     airflow: Host | None

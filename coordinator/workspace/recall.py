@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import msgspec
+
 from coordinator.hosts.local.spec import PythonHostSpec
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Diagnostic
@@ -54,8 +56,7 @@ class Loaded:
         )
 
 
-@dataclass(frozen=True)
-class Memory:
+class Memory(msgspec.Struct, frozen=True):
     """One Python host at the last load."""
 
     spec: PythonHostSpec

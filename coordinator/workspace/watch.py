@@ -5,8 +5,9 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.readers.bundles.mentions import any_word, file_mentions
@@ -25,8 +26,7 @@ _QUIET_MILLISECONDS = 20
 """A save takes several writes, and is taken to be over after this long without one."""
 
 
-@dataclass(frozen=True)
-class Round:
+class Round(msgspec.Struct, frozen=True):
     """The project as it is after an edit."""
 
     project: CheckedProject

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.local.spec import HostOptions, PythonHostSpec
@@ -95,7 +97,9 @@ class YamlLoader:
             return dag
         known = self._completed.get(dag.dag_id)
         if known is None or known[0] is not dag or known[1] != (facts, after_policies):
-            completed = replace(_with_settings_of(after_policies, dag) if after_policies else dag, facts=facts)
+            completed = msgspec.structs.replace(
+                _with_settings_of(after_policies, dag) if after_policies else dag, facts=facts
+            )
             known = self._completed[dag.dag_id] = dag, (facts, after_policies), completed
         return known[2]
 
@@ -110,8 +114,8 @@ def _with_settings_of(built: Dag, dag: Dag) -> Dag:
     tasks = dict(dag.tasks)
     for task_id in tasks.keys() & built.tasks.keys():
         settings = {name: getattr(built.tasks[task_id], name) for name in _SET_BY_POLICIES}
-        tasks[task_id] = replace(tasks[task_id], **settings)
-    return replace(dag, tasks=tasks)
+        tasks[task_id] = msgspec.structs.replace(tasks[task_id], **settings)
+    return msgspec.structs.replace(dag, tasks=tasks)
 
 
 def _unchecked(files: Iterable[DagFile]) -> Iterable[Diagnostic]:

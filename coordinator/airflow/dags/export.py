@@ -4,10 +4,10 @@ import functools
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from airflow.sdk import DAG
+from msgspec.structs import replace
 
 from coordinator.airflow.compat import inspection, sdk
 from coordinator.airflow.compat.stubs import is_stub

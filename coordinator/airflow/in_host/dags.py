@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import msgspec
 from airflow.sdk import DAG
 
 import handler_sdk
@@ -130,7 +131,7 @@ def _export(dag: DAG, location: Location) -> Dag | None:
     facts = gather_facts(dag)
     with _blaming(dag, location):
         sdk.prepare(dag, operators.RunnerLog())
-        return replace(export_dag(dag), facts=facts, run_rules=export_rules(dag))
+        return msgspec.structs.replace(export_dag(dag), facts=facts, run_rules=export_rules(dag))
 
 
 @contextlib.contextmanager

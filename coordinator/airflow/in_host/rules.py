@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import airflow.sdk
 from airflow.sdk import DAG, AssetAlias, AssetAll, AssetAny
+from msgspec.structs import replace
 
 from coordinator.airflow.compat import sdk
 from coordinator.airflow.compat.stubs import is_stub

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 from airflow.configuration import conf
 from airflow.exceptions import AirflowClusterPolicySkipDag, AirflowClusterPolicyViolation
 from airflow.sdk import get_parsing_context
@@ -112,7 +113,9 @@ def _diagnose(dag: Any) -> tuple[list[Diagnostic], list[Diagnostic]]:
     if not deployment.file_store:
         found += _files_with_no_store(dag, bindings.handlers)
     # A project that makes errors of warnings does so for its CI. Here that would stop Dags that can run.
-    found = apply_policy(dict.fromkeys(found), replace(deployment.codes, raised=frozenset()), linecache.getlines)
+    found = apply_policy(
+        dict.fromkeys(found), msgspec.structs.replace(deployment.codes, raised=frozenset()), linecache.getlines
+    )
     warnings = [diagnostic for diagnostic in found if not diagnostic.is_error]
     is_unchecked = any(warning.code is Code.UNRESOLVED_HANDLER for warning in warnings)
     for _, fault in faults:
@@ -188,4 +191,5 @@ def _neutral(dag: Any, deployment: Deployment) -> Dag:
     if read is None or read.tasks.keys() != dag.task_dict.keys():
         return export_dag(dag)
     # A cluster policy may have moved a task to another queue.
-    return replace(read, tasks={i: replace(task, queue=dag.task_dict[i].queue) for i, task in read.tasks.items()})
+    tasks = {i: msgspec.structs.replace(task, queue=dag.task_dict[i].queue) for i, task in read.tasks.items()}
+    return msgspec.structs.replace(read, tasks=tasks)

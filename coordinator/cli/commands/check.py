@@ -1,9 +1,10 @@
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from coordinator.cli import options
 from coordinator.cli.output import Report, reporting
@@ -18,8 +19,7 @@ from coordinator.workspace.fixes import fix_all
 from coordinator.workspace.watch import Round
 
 
-@dataclass(frozen=True)
-class _Selection:
+class _Selection(msgspec.Struct, frozen=True):
     """The files and folders to report on. None at all stands for everything."""
 
     paths: tuple[Path, ...]

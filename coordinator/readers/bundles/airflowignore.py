@@ -2,10 +2,10 @@
 
 import re
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from pathspec import PathSpec
 
 from coordinator.model.diagnostics import Code, Diagnostic, Location
@@ -13,8 +13,7 @@ from coordinator.model.diagnostics import Code, Diagnostic, Location
 IGNORE_FILE = ".airflowignore"
 
 
-@dataclass(frozen=True)
-class _Glob:
+class _Glob(msgspec.Struct, frozen=True):
     spec: "PathSpec[Any]"
     ignores: bool
     folders_only: bool
@@ -28,8 +27,7 @@ class _Glob:
         return self.spec.patterns[0].match_file(name + "/" * is_folder) is not None
 
 
-@dataclass(frozen=True)
-class IgnoreRules:
+class IgnoreRules(msgspec.Struct, frozen=True):
     """The rules in force in one folder: its parent's, then its own."""
 
     root: Path

@@ -4,8 +4,9 @@ import functools
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from coordinator.readers.bundles.imports import ModuleFinder, imported_names, is_library, names_imported_on_loading
 from coordinator.readers.bundles.snapshot import file_stamp
@@ -49,8 +50,7 @@ class Discovery:
         return False
 
 
-@dataclass(frozen=True, slots=True)
-class _Words:
+class _Words(msgspec.Struct, frozen=True):
     looks_like_dag: bool
     mentions_decorator: bool
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.wording import did_you_mean
@@ -11,8 +12,7 @@ from coordinator.readers.bundles.git import check_out
 from coordinator.readers.config.bundle_list import BundleSource, Git, Unsupported
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(msgspec.Struct, frozen=True):
     name: str
     path: Path
     version: str | None = None

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 from pathspec import GitIgnoreSpec
 
 from coordinator.readers.bundles.scan import is_never_entered
 
 
-@dataclass(frozen=True)
-class _IgnoreFile:
+class _IgnoreFile(msgspec.Struct, frozen=True):
     folder: Path
     spec: GitIgnoreSpec
 

@@ -5,9 +5,10 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
@@ -19,8 +20,7 @@ _VARIABLE = re.compile(r"\$(?:(\w+)|\{([^}$]+)\})", re.ASCII)
 _ODD_QUOTE = re.compile("['\u201c\u201d]")
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(msgspec.Struct, frozen=True):
     name: str
     """As messages show it."""
     text: str

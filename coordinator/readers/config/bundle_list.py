@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.wording import did_you_mean, listed
@@ -15,23 +17,20 @@ from coordinator.readers.files import absolute
 _GIT_KEYS = ("tracking_ref", "repo_url", "git_conn_id", "subdir")
 
 
-@dataclass(frozen=True)
-class Git:
+class Git(msgspec.Struct, frozen=True):
     tracking_ref: str
     repo_url: str | None = None
     git_conn_id: str | None = None
     subdir: str | None = None
 
 
-@dataclass(frozen=True)
-class Unsupported:
+class Unsupported(msgspec.Struct, frozen=True):
     """A kind of bundle that only Airflow can fetch."""
 
     classpath: str
 
 
-@dataclass(frozen=True)
-class BundleSource:
+class BundleSource(msgspec.Struct, frozen=True):
     name: str
     origin: Path | Git | Unsupported
     location: Location | None = None
@@ -39,8 +38,7 @@ class BundleSource:
     """True if it was named on the command line, beside bundles that the configuration lists."""
 
 
-@dataclass(frozen=True)
-class GivenFolder:
+class GivenFolder(msgspec.Struct, frozen=True):
     """The value of `--bundle`: `PATH`, or `NAME=PATH` to stand in for a configured bundle."""
 
     path: Path

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.files import DISK, absolute
@@ -13,8 +14,7 @@ _CONTAINER_HOMES = ("/opt/airflow", "/usr/local/airflow")
 _SIGNS_OF_A_HOME = ("dags", "airflow.cfg", "config/airflow.cfg")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(msgspec.Struct, frozen=True):
     root: Path
     """It can be imported from, and holds `.env`."""
     airflow_home: Path | None = None

@@ -1,7 +1,8 @@
 """Reads one YAML document as a Dag."""
 
 import functools
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from coordinator.model.dag import ClassCall, Dag, Task
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from coordinator.model.dag import ClassCall, Dag, Task, scheduling
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.limits import Limits
@@ -38,9 +40,12 @@ class DagFile:
         """`defaults` are base operator arguments, for each task that does not give its own."""
 
         def completed(task: Task) -> Task:
-            return replace(task, **scheduling((defaults | task.options).get))
+            return msgspec.structs.replace(task, **scheduling((defaults | task.options).get))
 
-        dags = [replace(dag, tasks={name: completed(task) for name, task in dag.tasks.items()}) for dag in self.dags]
+        dags = [
+            msgspec.structs.replace(dag, tasks={name: completed(task) for name, task in dag.tasks.items()})
+            for dag in self.dags
+        ]
         return replace(self, dags=dags)
 
     def class_calls(self) -> Iterator[tuple[str, str | None, ClassCall]]:

@@ -4,8 +4,10 @@ import keyword
 import math
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
+from msgspec.structs import replace
 
 from coordinator.model.ambiguous_yaml import ambiguous_scalars
 from coordinator.model.dag import (
@@ -31,8 +33,7 @@ from handler_sdk._protocol import CONTEXT_KEYS
 _STRUCTURE = ("id", "needs", "extends", "run", "uses", "with")
 
 
-@dataclass(frozen=True)
-class _Value:
+class _Value(msgspec.Struct, frozen=True):
     """An argument's value with its markers resolved."""
 
     node: Node

@@ -1,13 +1,12 @@
 """Decides what a resumed run keeps, and what it runs again."""
 
-from dataclasses import dataclass
+import msgspec
 
 from coordinator.model.dag import Dag
 from coordinator.model.run import FINAL, State, TaskInstance
 
 
-@dataclass(frozen=True)
-class Rerun:
+class Rerun(msgspec.Struct, frozen=True):
     """With no tasks named, whatever did not succeed runs again."""
 
     from_tasks: tuple[str, ...] = ()

@@ -1,8 +1,7 @@
 """The asset events of all runs, how far each Dag has consumed them, and what tasks have noted about assets."""
 
-from dataclasses import replace
-
 import msgspec
+from msgspec.structs import replace
 
 from coordinator.model.assets import AssetEvent
 from coordinator.runner.store.database import Database

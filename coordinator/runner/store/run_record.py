@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 
 import msgspec
@@ -27,13 +27,12 @@ _END_KILLED_TRIES = "UPDATE tries SET state = 'failed', error = 'the run was kil
 _ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ?"
 
 
-@dataclass(frozen=True, slots=True)
-class Outputs:
+class Outputs(msgspec.Struct, frozen=True):
     """What an instance leaves for others."""
 
     instance: TaskInstance
     xcoms: Mapping[str, bytes]
-    masked_xcoms: Mapping[str, bytes] = field(default_factory=dict)
+    masked_xcoms: Mapping[str, bytes] = msgspec.field(default_factory=dict)
     """A copy that is fit to be shown, of each that holds a secret."""
     asset_events: Iterable[AssetEvent] = ()
 
