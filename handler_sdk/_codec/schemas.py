@@ -19,6 +19,11 @@ _WIDENED = "x-widened"
 """Marks a schema while it is being made. At the end, it gets a branch that stands for its validator."""
 _ALIASES = "x-aliases"
 """A list of pairs until the end, since pydantic would take a key such as `$ref` for the keyword."""
+_PLAIN_KINDS = {"none", "bool", "int", "float", "str", "nullable", "list", "dict", "typed-dict", "typed-dict-field"}
+_PLAIN_KEYS = {
+    *("type", "schema", "items_schema", "keys_schema", "values_schema", "fields", "required"),
+    *("cls", "ref", "config", "extra_behavior", "is_read_by_pydantic"),
+}
 _BY_AIRFLOW, _BY_MODEL, _BY_MODEL_WITH_ALIASES = "airflow", "model", "aliases"
 
 
@@ -33,12 +38,35 @@ def json_schema(schema: Any, mode: JsonSchemaMode) -> bytes:
         return b""
 
 
+def is_written_as_read(node: Node) -> bool:
+    """True only for the plainest types, which have one schema for both. It need then be made only once."""
+    if node.get("type") not in _PLAIN_KINDS or any(value for key, value in node.items() if key not in _PLAIN_KEYS):
+        return False
+    children = [node[key] for key in ("schema", "items_schema", "keys_schema", "values_schema") if key in node]
+    is_plain_config = node.get("config", {}).keys() <= {"title", "validate_by_alias", "validate_by_name"}
+    return is_plain_config and all(map(is_written_as_read, [*children, *node.get("fields", {}).values()]))
+
+
 def as_airflow_writes(tree: Tree) -> Any:
     """The core schema of a plain task's result, which Airflow serialises in its own way."""
     return _AsAirflowWrites(tree).run(_BY_AIRFLOW)
 
 
+class _Methods(dict[str, Any]):
+    """A generator's method for each kind of node, looked up when it is needed."""
+
+    def __init__(self, generator: GenerateJsonSchema) -> None:
+        self._generator = generator
+
+    def __missing__(self, kind: str) -> Any:
+        return getattr(self._generator, f"{kind.replace('-', '_')}_schema")
+
+
 class _Generator(GenerateJsonSchema):
+    def build_schema_type_to_method(self) -> Any:
+        """Pydantic's own looks them all up, for each schema."""
+        return _Methods(self)
+
     def generate_inner(self, schema: Any) -> dict[str, Any]:
         if self.mode == "serialization" and nodes.is_secret(schema):
             return {"type": "string", "format": "password", "writeOnly": True, "x-secret": True}

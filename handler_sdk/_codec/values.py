@@ -66,7 +66,8 @@ class _TypedCodec(Codec):
 
     @functools.cached_property
     def produces(self) -> bytes:  # type: ignore[override]
-        return schemas.json_schema(self._tree.schema, "serialization")
+        schema = self._tree.schema
+        return self.accepts if schemas.is_written_as_read(schema) else schemas.json_schema(schema, "serialization")
 
     @functools.cached_property
     def produces_in_airflow(self) -> bytes:  # type: ignore[override]

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from coordinator.checks.assignability import Level, TypeComparer
 from coordinator.checks.literals import violations
 from coordinator.model.schema import SchemaView
+from handler_sdk._codec import schemas
 from handler_sdk._codec.values import ValueRefused, codec_for
 from tests.handler_sdk.generated_types import Generator
 
@@ -52,6 +53,14 @@ def test_a_value_arrives_equal_or_is_refused_and_only_a_union_is_ever_refused():
                 assert jsonschema.Draft202012Validator(json.loads(codec.produces)).is_valid(json.loads(texts[0])), seed
 
     assert outcomes[True] > 10 * outcomes[False] > 0
+
+
+def test_a_type_that_is_described_once_is_read_and_written_alike():
+    trees = [codec_for(Generator(seed).type().annotation)._tree for seed in SEEDS]
+    plain = [tree.schema for tree in trees if schemas.is_written_as_read(tree.schema)]
+    assert 5 < len(plain) < len(trees) / 2
+    for schema in plain:
+        assert schemas.json_schema(schema, "validation") == schemas.json_schema(schema, "serialization")
 
 
 def test_an_edge_or_a_literal_that_check_refuses_never_succeeds():
