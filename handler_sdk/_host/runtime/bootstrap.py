@@ -38,7 +38,7 @@ def main() -> None:
         sys.exit(f"handlers need Python 3.11 or later, and {sys.executable} is {sys.version.split()[0]}")
     # Importing makes many objects and little garbage.
     thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     if not sys.flags.safe_path:
         del sys.path[0]
     plan = borrow()
