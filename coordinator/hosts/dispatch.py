@@ -68,20 +68,21 @@ class Dispatch:
         host: Host,
         handler: Handler,
         context: pb.Context,
-        arguments: Mapping[str, Payload],
+        arguments: dict[str, Payload],
         timeout: Timeout | None = None,
     ) -> pb.Outcome:
+        """It empties `arguments`, which may be large, so that nobody holds them while the handler runs."""
         start = self._start(context)
         if handler.id.dag_id is None:
             start.handler_name = handler.id.name
-        texts = {}
-        for name, argument in arguments.items():
+        texts, producers = {}, {name: argument.producer for name, argument in arguments.items()}
+        for name in producers:
             try:
-                texts[name] = self._files.to_host(self._within_limits(argument.text))
+                texts[name] = self._files.to_host(self._within_limits(arguments.pop(name).text))
             except (ValueError, OSError) as error:
-                return self._judged(_refused(f"the argument `{name}`", error, [name]), arguments)
+                return self._judged(_refused(f"the argument `{name}`", error, [name]), producers)
         self._may_ask_airflow = handler.language == "python"
-        return self._judged(self._execute(host, start, timeout, texts), arguments)
+        return self._judged(self._execute(host, start, timeout, texts), producers)
 
     def run_job(
         self, host: Host, context: pb.Context, job: airflow_messages.Job, timeout: Timeout | None = None
@@ -102,10 +103,9 @@ class Dispatch:
         try:
             return host.execute(execution)
         finally:
-            # It refers back to us, so its arguments would otherwise stay until the next collection.
             self._execution = None
 
-    def _judged(self, outcome: pb.Outcome, arguments: Mapping[str, Payload]) -> pb.Outcome:
+    def _judged(self, outcome: pb.Outcome, producers: Mapping[str, str | None]) -> pb.Outcome:
         mask = self._services.masker.mask
         if outcome.HasField("success"):
             try:
@@ -118,7 +118,7 @@ class Dispatch:
             return pb.Outcome(skip=pb.Skip(reason=mask(outcome.skip.reason)))
         failure, lines = outcome.failure, [outcome.failure.message]
         for name in failure.arguments:
-            if name in arguments and (producer := arguments[name].producer):
+            if producer := producers.get(name):
                 lines.append(f"`{name}` comes from the task `{producer}`")
         return failed(mask("\n".join(lines)), retryable=failure.retryable, traceback=mask(failure.traceback))
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -34,8 +34,8 @@ class Execution:
     answer: Callable[[pb.Request], pb.Reply]
     timeout: Timeout | None = None
     """The time that a process takes to start does not count towards it."""
-    arguments: Mapping[str, bytes] = field(default_factory=dict)
-    """For `start`. They are kept apart, since it would hold a second copy for as long as the try runs."""
+    arguments: dict[str, bytes] = field(default_factory=dict)
+    """For `start`. They are kept apart, so that they need not be held for as long as the try runs."""
     cancel_reason: str | None = None
     _on_cancel: Callable[[str], None] | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -62,8 +62,10 @@ class Execution:
                 self._on_cancel = None
 
     def first_request(self) -> pb.ExecuteRequest:
+        """It takes the arguments with it."""
         request = pb.ExecuteRequest(start=self.start)
         request.start.arguments.update(self.arguments)
+        self.arguments.clear()
         return request
 
     def reply_to(self, request: pb.Request) -> pb.ExecuteRequest:

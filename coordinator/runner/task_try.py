@@ -14,7 +14,9 @@ from coordinator.hosts import airflow_messages
 from coordinator.hosts.dispatch import Dispatch, with_defaults
 from coordinator.hosts.execution import Timeout, failed
 from coordinator.model import payload
+from coordinator.model.contract import Handler
 from coordinator.model.dag import RETURN_VALUE, Kind, Output, Task
+from coordinator.model.payload import Payload
 from coordinator.model.run import State, TaskInstance, explain
 from coordinator.runner.arguments import mappable
 from coordinator.runner.requests import LocalServices, TryNotes
@@ -106,14 +108,9 @@ class TaskTry:
         if not (handler := checked.handlers.get(task.task_id)):
             return failed(f"there is no handler to run `{task.task_id}` of Dag `{checked.dag.dag_id}`", retryable=False)
         try:
-            given = self._context.inputs.arguments(task, self.instance.map_index)
+            arguments = self._gather_arguments(handler)
         except CannotExpand as error:
             return failed(str(error), retryable=False)
-        arguments = with_defaults(handler, stub_defaults(task, handler), given)
-        for name, argument in arguments.items():
-            services.masker.add_json(name, argument.text)
-        self._inputs = self._context.inputs.for_history(arguments)
-        self._arguments = shown_arguments(arguments, services.masker)
         if self._is_direct:
             self._call_back("execute", None)
         host = self._setting.fakes.get(task.task_id) or self._setting.hosts.handlers[task.task_id]
@@ -122,6 +119,16 @@ class TaskTry:
             return self._to_handler.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
         finally:
             services.serves_handler = False
+
+    def _gather_arguments(self, handler: Handler) -> dict[str, Payload]:
+        """They are also noted, for the history."""
+        inputs, masker = self._context.inputs, self._services.masker
+        given = inputs.arguments(self._task, self.instance.map_index)
+        arguments = with_defaults(handler, stub_defaults(self._task, handler), given)
+        for name, argument in arguments.items():
+            masker.add_json(name, argument.text)
+        self._inputs, self._arguments = inputs.for_history(arguments), shown_arguments(arguments, masker)
+        return arguments
 
     def _run_around(self, body: Callable[[dict[str, str]], pb.Outcome]) -> pb.Outcome:
         """Airflow's task runner runs the task's hooks and callbacks, and asks for `body` in between."""

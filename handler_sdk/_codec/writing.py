@@ -1,6 +1,7 @@
 """Writes a value as JSON."""
 
 import collections
+import io
 import json
 from typing import Any
 
@@ -14,6 +15,7 @@ from handler_sdk._codec.nodes import Node, Rewriter, Tree
 from handler_sdk._codec.survey import Survey
 
 _SCALARS = ("str", "int", "float", "bool", "date", "time", "datetime", "timedelta", "uuid", "decimal", "enum")
+_ITEMS_IN_A_PIECE = 4096
 _FREE, _IN_UNION = "free", "in-union"
 
 
@@ -24,11 +26,13 @@ class Writer:
         """A strict writer refuses a value that is not of its declared class, since no serializer would apply to it."""
         schema = _ForWriting(tree).run(_FREE) if tree else nodes.ANY
         self._serializer = SchemaSerializer(schema, {"ser_json_inf_nan": "constants"})
+        self._may_cut_lists = schema["type"] in ("list", "any") and "serialization" not in schema
         self._warnings: Any = "error" if is_strict else False
 
     def write(self, value: Any, slot: Slot) -> bytes:
         try:
-            text = self._to_json(value)
+            is_long = self._may_cut_lists and type(value) is list and len(value) > _ITEMS_IN_A_PIECE
+            text = self._in_pieces(value) if is_long else self._to_json(value)
         except (ValueError, TypeError, RecursionError) as error:
             Survey(value, slot, judge=_problem_with)
             raise ValueRefused(f"it is not JSON: {' '.join(str(error).split())}") from None
@@ -36,6 +40,14 @@ class Writer:
         if b"NaN" in text or b"Infinity" in text:
             Survey(json.loads(text), UNTYPED)
         return text
+
+    def _in_pieces(self, items: list[Any]) -> bytes:
+        """Pydantic holds all of a text twice as it returns it."""
+        text = io.BytesIO()
+        for start in range(0, len(items), _ITEMS_IN_A_PIECE):
+            text.write((b"," if start else b"[") + self._to_json(items[start : start + _ITEMS_IN_A_PIECE])[1:-1])
+        text.write(b"]")
+        return text.getvalue()
 
     def _to_json(self, value: Any) -> bytes:
         return self._serializer.to_json(value, by_alias=True, warnings=self._warnings, fallback=_simplified)

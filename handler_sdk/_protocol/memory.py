@@ -1,4 +1,4 @@
-"""Measures a try's processes against the memory limit in `handler-host.yaml`, for a host in any language."""
+"""Memory, for both sides: holds a try in any language to its `memory_limit`, and gives back what is free."""
 
 import contextlib
 from collections.abc import Callable
@@ -6,6 +6,14 @@ from typing import Any
 
 INTERVAL = 0.1
 """Seconds between measurements."""
+
+
+def give_back() -> None:
+    """Call after a large message. gRPC holds one in many small blocks, which glibc would keep once they are free."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def over_limit(pid: int, limit: int) -> str | None:

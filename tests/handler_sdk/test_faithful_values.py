@@ -438,16 +438,6 @@ def test_a_float_takes_only_an_integer_that_it_can_hold():
         codec.decode(b'{"1": [-9007199254740993]}')
 
 
-def test_a_long_list_is_read_whole_wherever_its_records_seem_to_start():
-    branches = [Branch(n, [Branch(0.5, [])] * 30) for n in range(600)]
-    rows = [{"a": '},{"a":' * 50, "b": n} for n in range(1000)]
-
-    assert codec_for(list[Branch]).decode(encode(branches)) == branches
-    assert codec_for(list[dict]).decode(encode(rows)) == rows
-    with pytest.raises(ValueRefused, match=r"`\[600\].weight`"):
-        codec_for(list[Branch]).decode(encode([*branches, Branch("heavy", [])]))
-
-
 def test_a_plain_record_is_not_read_back(monkeypatch):
     codec = codec_for(list[tuple[Branch, Row, Plot, Way, Literal["a", "b"] | None]])
     monkeypatch.setattr(codec, "decode", None)

@@ -2,7 +2,7 @@
 
 import contextlib
 import queue
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import grpc
 
 from coordinator.hosts.countdown import Countdown
 from coordinator.hosts.execution import Execution, StreamBroken
-from handler_sdk._protocol import KEEP_OPEN
+from handler_sdk._protocol import KEEP_OPEN, memory
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import HostStub
 
@@ -18,6 +18,8 @@ _CANCEL_GRACE = 2.5
 """Seconds between asking a handler to stop and ending its process."""
 _LARGE_BYTES = 1 << 20
 """gRPC keeps two copies of a stream's last message until the next, so a larger one than this must not stay the last."""
+_FILLER = pb.ExecuteRequest(reply=pb.Reply())
+"""A reply to no request, which tells our own host only that a large message has gone before."""
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_send_message_length", -1),
@@ -41,9 +43,17 @@ class Stream:
     def __init__(self, stub: HostStub, metadata: list[tuple[str, str]]) -> None:
         outbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
         self.send = outbox.put
-        self.call: Any = stub.Execute(iter(outbox.get, None), metadata=metadata)
+        self.call: Any = stub.Execute(_requests(outbox), metadata=metadata)
         # This also holds the call until it ends. A dropped one is reset, and servers take many resets for an attack.
         self.call.add_done_callback(lambda call: outbox.put(None))
+
+
+def _requests(outbox: queue.SimpleQueue[pb.ExecuteRequest | None]) -> Iterator[pb.ExecuteRequest]:
+    """gRPC asks for each once it has sent the one before."""
+    for request in iter(outbox.get, None):
+        yield request
+        if request is _FILLER:
+            memory.give_back()
 
 
 class Streams:
@@ -78,10 +88,10 @@ class Streams:
             stream.send(pb.ExecuteRequest(cancel=pb.Cancel(reason=reason)))
             timers.append(Countdown(_CANCEL_GRACE, stream.call.cancel))
 
+        is_large = sum(map(len, execution.arguments.values())) > _LARGE_BYTES
         stream.send(execution.first_request())
-        if self.are_reused and sum(map(len, execution.arguments.values())) > _LARGE_BYTES:
-            # A reply to no request, which our host ignores.
-            stream.send(pb.ExecuteRequest(reply=pb.Reply()))
+        if self.are_reused and is_large:
+            stream.send(_FILLER)
         clock = None
         if timeout := execution.timeout:
             clock = Countdown(timeout.seconds, lambda: execution.cancel(timeout.reason))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -24,6 +25,7 @@ _TRY = "task_id, map_index, number, state, started, ended, error, traceback, arg
 _PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_RESUME = "INSERT OR REPLACE INTO resumes VALUES (?, ?, ?)"
 _END_KILLED_TRIES = "UPDATE tries SET state = 'failed', error = 'the run was killed' WHERE run = ? AND ended IS NULL"
+_LARGE_BYTES = 1 << 20
 _ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ?"
 
 
@@ -73,7 +75,7 @@ class RunRecord:
         `cleared` lose their XComs first, and an expanded task loses the row that stood for it before.
         """
         number, instances = self.run.number, list(instances)
-        xcoms: list[tuple[object, ...]] = []
+        xcoms: list[tuple[Any, ...]] = []
         masked: list[tuple[object, ...]] = []
         events: list[tuple[object, ...]] = []
         for output in outputs:
@@ -81,13 +83,16 @@ class RunRecord:
             xcoms += ((*owner, *xcom) for xcom in output.xcoms.items())
             masked += ((*owner, *xcom) for xcom in output.masked_xcoms.items())
             events += ((number, msgspec.json.encode(event).decode()) for event in output.asset_events)
+        # SQLite keeps a copy of the last row that it was given, so a large one is followed by one that stores nothing.
+        if xcoms and len(xcoms[-1][-1]) > _LARGE_BYTES:
+            xcoms.append((None,) * 5)
         expanded = [(number, instance.task_id, -1) for instance in instances if instance.map_index == 0]
         self._database.write(
             self._clearing_batch(cleared),
             (f"DELETE FROM instances WHERE {_ONE_INSTANCE}", expanded),
             (_PUT_INSTANCE, [(number, *_instance_row(instance)) for instance in instances]),
             (_PUT_TRY, [(number, *_try_row(each)) for each in tries]),
-            ("INSERT OR REPLACE INTO xcoms VALUES (?, ?, ?, ?, ?)", xcoms),
+            ("INSERT OR REPLACE INTO xcoms SELECT ?, ?, ?, ?, ? WHERE ?1 NOTNULL", xcoms),
             ("INSERT OR REPLACE INTO masked_xcoms VALUES (?, ?, ?, ?, ?)", masked),
             ("INSERT INTO asset_events (run, document) VALUES (?, ?)", events),
         )

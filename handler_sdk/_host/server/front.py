@@ -15,7 +15,7 @@ from handler_sdk._host.server.loading import LoadFailed
 from handler_sdk._host.server.pool import Pool
 from handler_sdk._host.server.relay import Doorbell, Relay
 from handler_sdk._host.server.settings import Settings
-from handler_sdk._protocol import KEEP_OPEN
+from handler_sdk._protocol import KEEP_OPEN, memory
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.host_pb2_grpc import add_HostServicer_to_server
 
@@ -83,6 +83,9 @@ class _Front:
                     with contextlib.suppress(LoadFailed, OSError):
                         relay.begin_if_ready()
                     began(relay)
+                elif request.HasField("reply") and not request.reply.id:
+                    # Nobody waits for it. One is sent after a large start, to push that out of gRPC's hands.
+                    memory.give_back()
                 elif relay:
                     relay.forward(request)
                 del request  # It may be large, and the next may be long in coming.

@@ -103,7 +103,7 @@ class Relay:
                 self._worker.send({"id": self._last_request, "error": request.cancel.reason})
             elif waiting := self._replies.pop(request.reply.id, None):
                 waiting.set_result(as_dict(request.reply))
-            elif request.reply.id:
+            else:
                 self._worker.send(as_dict(request.reply))
 
     def ask(self, request: Message) -> Message:

@@ -223,3 +223,19 @@ def test_docker_and_kubernetes_tasks_are_dispatched_to_their_providers(project, 
     assert result.diagnostics == []
     assert "Docker" in result.tasks["boxed"]["error"]
     assert "kube-config" in result.tasks["podded"]["error"]
+
+
+def test_a_task_is_refused_the_metadata_database_as_on_airflow(project, pipeline):
+    pipeline("""
+        @task
+        def tidy():
+            from airflow.utils.session import create_session
+
+            with create_session():
+                pass
+
+        with DAG("d"):
+            tidy()
+    """)
+
+    assert "Direct database access via the ORM is not allowed" in project.json("run", "d").tasks["tidy"]["error"]
