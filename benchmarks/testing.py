@@ -36,6 +36,8 @@ def test_it(first):
     run = dag.test(run_conf={"first": first})
     assert run.get_task_instance("add__8").xcom_pull(task_ids="add__8") == first + 9
 """
+_PYTEST = (sys.executable, "-m", "pytest", "--quiet", "--disable-plugin-autoload", "-p", "coordinator.testing")
+"""Without the plug-ins that only this repository's own tests need, which take seconds to import."""
 
 
 def main() -> None:
@@ -47,13 +49,19 @@ def main() -> None:
         (folder / "test_airflow.py").write_text(_WITH_DAG_TEST)
         measure(folder, sys.executable, "-m", "airflow", "db", "migrate")
 
-        def suite(file: str) -> float:
-            return measure(folder, sys.executable, "-m", "pytest", "--quiet", file).seconds
+        def suite(file: str, isolation: str = "fork") -> float:
+            (folder / "dags/handler-host.yaml").write_text(f"isolation: {isolation}")
+            return measure(folder, *_PYTEST, file).seconds
 
-        ours, theirs = in_turns(lambda: suite("test_fixture.py"), lambda: suite("test_airflow.py"))
+        times = in_turns(
+            lambda: suite("test_fixture.py"),
+            lambda: suite("test_fixture.py", "shared"),
+            lambda: suite("test_airflow.py"),
+        )
+    names = ["`dag_project`", "`dag_project`, with `isolation: shared`", "`dag.test()`"]
     print_table(
-        ["20 tests of a Dag of 10 tasks", "Whole command", "Ratio"],
-        [["`dag_project`", f"{ours:.1f} s", "1"], ["`dag.test()`", f"{theirs:.1f} s", f"{theirs / ours:.1f}"]],
+        ["20 tests of a Dag of 10 tasks", "Whole command", "Times faster"],
+        [[name, f"{time:.1f} s", f"{times[-1] / time:.1f}"] for name, time in zip(names, times, strict=True)],
     )
 
 

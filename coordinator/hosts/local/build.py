@@ -126,7 +126,8 @@ def _run(manifest: Manifest, env: Mapping[str, str], is_wanted: Callable[[], boo
             )
         except OSError as error:
             message = f"cannot run `{manifest.build[0]}` to build the host: {error.strerror}"
-            raise DiagnosticError(Code.BUILD_FAILED, message, location, "is its toolchain on PATH?") from None
+            hint = "is its toolchain on PATH?" if isinstance(error, FileNotFoundError) else None
+            raise DiagnosticError(Code.BUILD_FAILED, message, location, hint) from None
         end_with_us(process.pid)
         printed = _finish(process, is_wanted)
     if process.returncode:
