@@ -27,6 +27,7 @@ _NEVER_AWAITABLE = (type(None), bool, int, float, str, list, dict)
 
 def work(program: Program, front: Pipe, after_last_try: Callable[[], None] = lambda: None) -> NoReturn:
     cancelling.spare_children()
+    was_used = False
     with contextlib.suppress(EOFError, OSError):
         while True:
             message = front.recv()
@@ -34,6 +35,7 @@ def work(program: Program, front: Pipe, after_last_try: Callable[[], None] = lam
                 libraries.preload(message)
             # Anything else is a reply that came too late for its try.
             elif "context" in message:
+                was_used = True
                 outcome = {"outcome": _run_try(program, front, message)}
                 if message["is_last"]:
                     # The front kills this process as soon as it has the outcome.
@@ -42,7 +44,10 @@ def work(program: Program, front: Pipe, after_last_try: Callable[[], None] = lam
                     exit_with_group()
                 front.send(outcome)
                 del outcome  # It may be large, and the next try may be long in coming.
-    ending.leave()
+    if was_used:
+        ending.leave()
+    # It is about to be killed, so an exit hook that it inherited, such as coverage.py's, would leave half a file.
+    exit_with_group()
 
 
 def rehearse() -> None:
