@@ -89,6 +89,7 @@ def _from_user_code(traceback: TracebackType) -> TracebackType:
 
 def _adapt(pdb: Any) -> None:
     set_trace, interaction, set_continue = pdb.Pdb.set_trace, pdb.Pdb.interaction, pdb.Pdb.set_continue
+    do_quit = pdb.Pdb.do_quit
 
     @functools.wraps(set_trace)
     def borrow_and_trace(self: Any, frame: FrameType | None = None, **options: Any) -> None:
@@ -100,6 +101,12 @@ def _adapt(pdb: Any) -> None:
     def note_continue(self: Any) -> None:
         self._is_continuing = True
         set_continue(self)
+
+    @functools.wraps(do_quit)
+    def quit_the_try(self: Any, argument: str) -> Any:
+        # At a breakpoint Python 3.14 would call `sys.exit`, which is an ordinary failure that is retried.
+        self.mode = None
+        return do_quit(self, argument)
 
     @functools.wraps(interaction)
     def interact(self: Any, frame: FrameType | None, traceback: Any) -> None:
@@ -115,6 +122,7 @@ def _adapt(pdb: Any) -> None:
             _give_back()
 
     pdb.Pdb.set_trace, pdb.Pdb.interaction, pdb.Pdb.set_continue = borrow_and_trace, interact, note_continue
+    pdb.Pdb.do_quit = pdb.Pdb.do_q = pdb.Pdb.do_exit = quit_the_try
 
 
 def _borrow() -> None:

@@ -1,6 +1,5 @@
 """Prompts on a real terminal, and an editor's debugger over its real protocol."""
 
-import sys
 import time
 
 from tests.handler_sdk.host.editor import Editor, free_port
@@ -113,7 +112,7 @@ def test_call_and_resume_open_a_prompt_too_and_quitting_fails_the_task_for_good(
     assert "--pdb needs a terminal" in project.text("run", "d", "--pdb").stderr
 
     with Terminal(project, "resume", refused.report["run_id"], "--pdb") as terminal:
-        answer(terminal, "quit" + "\ny" * (sys.version_info >= (3, 14)), "d failed")
+        answer(terminal, "quit", "d failed")
         assert terminal.finish() == 1
     with Terminal(project, "run", "d") as terminal:
         terminal.wait_for("(Pdb)")
