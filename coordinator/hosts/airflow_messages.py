@@ -68,12 +68,15 @@ class RunOperator(_Message, frozen=True):
     may_retry: bool
     reschedules: int
     first_start: datetime
+    limits: Limits
     arguments: dict[str, Any] = {}
     """Those that replace the Dag's, when the task is called on its own."""
     answer: dict[str, Any] | None = None
     """A person's `chosen_options` and `params_input`, should the task ask."""
     is_faked: bool = False
     """If so, the operator too asks `CallHandler` in place of its own work."""
+    known_xcoms: list[tuple[str, str, str]] = []
+    """The task id, key and JSON text of some XComs that it is going to read, which saves asking for each."""
 
 
 class RunCallbacks(_Message, frozen=True):
@@ -167,6 +170,12 @@ class NoteFields(_Message, frozen=True):
     """The operator's templated fields, as they were rendered."""
 
     fields: dict[str, Any]
+
+
+class KeepResult(_Message, frozen=True):
+    """Store this JSON text as the task's result. It is one that cannot be refused, so the task does not wait."""
+
+    text: str
 
 
 class NameInstance(_Message, frozen=True):
@@ -291,6 +300,7 @@ Question = (
     | Reschedule
     | Ignored
     | NoteFields
+    | KeepResult
     | NameInstance
     | CallHandler
     | EmitAssetEvents

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from coordinator.model import payload
 from coordinator.model.dag import (
@@ -73,6 +73,16 @@ class Inputs:
     def arguments(self, task: Task, map_index: int) -> dict[str, Payload]:
         given = {name: self._input(argument.source, task, map_index) for name, argument in task.arguments.items()}
         return given | self._along(task.axes, task, map_index)
+
+    def settled_xcoms(self, task: Task) -> Iterator[tuple[Output, bytes]]:
+        """The small XComs among a task's arguments, as they are stored, whose producers are sure to have ended."""
+        if task.trigger_rule != "all_success":
+            return
+        for source in (argument.source for argument in task.arguments.values()):
+            if isinstance(source, Output) and source.task_id in task.upstream:
+                stored = self._record.xcom(source.task_id, -1, source.key, payload.SMALL_BYTES)
+                if stored and payload.is_simple(stored):
+                    yield source, stored
 
     def for_history(self, arguments: Mapping[str, Payload]) -> str:
         """The arguments as history keeps them. One that holds a secret is left out."""

@@ -169,6 +169,8 @@ class LocalServices:
                 self.notes.again_at = moment
             case airflow_messages.NoteFields(fields):
                 self.notes.rendered = self.masker.mask_json("", payload.dump(fields)).decode()
+            case airflow_messages.KeepResult(text):
+                self.set_xcom(RETURN_VALUE, text.encode())
             case airflow_messages.NameInstance(name):
                 self.notes.map_name = self.masker.mask(name)
             case airflow_messages.EmitAssetEvents(events):

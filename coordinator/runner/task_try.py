@@ -1,7 +1,7 @@
 """One try of one instance, from its arguments to its result. Each runs in a thread of its own."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -159,11 +159,18 @@ class TaskTry:
             may_retry=self.instance.try_number <= self._budget.retries,
             reschedules=self._budget.reschedules,
             first_start=datetime.fromtimestamp(self.instance.started or 0, UTC),
+            limits=self._setting.limits,
             arguments=self._given,
             answer=self._setting.request.answers.get(self._task.task_id),
             is_faked=self._task.task_id in self._setting.fakes,
+            known_xcoms=list(self._known_xcoms()),
         )
         return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
+
+    def _known_xcoms(self) -> Iterator[tuple[str, str, str]]:
+        for source, stored in self._context.inputs.settled_xcoms(self._task):
+            self._services.masker.add_json(source.key, stored)
+            yield source.task_id, source.key, stored.decode()
 
     def _call_back(self, event: str, error: str | None) -> None:
         """As in Airflow, a callback that fails is logged and changes nothing."""

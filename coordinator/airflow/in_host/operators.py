@@ -42,7 +42,7 @@ class RunnerLog:
 
 
 def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator) -> Message:
-    supervisor = Supervisor(channel, task, job.first_start)
+    supervisor = Supervisor(channel, task, job)
     with (
         serving_subprocesses(supervisor.answer) as children,
         sdk.connected(supervisor.answer, children),

@@ -11,6 +11,8 @@ from coordinator.airflow.in_host.assets import AssetAnswers
 from coordinator.airflow.in_host.history import HistoryAnswers
 from coordinator.airflow.in_host.questions import ask, error_reply
 from coordinator.hosts import airflow_messages
+from coordinator.model import payload
+from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import texts_under
 from handler_sdk._extension import Channel
 
@@ -37,12 +39,12 @@ def answer_while_importing(message: Body) -> Body | None:
 
 
 class Supervisor:
-    """One for each try. `task` and `first_start` are None for a handler that uses Airflow's hooks.
+    """One for each try. `task` and `job` are None for a handler that uses Airflow's hooks.
 
     A message is answered by the method that has its name, here or in the answers about history and assets.
     """
 
-    def __init__(self, channel: Channel, task: Any = None, first_start: datetime | None = None) -> None:
+    def __init__(self, channel: Channel, task: Any = None, job: airflow_messages.RunOperator | None = None) -> None:
         self.refusal: Unsupported | None = None
         self.question: Body = {}
         """What the task last asked a person."""
@@ -50,7 +52,8 @@ class Supervisor:
         self._assets = AssetAnswers(channel, task)
         self._channel = channel
         self._task = task
-        self._first_start = first_start
+        self._job = job
+        self._known_xcoms = {(task_id, -1, key): text for task_id, key, text in job.known_xcoms} if job else {}
         self._lists: dict[tuple[str, str], list[Any]] = {}
 
     def answer(self, message: Body) -> Body | None:
@@ -79,10 +82,12 @@ class Supervisor:
 
     def _get_xcom(self, message: Body) -> Body:
         map_index = -1 if message["map_index"] is None else message["map_index"]
-        if self._is_of_this_run(message):
-            value = self._channel.get_xcom(message["task_id"], message["key"], map_index)
-        else:
+        if not self._is_of_this_run(message):
             value = next(iter(self.history.xcoms(message, map_index)), None)
+        elif text := self._known_xcoms.get((message["task_id"], map_index, message["key"])):
+            value = json.loads(text)
+        else:
+            value = self._channel.get_xcom(message["task_id"], message["key"], map_index)
         return {"type": "XComResult", "key": message["key"], "value": value}
 
     def _get_xcom_count(self, message: Body) -> Body:
@@ -102,8 +107,12 @@ class Supervisor:
 
     def _set_xcom(self, message: Body) -> None:
         self._require_own(message)
-        self._channel.set_xcom(message["key"], message["value"])
-        if message["key"] == _BRANCH_KEY and self._task and self._channel.facts["map_index"] >= 0:
+        key, text = message["key"], self._channel.encode_xcom(message["key"], message["value"])
+        if key == RETURN_VALUE and self._cannot_be_refused(text):
+            self._channel.tell(airflow_messages.encode(airflow_messages.KeepResult(text.decode())))
+        else:
+            self._channel.ask(set_xcom={"key": key, "value": text})
+        if key == _BRANCH_KEY and self._task and self._channel.facts["map_index"] >= 0:
             self._ask(airflow_messages.SkipTasks(_skipped_by_mapped(self._task, message["value"])))
 
     def _delete_xcom(self, message: Body) -> None:
@@ -132,7 +141,7 @@ class Supervisor:
         self._ask(airflow_messages.Reschedule(datetime.fromtimestamp(message["reschedule_date"].timestamp(), UTC)))
 
     def _get_task_reschedule_start_date(self, message: Body) -> Body:
-        return {"type": "TaskRescheduleStartDate", "start_date": self._first_start}
+        return {"type": "TaskRescheduleStartDate", "start_date": self._job and self._job.first_start}
 
     def _get_variable(self, message: Body) -> Body:
         if (value := self._channel.get_variable(message["key"])) is None:
@@ -192,6 +201,9 @@ class Supervisor:
         if (wanted := (message["task_id"], message["key"])) not in self._lists:
             self._lists[wanted] = self._ask(airflow_messages.ListXComs(*wanted))
         return self._lists[wanted]
+
+    def _cannot_be_refused(self, text: bytes) -> bool:
+        return self._job is not None and payload.is_simple(text) and not payload.over_limit(text, self._job.limits)
 
     def _is_of_this_run(self, message: Body) -> bool:
         is_own = all(message[name] == self._channel.facts[name] for name in ("dag_id", "run_id"))

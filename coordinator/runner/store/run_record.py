@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -127,9 +128,10 @@ class RunRecord:
         rows = self._database.query("SELECT outline FROM runs WHERE number = ?", self.run.number)
         return rows[0][0] if rows else None
 
-    def xcom(self, task_id: str, map_index: int, key: str) -> bytes | None:
-        statement = f"SELECT value FROM xcoms WHERE {_ONE_INSTANCE} AND key = ?"
-        rows = self._database.query(statement, self.run.number, task_id, map_index, key)
+    def xcom(self, task_id: str, map_index: int, key: str, most_bytes: int = sys.maxsize) -> bytes | None:
+        """None also for one that is longer than `most_bytes`."""
+        statement = f"SELECT value FROM xcoms WHERE {_ONE_INSTANCE} AND key = ? AND length(value) <= ?"
+        rows = self._database.query(statement, self.run.number, task_id, map_index, key, most_bytes)
         return rows[0][0] if rows else None
 
     def xcoms_of(self, task_id: str, map_index: int) -> dict[str, bytes]:

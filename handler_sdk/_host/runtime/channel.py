@@ -47,9 +47,12 @@ class Channel:
 
     def tell(self, extension: bytes) -> None:
         """Send a request of the extension's whose reply is of no use. It is served before any later one."""
-        with self._lock:
-            if self._front and self._is_worker():
-                self._front.send({"request": {"id": 0, "extension": extension}})
+        if self._is_worker():
+            with self._lock:
+                if self._front:
+                    self._front.send({"request": {"id": 0, "extension": extension}})
+                    return
+        self.ask(extension=extension)
 
     def close(self) -> None:
         """A thread that outlives its try must not read what the front sends about the next."""
@@ -107,11 +110,13 @@ class Channel:
         return json.loads(reply.get("value") or "null")
 
     def set_xcom(self, key: str, value: Any) -> None:
+        self.ask(set_xcom={"key": key, "value": self.encode_xcom(key, value)})
+
+    def encode_xcom(self, key: str, value: Any) -> bytes:
         try:
-            text = self.within_limit(encode(value))
+            return self.within_limit(encode(value))
         except ValueRefused as error:
             raise ValueRefused(f"the XCom `{key}` cannot be sent: {error}") from None
-        self.ask(set_xcom={"key": key, "value": text})
 
     def mask_secret(self, secret: str) -> None:
         self.ask(mask_secret=secret)

@@ -239,3 +239,70 @@ def test_a_task_is_refused_the_metadata_database_as_on_airflow(project, pipeline
     """)
 
     assert "Direct database access via the ORM is not allowed" in project.json("run", "d").tasks["tidy"]["error"]
+
+
+def test_a_result_is_stored_before_its_task_goes_on_and_a_wrong_one_is_refused(project, pipeline):
+    pipeline("""
+        def read_own(context):
+            print("stored:", context["ti"].xcom_pull(task_ids=context["ti"].task_id))
+
+        @task(on_success_callback=read_own)
+        def text(length):
+            return "é" * length
+
+        @task
+        def lengths(short, long):
+            return [short.count("é"), long.count("é")]
+
+        @task
+        def deep():
+            return [[[[[[[[[1]]]]]]]]]
+
+        @task
+        def forged():
+            return {"$file": "/no/such/file", "media_type": "text/csv"}
+
+        with DAG("d"):
+            lengths(text(2), text(5000))
+            deep()
+            forged()
+    """)
+    project.env["AIRFLOW__COORDINATOR__MAX_NESTING"] = "8"
+
+    result = project.json("run", "d")
+
+    assert result.values["lengths"] == [2, 5000]
+    assert "stored: éé\n" in project.text("logs", "last", "text").stdout
+    assert "nested deeper than `[coordinator] max_nesting` (8)" in result.tasks["deep"]["error"]
+    assert "outside the folder of its try" in result.tasks["forged"]["error"]
+
+
+def test_a_task_that_starts_before_its_producer_has_ended_reads_the_latest_value(project, pipeline):
+    pipeline("""
+        import time
+
+        def wait_for(ti, task_id, key, value):
+            while ti.xcom_pull(task_ids=task_id, key=key) != value:
+                time.sleep(0.02)
+
+        @task
+        def producer(ti):
+            ti.xcom_push("return_value", "early")
+            wait_for(ti, "reader", "has_read", True)
+            return "late"
+
+        @task
+        def gate(ti):
+            wait_for(ti, "producer", "return_value", "early")
+
+        @task(trigger_rule="one_success", execution_timeout=timedelta(seconds=60))
+        def reader(value, ti):
+            ti.xcom_push("has_read", True)
+            wait_for(ti, "producer", "return_value", "late")
+            return value
+
+        with DAG("d"):
+            gate() >> reader(producer())
+    """)
+
+    assert project.json("run", "d").values["reader"] == "early"
