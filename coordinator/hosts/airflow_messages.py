@@ -173,7 +173,10 @@ class NoteFields(_Message, frozen=True):
 
 
 class KeepResult(_Message, frozen=True):
-    """Store this JSON text as the task's result. It is one that cannot be refused, so the task does not wait."""
+    """Store this JSON text as the task's result. It is one that cannot be refused, so the task does not wait.
+
+    The protocol's own `set_xcom` cannot serve, since any host may wait for its reply.
+    """
 
     text: str
 

@@ -17,7 +17,6 @@ from coordinator.model.limits import Limits
 
 NULL = b"null"
 SMALL_BYTES = 4096
-_FILE_KEY = b'"$file"'
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
@@ -54,9 +53,13 @@ class Payload(msgspec.Struct, frozen=True):
     """True if it is all that its producer returned, so that history need not hold it twice."""
 
 
+def may_hold_files(text: bytes) -> bool:
+    return b'"$file"' in text
+
+
 def is_simple(text: bytes) -> bool:
     """True for a small value with no files, which is the same in a host as in the store."""
-    return len(text) <= SMALL_BYTES and _FILE_KEY not in text
+    return len(text) <= SMALL_BYTES and not may_hold_files(text)
 
 
 def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -> bytes:
@@ -71,7 +74,7 @@ def with_files(text: bytes, convert: Callable[[FileReference], FileReference]) -
             return convert(file).as_json()
         return {key: converted(item) for key, item in value.items()}
 
-    if _FILE_KEY not in text:
+    if not may_hold_files(text):
         return text
     try:
         value = msgspec.json.Decoder(float_hook=msgspec.Raw).decode(text)

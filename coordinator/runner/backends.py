@@ -11,7 +11,6 @@ from coordinator.runner.run_context import RunSetting
 from handler_sdk._protocol import host_pb2 as pb
 
 RunJob = Callable[[Host, airflow_messages.Job], pb.Outcome]
-_FILE_MARK = b'"$file"'
 
 
 class Backends:
@@ -23,12 +22,12 @@ class Backends:
         self._run_job = run_job
 
     def load_xcom(self, stored: bytes) -> bytes:
-        if not self._xcom_host or _FILE_MARK in stored:
+        if not self._xcom_host or payload.may_hold_files(stored):
             return stored
         return self._ask(self._xcom_host, airflow_messages.LoadXCom(json.loads(stored)), "XCom")
 
     def store_xcom(self, key: str, value: bytes) -> bytes:
-        if not self._xcom_host or _FILE_MARK in value:
+        if not self._xcom_host or payload.may_hold_files(value):
             return value
         return self._ask(self._xcom_host, airflow_messages.StoreXCom(key, json.loads(value)), "XCom")
 
