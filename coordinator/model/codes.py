@@ -96,6 +96,7 @@ class Code(StrEnum):
     UNCALLED_DAG = "uncalled-dag", "warning"
     MISSPELT_DEFAULT_ARG = "misspelt-default-arg", "warning"
     UNSERIALIZABLE_DAG = "unserializable-dag", "warning"
+    INCOMPLETE_CHECK = "incomplete-check", "warning"
 
     MISSPELT_DAG_ID = "misspelt-dag-id", "warning"
     UNKNOWN_EXTERNAL_TASK = "unknown-external-task", "warning"

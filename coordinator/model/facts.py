@@ -92,7 +92,7 @@ class Call(Struct, frozen=True):
 
 
 class TemplateFacts(Struct, frozen=True):
-    """What the templates of one task hold. Names, members, filters and tests that Airflow has may be left out."""
+    """What the templates of one task hold. Names, params, filters and tests that exist may be left out."""
 
     reads: Reads = Reads()
     filters: tuple[Mention, ...] = ()

@@ -1,4 +1,4 @@
-"""Every name of Airflow's that is not public. A new release of Airflow should break only this file."""
+"""The names of Airflow's task runner, which are not public. Only a host that runs a task imports this."""
 
 import atexit
 import contextlib
@@ -15,43 +15,18 @@ from typing import Any
 from airflow.sdk import DAG, Param, serde
 from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
 from airflow.sdk.bases.xcom import BaseXCom
-from airflow.sdk.definitions._internal.expandinput import MappedArgument
-from airflow.sdk.definitions._internal.templater import LiteralValue
-from airflow.sdk.definitions._internal.types import NOTSET
-from airflow.sdk.definitions.asset import AssetRef
-from airflow.sdk.definitions.mappedoperator import MappedOperator
-from airflow.sdk.definitions.param import DagParam
-from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 from airflow.sdk.execution_time.context import set_current_context
 from airflow.sdk.execution_time.xcom import XCom
 from pydantic import JsonValue
 
+from coordinator.airflow.compat.comms import Body, Comms
+from coordinator.airflow.compat.definitions import NOTSET, load_plugins
 from handler_sdk._extension import Facts
 
-__all__ = [
-    "NOTSET",
-    "AirflowRuntimeError",
-    "AssetRef",
-    "ConcatXComArg",
-    "DagParam",
-    "LiteralValue",
-    "MapXComArg",
-    "MappedArgument",
-    "MappedOperator",
-    "PlainXComArg",
-    "XCom",
-    "ZipXComArg",
-    "serde",
-    "set_current_context",
-]
+__all__ = ["AirflowRuntimeError", "XCom", "serde", "set_current_context"]
 
-Body = dict[str, Any]
-"""One message between Airflow's task runner and its supervisor. Its "type" names its class."""
-
-DAG_CREATED = "__attrs_post_init__"
-"""The method of `DAG` that is called once for each new one."""
 FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
 """How a deferred task is told that its trigger took too long."""
 _OF_THE_TASK_RUNNER = (
@@ -69,46 +44,11 @@ def require_private_names() -> None:
     """Raises AttributeError now, and not in the middle of a run, for one that is looked up only when it is used."""
     for name in _OF_THE_TASK_RUNNER:
         getattr(task_runner, name)
-    getattr(DAG, DAG_CREATED)
 
 
-def expansion_of(mapped: Any) -> Any:
-    """What a mapped task or group was expanded with: arguments by name, or for `.expand_kwargs()` a list."""
-    return (mapped._get_specified_expand_input() if isinstance(mapped, MappedOperator) else mapped._expand_input).value
-
-
-def group_item(argument: MappedArgument, task: Any) -> tuple[str, str] | None:
-    """The id of the task's mapped group, and the name of the group's parameter that `argument` stands for."""
-    groups = (group for group in task.iter_mapped_task_groups() if group._expand_input is argument._input)
-    return next(((group.group_id, argument._key) for group in groups), None)
-
-
-def prepare(dag: DAG, log: Any) -> None:
-    """What Airflow does to a Dag between importing it and running it."""
-    dag.validate()
-    dag.resolve_template_files()
+def allow_declared_classes(dag: DAG, log: Any) -> None:
+    """Let tasks read the XComs whose classes the Dag's operators declare."""
     task_runner._register_deserialization_allowed_classes(dag, log)
-
-
-def apply_policies(dag: DAG) -> bool:
-    """Run the cluster policies, which raise to refuse the Dag. False if one of them says to leave it out."""
-    from airflow import settings
-    from airflow.exceptions import AirflowClusterPolicySkipDag
-
-    try:
-        settings.dag_policy(dag)
-        for task in dag.tasks:
-            settings.task_policy(task)
-    except AirflowClusterPolicySkipDag:
-        return False
-    return True
-
-
-def has_hooks(task: Any) -> bool:
-    """True if it has a `pre_execute` or a `post_execute`, which is also what `skip_if` and `run_if` give it."""
-    if isinstance(task, MappedOperator):
-        return any(task.partial_kwargs.get(name) for name in ("pre_execute", "post_execute"))
-    return bool(task._pre_execute_hook or task._post_execute_hook)
 
 
 def new_instance(
@@ -203,57 +143,11 @@ def run_instance(instance: Any, log: Any) -> tuple[str, Any, BaseException | Non
     return state.value, message, error
 
 
-def manual_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime]:
-    import pendulum
-    from airflow.serialization.encoders import coerce_to_core_timetable
-
-    interval = coerce_to_core_timetable(dag.timetable).infer_manual_data_interval(run_after=pendulum.instance(moment))
-    return interval.start, interval.end
-
-
-def scheduled_runs(dag: DAG, earliest: datetime, latest: datetime) -> Iterator[Any]:
-    """The `DagRunInfo` of each run that Airflow's backfill would make."""
-    import pendulum
-    from airflow.serialization.encoders import coerce_to_core_timetable
-    from airflow.timetables.base import TimeRestriction
-
-    timetable = coerce_to_core_timetable(dag.timetable)
-    restriction = TimeRestriction(pendulum.instance(earliest), pendulum.instance(latest), catchup=True)
-    info = None
-    while timetable.periodic and (
-        info := timetable.next_dagrun_info_v2(last_dagrun_info=info, restriction=restriction)
-    ):
-        yield info
-
-
 def secrets_backends() -> list[Any]:
     """Those that the configuration adds, which Airflow asks before it looks in the environment."""
     from airflow.sdk.configuration import initialize_secrets_backends
 
     return list(initialize_secrets_backends(default_backends=[]))
-
-
-class _Comms:
-    """Stands in for Airflow's `CommsDecoder` within a worker, where no socket is needed."""
-
-    def __init__(self, answer: Callable[[Body], Body | None]) -> None:
-        self._answer = answer
-
-    def send(self, msg: Any) -> Any:
-        if (reply := self._answer(msg.model_dump())) is None:
-            return None
-        model = getattr(comms, reply["type"]).model_validate(reply)
-        if reply.get("error") == "GENERIC_ERROR":
-            raise AirflowRuntimeError(model)
-        return model
-
-    async def asend(self, msg: Any) -> Any:
-        return self.send(msg)
-
-
-def connect(answer: Callable[[Body], Body | None]) -> None:
-    """Direct the task runner's messages to `answer` from now on."""
-    task_runner.SUPERVISOR_COMMS = _Comms(answer)  # type: ignore[assignment]
 
 
 @contextlib.contextmanager
@@ -263,7 +157,7 @@ def connected(answer: Callable[[Body], Body | None], children: socket.socket | N
         children.set_inheritable(True)
         os.environ[_CHILDREN_CONNECT_TO] = str(children.fileno())
     try:
-        with replacing(task_runner, "SUPERVISOR_COMMS", _Comms(answer)):
+        with replacing(task_runner, "SUPERVISOR_COMMS", Comms(answer)):
             yield
     finally:
         os.environ.pop(_CHILDREN_CONNECT_TO, None)
@@ -273,11 +167,10 @@ def connected(answer: Callable[[Body], Body | None], children: socket.socket | N
 def warm_up() -> None:
     """Load what the task runner would otherwise load in each worker."""
     from airflow.sdk._shared.secrets_masker import redact
-    from airflow.sdk.plugins_manager import integrate_macros_plugins
 
     for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
         importlib.import_module(module)
-    integrate_macros_plugins()
+    load_plugins()
     _close_database()
     # Both compile regular expressions when they are first used.
     redact({"field": Param(0).resolve()})

@@ -14,7 +14,7 @@ import airflow
 from airflow.sdk import DAG
 
 import handler_sdk
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
 
@@ -47,10 +47,10 @@ _sites: dict[int, tuple[object, CodeType, int]] = {}
 
 @functools.cache
 def record_call_sites() -> None:
-    _after(DAG, sdk.DAG_CREATED, lambda result, dag: _note_dag(dag))
+    _after(DAG, definitions.DAG_CREATED, lambda result, dag: _note_dag(dag))
     _after(DAG, "__enter__", lambda result, dag: _note_entered(dag))
     _after(DAG, "add_task", lambda result, dag, task: _note(task))
-    _after(sdk.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
+    _after(definitions.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
 
 
 def is_library(file: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from airflow.sdk import DAG
 from msgspec.structs import replace
 
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags.call_sites import region_of, site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
@@ -42,7 +42,7 @@ def export_dag(dag: DAG) -> Dag:
         groups,
         tuple(_task_groups(dag)),
         params=_values(dag.params),
-        param_schemas={name: p.schema for name, p in params.items() if p.schema or p.value is sdk.NOTSET},
+        param_schemas={name: p.schema for name, p in params.items() if p.schema or p.value is definitions.NOTSET},
         max_active_tasks=dag.max_active_tasks,
         timeout=dag.dagrun_timeout.total_seconds() if dag.dagrun_timeout else None,
         fail_fast=dag.fail_fast,
@@ -59,7 +59,7 @@ def _task_groups(dag: DAG) -> Iterator[TaskGroup]:
 
 
 def _export_task(task: Any, location: Location) -> Task:
-    is_mapped = isinstance(task, sdk.MappedOperator)
+    is_mapped = isinstance(task, definitions.MappedOperator)
     given = task.partial_kwargs if is_mapped else vars(task)
 
     def option(name: str) -> Any:
@@ -73,7 +73,7 @@ def _export_task(task: Any, location: Location) -> Task:
     group = task.get_closest_mapped_task_group()
     kind = _kind(task)
     templated = [option(name) for name in task.template_fields] if kind is not Kind.STUB else []
-    keyed = keyed_outputs([templated, sdk.expansion_of(task) if is_mapped and templated else None])
+    keyed = keyed_outputs([templated, definitions.expansion_of(task) if is_mapped and templated else None])
     return Task(
         task.task_id,
         kind,
@@ -154,4 +154,4 @@ def _callbacks(owner: Any) -> frozenset[str]:
 def _values(params: Any) -> dict[str, Any]:
     """The defaults, as plain data, since a class of the user's cannot be loaded outside this host."""
     values = inspection.plain_params(params)
-    return dict(json.loads(json.dumps({n: v for n, v in values.items() if v is not sdk.NOTSET}, default=str)))
+    return dict(json.loads(json.dumps({n: v for n, v in values.items() if v is not definitions.NOTSET}, default=str)))

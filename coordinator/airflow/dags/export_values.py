@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk import XComArg
 
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import definitions
 from coordinator.model.dag import (
     RETURN_VALUE,
     Constant,
@@ -23,16 +23,16 @@ from coordinator.model.dag import (
 
 def value_of(value: Any, task: Any) -> Value:
     match value:
-        case sdk.PlainXComArg():
+        case definitions.PlainXComArg():
             return Output(value.operator.task_id, value.key)
-        case sdk.MapXComArg():
+        case definitions.MapXComArg():
             return Derived("map", (value_of(value.arg, task),))
-        case sdk.ZipXComArg():
+        case definitions.ZipXComArg():
             parts = tuple(value_of(part, task) for part in value.args)
-            return Derived("zip" if value.fillvalue is sdk.NOTSET else "zip_longest", parts)
-        case sdk.ConcatXComArg():
+            return Derived("zip" if value.fillvalue is definitions.NOTSET else "zip_longest", parts)
+        case definitions.ConcatXComArg():
             return Derived("concat", tuple(value_of(part, task) for part in value.args))
-        case sdk.MappedArgument() if item := sdk.group_item(value, task):
+        case definitions.MappedArgument() if item := definitions.group_item(value, task):
             return GroupItem(*item)
     try:
         return Constant(json.loads(json.dumps(value, allow_nan=False, default=_as_json)))
@@ -44,7 +44,7 @@ def value_of(value: Any, task: Any) -> Value:
 
 def axes_of(mapped: Any, task: Any) -> tuple[MappedOver, ...]:
     """`mapped` is the task, or a group that holds it."""
-    expansion = sdk.expansion_of(mapped)
+    expansion = definitions.expansion_of(mapped)
     if isinstance(expansion, Mapping):
         return tuple(MappedOver(name, _items(values, task)) for name, values in expansion.items())
     if isinstance(expansion, XComArg):
@@ -58,9 +58,9 @@ def axes_of(mapped: Any, task: Any) -> tuple[MappedOver, ...]:
     return (MappedOver(None, Items(tuple(rows))),)
 
 
-def keyed_outputs(value: Any) -> Iterator[sdk.PlainXComArg]:
+def keyed_outputs(value: Any) -> Iterator[definitions.PlainXComArg]:
     """Each `output["key"]` within a value."""
-    if isinstance(value, sdk.PlainXComArg):
+    if isinstance(value, definitions.PlainXComArg):
         if value.key != RETURN_VALUE:
             yield value
     elif isinstance(value, dict | list | tuple | set):
@@ -69,7 +69,7 @@ def keyed_outputs(value: Any) -> Iterator[sdk.PlainXComArg]:
 
 
 def _items(values: Any, task: Any) -> Value:
-    if isinstance(values, XComArg | sdk.MappedArgument):
+    if isinstance(values, XComArg | definitions.MappedArgument):
         return value_of(values, task)
     return Items(tuple(value_of(item, task) for item in (values.items() if isinstance(values, Mapping) else values)))
 
@@ -79,15 +79,15 @@ class _NotJson(Exception):
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, sdk.LiteralValue):
+    if isinstance(value, definitions.LiteralValue):
         return value.value
     raise _NotJson(value)
 
 
 def _describe(value: Any, *, is_nested: bool) -> str:
-    if isinstance(value, XComArg | sdk.MappedArgument):
+    if isinstance(value, XComArg | definitions.MappedArgument):
         return "a literal with a task's result nested in it"
-    if isinstance(value, sdk.DagParam):
+    if isinstance(value, definitions.DagParam):
         what = "one of the Dag's params"
     else:
         what = f"a `{type(value).__name__}`, which is not JSON"

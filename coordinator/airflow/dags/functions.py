@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.call_sites import is_library
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
 from coordinator.model.facts import Body, Call, Function, Returned
@@ -101,7 +101,7 @@ def _constructor_calls(view: TaskView) -> Iterator[Call]:
 
 def _rows(view: TaskView) -> Iterable[Mapping[str, Any] | None]:
     """What mapping adds to each instance's arguments, or None where a task's result decides the names."""
-    expansion = sdk.expansion_of(view.task) if view.is_mapped else {}
+    expansion = definitions.expansion_of(view.task) if view.is_mapped else {}
     return [expansion] if isinstance(expansion, Mapping) else view.expansions()
 
 

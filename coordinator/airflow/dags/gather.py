@@ -1,14 +1,14 @@
 """Gathers the facts about one Dag. Call it before Airflow replaces the names of template files with their text."""
 
+import contextlib
 import inspect
-import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from airflow.sdk import DAG
 
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
@@ -19,34 +19,40 @@ from coordinator.airflow.dags.serialization import serialization_error
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import TemplateReader, Text
 from coordinator.model.dag import Dag
-from coordinator.model.diagnostics import Location
+from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts, Function, Returned, TaskFacts, TemplateFacts
 from coordinator.model.schema import ANY
+from handler_sdk._extension import summarise
 
-log = logging.getLogger(__name__)
+Report = Callable[[Diagnostic], None]
 
 
-def gather_facts(dag: DAG) -> DagFacts:
+def gather_facts(dag: DAG, report: Report) -> DagFacts:
     """For a Python Dag that was made while `call_sites` was recording."""
     region = _region_of_arguments(dag)
     views = (TaskView(task, call_sites.region_of(task) or region) for task in dag.tasks)
-    return _gather(dag, region, views, {})
+    return _gather(dag, region, views, {}, report)
 
 
-def gather_yaml_facts(dag: DAG, neutral: Dag, included: Iterable[Path]) -> DagFacts:
+def gather_yaml_facts(dag: DAG, neutral: Dag, included: Iterable[Path], report: Report) -> DagFacts:
     """For a Dag that `build_dag` made of `neutral`. `included` are the files that its `$f` markers name."""
     location = neutral.timetable.location if neutral.timetable else neutral.location
     tasks = (task for task in neutral.tasks.values() if task.call)
     views = (TaskView(dag.task_dict[t.task_id], Region.of_yaml(t.location), t.call) for t in tasks)
     files = {path.read_bytes().decode(errors="replace"): str(path) for path in included if path.is_file()}
-    return _gather(dag, Region.of_yaml(location), views, files)
+    return _gather(dag, Region.of_yaml(location), views, files, report)
 
 
-def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mapping[str, str]) -> DagFacts:
-    """The user's own classes and settings run here. If they raise, there is less to check, and the Dag still runs."""
-    try:
+def _gather(
+    dag: DAG, region: Region, views: Iterable[TaskView], included: Mapping[str, str], report: Report
+) -> DagFacts:
+    """The user's own classes and settings run here. If they raise, that is reported, and the Dag still runs."""
+    tasks = {}
+    with _reporting(report, dag, region.location):
         reader = TemplateReader(dag)
-        tasks = {view.task.task_id: _task_facts(view, reader, included) for view in views}
+        for view in views:
+            with _reporting(report, dag, view.region.location, view.task.task_id):
+                tasks[view.task.task_id] = _task_facts(view, reader, included)
         templates = [facts.templates for facts in tasks.values() if facts.templates]
         unused, usable = _default_args(dag)
         return DagFacts(
@@ -59,9 +65,17 @@ def _gather(dag: DAG, region: Region, views: Iterable[TaskView], included: Mappi
             type(dag.timetable).__name__ != "NullTimetable",
             serialization_error(dag, region),
         )
-    except Exception:
-        log.warning("Dag %s was checked only in part", dag.dag_id, exc_info=True)
-        return DagFacts()
+    return DagFacts()
+
+
+@contextlib.contextmanager
+def _reporting(report: Report, dag: DAG, location: Location, task_id: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        what = f"the task `{task_id}`" if task_id else f"the Dag `{dag.dag_id}`"
+        message = f"{what} was checked only in part, since looking at it raised {summarise(error)}"
+        report(Diagnostic(Code.INCOMPLETE_CHECK, message, location, dag_id=dag.dag_id, task_id=task_id))
 
 
 def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, str]) -> TaskFacts:
@@ -84,7 +98,7 @@ def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, s
 
 def _may_have_more_params(view: TaskView) -> bool:
     own = inspection.plain_params(view.task.params)
-    if any(value is sdk.NOTSET and name not in view.task.dag.params for name, value in own.items()):
+    if any(value is definitions.NOTSET and name not in view.task.dag.params for name, value in own.items()):
         return True
     return not view.is_decorated and any(row is None or "params" in row for row in view.expansions())
 
@@ -98,7 +112,8 @@ def _templates(
     if function and view.task.operator_name == "@task.bash" and not function.is_wrapped:
         commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
         texts += (Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands)
-    facts = reader.read(texts, tuple(view.task.template_ext), unrendered_fields(view, texts))
+    params = {*view.task.dag.params, *(view.task.params or ())}
+    facts = reader.read(texts, tuple(view.task.template_ext), params, unrendered_fields(view, texts))
     return None if facts == TemplateFacts() else facts
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow.sdk import DAG, BaseOperator
 
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.facts import Mention
 from coordinator.model.wording import clipped
@@ -77,5 +77,5 @@ def _is_json(value: Any) -> bool:
 
 
 def _unless_not_set(value: Any) -> None:
-    if value is not sdk.NOTSET:
+    if value is not definitions.NOTSET:
         raise TypeError

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from coordinator.airflow.compat import inspection, sdk
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.dag import ClassCall
 
@@ -34,7 +34,7 @@ class TaskView:
 
     @property
     def is_mapped(self) -> bool:
-        return isinstance(self.task, sdk.MappedOperator)
+        return isinstance(self.task, definitions.MappedOperator)
 
     @property
     def is_decorated(self) -> bool:
@@ -62,7 +62,7 @@ class TaskView:
 
     def expansions(self) -> Iterator[Mapping[str, Any] | None]:
         """What `.expand()` adds to the arguments: each item of each list, or each row. None if it cannot be seen."""
-        expansion = sdk.expansion_of(self.task) if self.is_mapped else []
+        expansion = definitions.expansion_of(self.task) if self.is_mapped else []
         if isinstance(expansion, Mapping):
             for name, items in expansion.items():
                 yield from ({name: item} for item in items) if isinstance(items, list | tuple) else [{name: items}]

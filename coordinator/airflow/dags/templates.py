@@ -4,8 +4,8 @@ import contextlib
 import functools
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -15,12 +15,14 @@ from airflow.sdk import DAG
 
 from coordinator.airflow.compat import inspection
 from coordinator.airflow.dags.jinja_trees import Path as NamePath
-from coordinator.airflow.dags.jinja_trees import References, Spelling, Word, read_references
-from coordinator.airflow.dags.regions import Region, place_in
+from coordinator.airflow.dags.jinja_trees import References, Word, read_references
+from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
 from coordinator.model.facts import Mention, Pull, Reads, TemplateFacts, Vocabulary
 
 _MOST_NEIGHBOURS = 200
+_MOST_SEARCHES = 300
+"""Each word of a string in a Dag's file is searched for there. Those after so many get their task's place."""
 _USUAL_SYNTAX = jinja2.Environment(extensions=["jinja2.ext.do"])
 
 
@@ -38,12 +40,21 @@ class Text:
         value = value.removeprefix("\ufeff")
         return cls(value, Region(Location(file), value.count("\n") + 1), is_whole_file=True)
 
+    @functools.cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.value))]
+
+    def line(self, number: int) -> tuple[int, str]:
+        """Where a line starts, and its text."""
+        start, end, *_ = *self.line_starts[number - 1 : number + 1], len(self.value), len(self.value)
+        return start, self.value[start:end].removesuffix("\n")
+
     def place(self, start: int, end: int, tag: tuple[int, int]) -> Location:
         """Where a part of the text was written, which is within the span `tag`."""
+        number = bisect_right(self.line_starts, start)
         if self.is_whole_file:
-            return place_in(self.value, start, end - start, self.region.location)
-        line_start = self.value.rfind("\n", 0, start) + 1
-        line = self.value[line_start:].partition("\n")[0]
+            return Location(self.region.location.file, number, start - self.line_starts[number - 1] + 1, end - start)
+        line_start, line = self.line(number)
         tag_start = max(tag[0], line_start)
         written = self.value[tag_start : tag[1]].partition("\n")[0]
         in_line, earlier = re.escape(written), self.value.count(written, 0, tag_start)
@@ -60,6 +71,7 @@ class Text:
 class _Found:
     """`TemplateFacts`, while they are being gathered."""
 
+    declared_params: Collection[str]
     names: list[Mention] = field(default_factory=list)
     members: list[tuple[str, Mention]] = field(default_factory=list)
     params: list[Mention] = field(default_factory=list)
@@ -71,6 +83,37 @@ class _Found:
     files: set[str] = field(default_factory=set)
 
 
+class _WordFinder:
+    """Finds where the words of one template were written. Jinja gives only their lines."""
+
+    def __init__(self, text: Text, tag: re.Pattern[str]) -> None:
+        self._text = text
+        self._tag = tag
+        self._searches = 0
+        self._matches: dict[tuple[str, int, str], Iterator[tuple[re.Match[str], tuple[int, int]]]] = {}
+
+    def mention(self, word: Word) -> Mention:
+        """A word that its line has had already gets the place of the next one like it."""
+        self._searches += not self._text.is_whole_file
+        key = word.text, word.line, word.spelling.value
+        found = (
+            next(self._matches.setdefault(key, self._find(word)), None) if self._searches <= _MOST_SEARCHES else None
+        )
+        place = self._text.place(*found[0].span(1), found[1]) if found else self._text.region.location
+        return Mention(word.text, place, word.is_conditional)
+
+    @functools.cached_property
+    def _tags(self) -> list[tuple[int, int]]:
+        return [tag.span() for tag in self._tag.finditer(self._text.value)]
+
+    def _find(self, word: Word) -> Iterator[tuple[re.Match[str], tuple[int, int]]]:
+        written = re.compile(rf"{word.spelling.value}({re.escape(word.text)})(?!\w|=[^=])")
+        line_start = self._text.line_starts[min(word.line, len(self._text.line_starts)) - 1]
+        first = bisect_right(self._tags, line_start, key=lambda tag: tag[1])
+        for tag in map(self._tags.__getitem__, range(first, min(first + _MOST_SEARCHES, len(self._tags)))):
+            yield from ((match, tag) for match in written.finditer(self._text.value, max(tag[0], line_start), tag[1]))
+
+
 class TemplateReader:
     """Reads templates with the syntax and the search path of one Dag."""
 
@@ -78,7 +121,8 @@ class TemplateReader:
         self._env = env = dag.get_template_env(force_sandboxed=False)
         self._openers = env.variable_start_string, env.block_start_string, env.comment_start_string
         pairs = (env.variable_start_string, env.variable_end_string), (env.block_start_string, env.block_end_string)
-        self._tag = re.compile("|".join(f"{re.escape(start)}.*?{re.escape(end)}" for start, end in pairs), re.DOTALL)
+        tags = (rf"{re.escape(start)}.*?(?:{re.escape(end)}|\Z)" for start, end in pairs)
+        self._tag = re.compile("|".join(tags), re.DOTALL)
         self._folder = Path(dag.folder)
         self._has_usual_syntax = not dag.jinja_environment_kwargs
 
@@ -94,9 +138,11 @@ class TemplateReader:
             issubclass(self._env.undefined, jinja2.StrictUndefined),
         )
 
-    def read(self, texts: Iterable[Text], extensions: tuple[str, ...], unrendered: Iterable[Mention]) -> TemplateFacts:
-        """A text that ends with one of the `extensions` names a file."""
-        found = _Found()
+    def read(
+        self, texts: Iterable[Text], extensions: tuple[str, ...], params: Collection[str], unrendered: Iterable[Mention]
+    ) -> TemplateFacts:
+        """A text that ends with one of the `extensions` names a file. `params` are those that the task has."""
+        found = _Found(params)
         for text in texts:
             if not text.is_whole_file and text.value.endswith(extensions):
                 self._read_file(text.region.quoted(text.value), set(), found)
@@ -144,13 +190,7 @@ class TemplateReader:
             found.syntax_errors.append(Mention(str(references.message), self._place_of_line(text, references.lineno)))
             return
 
-        seen: Counter[tuple[str, int, Spelling]] = Counter()
-
-        def mention(word: Word) -> Mention:
-            key = word.text, word.line, word.spelling
-            seen[key] += 1
-            return Mention(word.text, self._place_of_word(text, word, seen[key] - 1), word.is_conditional)
-
+        mention = _WordFinder(text, self._tag).mention
         settled = settled | references.settled
         # Finding a word's place is the slow part, and one that Airflow has will not need it.
         names = (word for word in references.names if word.text not in inspection.KNOWN_CONTEXT_KEYS)
@@ -158,8 +198,9 @@ class TemplateReader:
         for owner, word in references.members:
             if (owner,) in settled or (owner, word.text) in settled:
                 continue
-            if owner == "params" and not hasattr(dict, word.text):
-                found.params.append(mention(word))
+            if owner == "params":
+                if word.text not in found.declared_params and not hasattr(dict, word.text):
+                    found.params.append(mention(word))
             elif owner in inspection.OWNERS_OF_MEMBERS and word.text not in inspection.context_members()[owner]:
                 found.members.append((owner, mention(word)))
         found.pulls += (Pull(mention(task_id), mention(key) if key else None) for task_id, key in references.pulls)
@@ -178,20 +219,10 @@ class TemplateReader:
                 return found
         return _parse(self._env, source)
 
-    def _place_of_word(self, text: Text, word: Word, earlier: int) -> Location:
-        """`earlier` is how many times its line has had that word already."""
-        written = re.compile(rf"{word.spelling.value}({re.escape(word.text)})(?!\w|=[^=])")
-        line_start = _start_of_line(text.value, word.line)
-        tags = (tag.span() for tag in self._tag.finditer(text.value))
-        found = ((m, tag) for tag in tags for m in written.finditer(text.value, max(tag[0], line_start), tag[1]))
-        for match, tag in islice(found, earlier, None):
-            return text.place(*match.span(1), tag)
-        return text.region.location
-
     def _place_of_line(self, text: Text, number: int) -> Location:
         """From the line's first tag, if it has one. Jinja gives no column."""
-        start = _start_of_line(text.value, number)
-        line = text.value[start:].partition("\n")[0].rstrip()
+        start, line = text.line(number)
+        line = line.rstrip()
         openings = [line.index(opener) for opener in self._openers if opener in line]
         span = start + min(openings, default=len(line) - len(line.lstrip())), start + len(line)
         return text.place(*span, span) if line or text.is_whole_file else text.region.location
@@ -222,10 +253,6 @@ def _parse(env: jinja2.Environment, source: str) -> References | jinja2.Template
 @functools.lru_cache(maxsize=4096)
 def _parse_with_usual_syntax(source: str) -> References | jinja2.TemplateSyntaxError:
     return _parse(_USUAL_SYNTAX, source)
-
-
-def _start_of_line(text: str, number: int) -> int:
-    return sum(len(line) + 1 for line in text.split("\n", number)[: number - 1])
 
 
 def _neighbours(name: str, folders: list[Path]) -> Iterator[str]:

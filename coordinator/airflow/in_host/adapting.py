@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk import literal
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import definitions, sdk
 from coordinator.airflow.compat.stubs import is_stub, stub_class
 from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
@@ -69,9 +69,9 @@ def exchanging_files(task: Any) -> Iterator[None]:
 
 def unmapped_by(task: Any, arguments: dict[str, Any]) -> Any:
     """A mapped task needs nothing from upstream if it is given every argument that it is mapped over."""
-    if not arguments or not isinstance(task, sdk.MappedOperator):
+    if not arguments or not isinstance(task, definitions.MappedOperator):
         return task
-    mapped = sdk.expansion_of(task)
+    mapped = definitions.expansion_of(task)
     if isinstance(mapped, dict) and not mapped.keys() <= arguments.keys():
         return task
     given = {name: literal(value) for name, value in arguments.items()}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from coordinator.airflow.compat.sdk import Body
-from coordinator.airflow.in_host.questions import ask, error_reply
-from coordinator.airflow.in_host.rules import assets_in
+from coordinator.airflow.compat.comms import Body, error_reply
+from coordinator.airflow.dags.run_rules import assets_in
+from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from coordinator.model.assets import Asset, AssetCondition, AssetEvent
 from handler_sdk._extension import Channel

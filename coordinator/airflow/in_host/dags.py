@@ -1,53 +1,48 @@
-"""Exports the Dags that a Python host has imported, and runs their operators. `extension` is its entry point."""
+"""Describes the Dags that a Python host has imported. It imports nothing that only running a task needs."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
-from itertools import islice
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import msgspec
 from airflow.sdk import DAG
 
-import handler_sdk
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import comms, definitions
+from coordinator.airflow.compat.comms import Body, error_reply
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.export import export_dag
 from coordinator.airflow.dags.gather import gather_facts, gather_yaml_facts
+from coordinator.airflow.dags.run_rules import export_rules
 from coordinator.airflow.dags.uncalled import uncalled_dags
-from coordinator.airflow.in_host import adapting, backends, operators
-from coordinator.airflow.in_host.rules import export_rules
-from coordinator.airflow.in_host.supervisor import Supervisor, answer_while_importing
 from coordinator.hosts import airflow_messages
-from coordinator.model import payload
 from coordinator.model.dag import Dag, Kind
-from coordinator.model.diagnostics import Code, DiagnosticError, Location
-from handler_sdk._extension import Channel, Facts, Message, summarise
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from handler_sdk._extension import summarise
 
 _files = call_sites.bundle_files
-_dags: dict[str, DAG] = {}
+described: dict[str, DAG] = {}
+"""By id."""
+_have_work = False
 
 
 def attach(files: list[str]) -> None:
-    sdk.require_private_names()
     _files.update(files)
     call_sites.record_call_sites()
-    sdk.connect(answer_while_importing)
+    comms.connect(_answer_while_importing)
 
 
 def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
+    global _have_work
     export = airflow_messages.Export()
     for file, dag in list(_python_dags(modules)):
         dag.fileloc = file
         location = call_sites.site_of(dag) or Location(file)
         try:
-            if exported := _export(dag, location):
+            if exported := _export(dag, location, export.diagnostics):
                 export.dags.append(exported)
-                _dags.setdefault(dag.dag_id, dag)
+                described.setdefault(dag.dag_id, dag)
                 export.loaded_by.setdefault(dag.dag_id, file)
         except DiagnosticError as error:
             export.diagnostics.append(replace(error.diagnostic, dag_id=dag.dag_id))
@@ -55,60 +50,20 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
     if request:
         _build_yaml_dags(airflow_messages.decode_request(request), export)
     if request or any(map(_needs_runner, export.dags)):
-        sdk.warm_up()
-        for dag in _dags.values():
-            adapting.tasks_before_stubs(dag)
+        _have_work = True
+        # Now, while the host still watches for code that makes it unsafe to fork.
+        definitions.load_plugins()
     return airflow_messages.encode(export)
+
+
+def have_work() -> bool:
+    """True if a Dag has a task or a callback that Airflow's task runner must run."""
+    return _have_work
 
 
 def dag_files() -> dict[str, str]:
     """The file of each Python Dag that `describe` found, by Dag id."""
-    return {dag_id: dag.fileloc for dag_id, dag in _dags.items() if dag.fileloc in _files}
-
-
-def run(channel: Channel, job: bytes) -> Message:
-    match airflow_messages.decode_job(job):
-        case airflow_messages.RunOperator() as wanted:
-            task = _dags[channel.facts["dag_id"]].task_dict[channel.facts["task_id"]]
-            with _environment(wanted.run.environment):
-                return operators.run_operator(task, channel, wanted)
-        case airflow_messages.RunCallbacks() as wanted:
-            with _environment(wanted.run.environment):
-                return operators.run_callbacks(_dags[channel.facts["dag_id"]], channel, wanted)
-        case other:
-            with sdk.connected(Supervisor(channel).answer):
-                return {"success": {"value": payload.dump(_look_up(other, channel.facts))}}
-
-
-def _look_up(job: airflow_messages.Job, facts: Facts) -> Any:
-    """The result of a job that runs none of the Dag's tasks."""
-    match job:
-        case airflow_messages.LoadXCom():
-            return backends.load_xcom(job)
-        case airflow_messages.StoreXCom():
-            return backends.store_xcom(job, facts)
-        case airflow_messages.ReadSecret():
-            return backends.read_secret(job)
-        case airflow_messages.ListRuns(earliest, latest, most):
-            infos = islice(sdk.scheduled_runs(_dags[facts["dag_id"]], earliest, latest), most)
-            return [
-                {
-                    "logical_date": info.logical_date.isoformat(),
-                    "run_after": info.run_after.isoformat(),
-                    "data_interval": [moment.isoformat() for moment in info.data_interval],
-                }
-                for info in infos
-                if info.data_interval
-            ]
-    interval = sdk.manual_interval(_dags[facts["dag_id"]], datetime.fromisoformat(facts["logical_date"]))
-    return [moment.isoformat() for moment in interval]
-
-
-@contextlib.contextmanager
-def serving(channel: Channel) -> Iterator[None]:
-    context: Any = handler_sdk.get_current_context()
-    with sdk.connected(Supervisor(channel).answer), sdk.set_current_context(context):
-        yield
+    return {dag_id: dag.fileloc for dag_id, dag in described.items() if dag.fileloc in _files}
 
 
 def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
@@ -124,13 +79,14 @@ def _python_dags(modules: dict[str, ModuleType]) -> Iterator[tuple[str, DAG]]:
                 yield file, created.dag
 
 
-def _export(dag: DAG, location: Location) -> Dag | None:
+def _export(dag: DAG, location: Location, diagnostics: list[Diagnostic]) -> Dag | None:
     """None if a cluster policy leaves it out."""
     if not _passes_policies(dag, location):
         return None
-    facts = gather_facts(dag)
+    facts = gather_facts(dag, diagnostics.append)
     with _blaming(dag, location):
-        sdk.prepare(dag, operators.RunnerLog())
+        dag.validate()
+        dag.resolve_template_files()
         return msgspec.structs.replace(export_dag(dag), facts=facts, run_rules=export_rules(dag))
 
 
@@ -145,7 +101,7 @@ def _blaming(dag: DAG, location: Location) -> Iterator[None]:
 
 def _passes_policies(dag: DAG, location: Location) -> bool:
     try:
-        return sdk.apply_policies(dag)
+        return definitions.apply_policies(dag)
     except Exception as error:
         message = f"a cluster policy refuses the Dag `{dag.dag_id}`: {summarise(error)}"
         raise DiagnosticError(Code.INVALID_DAG, message, location) from None
@@ -171,24 +127,24 @@ def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_me
         except DiagnosticError as error:
             report(error)
         else:
-            _dags.setdefault(neutral.dag_id, built)
-            export.facts.setdefault(neutral.dag_id, gather_yaml_facts(built, neutral, included))
-
-
-@contextlib.contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    """Airflow looks in the environment before it asks us. A shared worker must forget these after the try."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)
+            described.setdefault(neutral.dag_id, built)
+            export.facts.setdefault(
+                neutral.dag_id, gather_yaml_facts(built, neutral, included, export.diagnostics.append)
+            )
 
 
 def _needs_runner(dag: Dag) -> bool:
     if dag.run_rules and any(rules.needs_task_runner for rules in dag.run_rules.tasks.values()):
         return True
     return any(task.kind is Kind.OPERATOR or task.callbacks for task in dag.tasks.values())
+
+
+def _answer_while_importing(message: Body) -> Body | None:
+    """For code at the top of a file, which no run has reached. Airflow has looked in the environment already."""
+    if message["type"] == "GetVariable":
+        return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
+    if message["type"] == "GetConnection":
+        return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
+    if message["type"] in ("MaskSecret", "PutVariable"):
+        return None
+    return error_reply("GENERIC_ERROR", f"Airflow's `{message['type']}` is answered only while a task runs")

@@ -1,10 +1,11 @@
 """Airflow's side of a Python host. This module implements `handler_sdk._host.runtime.program.Extension`.
 
-The work is done in `dags`, which needs names that Airflow does not promise to keep. If one is missing, that is said
-once, and the bundle's handlers still work.
+`dags` describes, and `jobs` runs tasks, so a check never imports `jobs`. Both need names that Airflow does not promise
+to keep. If one is missing, that is said once, and the bundle's handlers still work.
 """
 
 import contextlib
+import functools
 import importlib
 from contextlib import AbstractContextManager
 from importlib.metadata import version
@@ -19,13 +20,12 @@ _problem = ""
 
 
 def attach(files: list[str]) -> None:
-    global _dags, _problem
+    global _dags
     try:
         dags = importlib.import_module("coordinator.airflow.in_host.dags")
         dags.attach(files)
     except (ImportError, AttributeError) as error:
-        cause = str(error).partition(" (/")[0]
-        _problem = f"the installed Airflow (task SDK {version('apache-airflow-task-sdk')}) is not supported: {cause}"
+        _note_problem(error)
     else:
         _dags = dags
 
@@ -42,9 +42,33 @@ def dag_files() -> dict[str, str]:
     return dict(_dags.dag_files()) if _dags else {}
 
 
+def warm_up() -> None:
+    # What goes wrong here goes wrong again in the try, which reports it.
+    with contextlib.suppress(Exception):
+        if jobs := _jobs():
+            jobs.prepare()
+
+
 def run(channel: Channel, job: bytes) -> Message:
-    return dict(_dags.run(channel, job)) if _dags else failure(_problem, retryable=False)
+    jobs = _jobs()
+    return dict(jobs.run(channel, job)) if jobs else failure(_problem, retryable=False)
 
 
 def serving(channel: Channel) -> AbstractContextManager[None]:
-    return _dags.serving(channel) if _dags else contextlib.nullcontext()
+    jobs = _jobs()
+    return jobs.serving(channel) if jobs else contextlib.nullcontext()
+
+
+@functools.cache
+def _jobs() -> ModuleType | None:
+    try:
+        return importlib.import_module("coordinator.airflow.in_host.jobs") if _dags else None
+    except (ImportError, AttributeError) as error:
+        _note_problem(error)
+        return None
+
+
+def _note_problem(error: Exception) -> None:
+    global _problem
+    cause = str(error).partition(" (/")[0]
+    _problem = f"the installed Airflow (task SDK {version('apache-airflow-task-sdk')}) is not supported: {cause}"

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from coordinator.airflow.compat.sdk import Body
+from coordinator.airflow.compat.comms import Body, error_reply
 from coordinator.airflow.in_host.assets import triggering_event
-from coordinator.airflow.in_host.questions import ask, error_reply
+from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.airflow_messages import FoundInstance, FoundRun
 from coordinator.model.run import Run

@@ -1,10 +1,9 @@
-"""Puts a question to the coordinator, and words a refusal as Airflow's task runner expects it."""
+"""Puts a question to the coordinator."""
 
 from typing import Any
 
 import msgspec
 
-from coordinator.airflow.compat.sdk import Body
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Channel
 
@@ -13,7 +12,3 @@ def ask(channel: Channel, question: airflow_messages.Question, answer_type: Any 
     """Raises RuntimeError if the coordinator refuses."""
     reply = channel.ask(extension=airflow_messages.encode(question))
     return msgspec.json.decode(reply.get("value") or b"null", type=answer_type)
-
-
-def error_reply(kind: str, message: str) -> Body:
-    return {"type": "ErrorResponse", "error": kind, "detail": {"message": message}}

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from coordinator.airflow.compat.sdk import Body
+from coordinator.airflow.compat.comms import Body, error_reply
 from coordinator.airflow.in_host.assets import AssetAnswers
 from coordinator.airflow.in_host.history import HistoryAnswers
-from coordinator.airflow.in_host.questions import ask, error_reply
+from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
@@ -25,17 +25,6 @@ _NOTHING_TO_DO = {"AwaitInputTask", "DeferTask", "SetExecutionTimeout", "TaskSta
 class Unsupported(Exception):
     def __init__(self, feature: str) -> None:
         super().__init__(f"the local runner does not support {feature}; run this task on Airflow")
-
-
-def answer_while_importing(message: Body) -> Body | None:
-    """For code at the top of a file, which no run has reached. Airflow has looked in the environment already."""
-    if message["type"] == "GetVariable":
-        return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
-    if message["type"] == "GetConnection":
-        return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
-    if message["type"] in ("MaskSecret", "PutVariable"):
-        return None
-    return error_reply("GENERIC_ERROR", f"Airflow's `{message['type']}` is answered only while a task runs")
 
 
 class Supervisor:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from coordinator.airflow.compat.sdk import Body
+from coordinator.airflow.compat.comms import Body
 
 _LENGTH = struct.Struct(">I")
 

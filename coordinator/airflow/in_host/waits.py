@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from coordinator.airflow.compat import sdk
-from coordinator.airflow.compat.sdk import Body
+from coordinator.airflow.compat.comms import Body
 
 _LOCAL_USER = {"id": "local", "name": "local"}
 

@@ -9,7 +9,7 @@ from airflow.sdk import XComArg
 from airflow.sdk.exceptions import AirflowFailException
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import definitions
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.plugin.files import ObjectFiles
 from coordinator.airflow.plugin.requests import plain_json
@@ -98,17 +98,17 @@ def _by_name(stub: Any) -> dict[str, Any]:
 
 def _producer(declared: Any, name: str, map_index: int) -> str | None:
     """The id of the task that an argument came from."""
-    if not isinstance(declared, sdk.MappedOperator):
+    if not isinstance(declared, definitions.MappedOperator):
         source = _by_name(declared).get(name)
     elif name in (partial := declared.partial_kwargs.get("op_kwargs", {})):
         source = partial[name]
     else:
-        source = _source_of_item(sdk.expansion_of(declared), name, map_index)
-    if isinstance(source, sdk.MappedArgument) and (item := sdk.group_item(source, declared)):
+        source = _source_of_item(definitions.expansion_of(declared), name, map_index)
+    if isinstance(source, definitions.MappedArgument) and (item := definitions.group_item(source, declared)):
         group_id, parameter = item
         group = declared.dag.task_group.get_task_group_dict()[group_id]
-        source = _source_of_item(sdk.expansion_of(group), parameter, map_index)
-    return source.operator.task_id if isinstance(source, sdk.PlainXComArg) else None
+        source = _source_of_item(definitions.expansion_of(group), parameter, map_index)
+    return source.operator.task_id if isinstance(source, definitions.PlainXComArg) else None
 
 
 def _source_of_item(expansion: Any, name: str, map_index: int) -> Any:

@@ -35,6 +35,9 @@ class Extension(Protocol):
     def dag_files(self) -> dict[str, str]:
         """The file of each Python Dag that `describe` found, by Dag id."""
 
+    def warm_up(self) -> None:
+        """The first worker is about to be forked. Do once what each would otherwise repeat."""
+
     def run(self, channel: Channel, job: bytes) -> Message:
         """The outcome of a try whose `start` has an `extension` field."""
 
@@ -88,6 +91,8 @@ class Program:
         """Do once the imports that each worker would otherwise repeat."""
         for typed in self._functions.values():
             typed.warm_up()
+        if self.extension:
+            self.extension.warm_up()
 
     def user_files(self) -> list[str]:
         """The files that importing has read, apart from libraries."""

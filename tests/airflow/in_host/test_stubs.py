@@ -224,12 +224,22 @@ def test_an_airflow_that_lacks_a_private_name_gives_one_message_and_spares_the_h
     project.dag("tasks: [{id: only, run: {}}]")
     project.handlers("import airflow.sdk\n\n@handler\ndef only() -> int:\n    return 1")
     project.write(
-        "config/airflow_local_settings.py",
-        "from airflow.sdk.execution_time import task_runner\n\ndel task_runner.finalize",
+        "config/airflow_local_settings.py", "from airflow.sdk.definitions import xcom_arg\n\ndel xcom_arg.ZipXComArg"
     )
 
     [diagnostic] = project.json("check").diagnostics
 
     assert diagnostic["code"] == "unsupported-airflow"
-    assert "finalize" in diagnostic["message"]
+    assert "ZipXComArg" in diagnostic["message"]
     assert project.json("run", "d").values == {"only": 1}
+
+
+def test_a_check_needs_nothing_of_the_task_runner_and_a_run_says_what_it_lacks(project, pipeline):
+    pipeline('with DAG("python"):\n    task(lambda: 1, task_id="one")()')
+    project.write(
+        "config/airflow_local_settings.py",
+        "from airflow.sdk.execution_time import task_runner\n\ndel task_runner.finalize",
+    )
+
+    assert project.json("check").diagnostics == []
+    assert "is not supported" in project.json("run", "python").tasks["one"]["error"]

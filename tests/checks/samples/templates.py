@@ -69,6 +69,13 @@ with DAG("template_names", params={"region": "eu"}):
     show("{{ '}}' }} {{ {'a': {'b': 1}} }} {# {{ in_a_comment }} #}"), show("{{ '}}' ~ ds }}")
     AddsNames(task_id="adds", sql="{{ own }}")
 
+class Unreadable(Query):
+    template_ext = None
+
+with DAG("one_task_breaks_the_check"):
+    Unreadable(task_id="unreadable")  # <- incomplete-check
+    show("{{ still_checked }}")  # <- unknown-template-name still_checked
+
 with DAG("lenient", template_undefined=jinja2.Undefined, jinja_environment_kwargs={"comment_start_string": "<#"}):
     show("{{ optional }} ${#items[@]}")
 

@@ -8,7 +8,7 @@ import airflow.sdk
 from airflow.sdk import DAG, AssetAlias, AssetAll, AssetAny
 from msgspec.structs import replace
 
-from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat import definitions
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.model.assets import Asset, AssetCondition
 from coordinator.model.run_rules import RunRules, TaskRules, task_rules
@@ -39,7 +39,7 @@ def assets_in(values: Iterable[Any]) -> Iterator[Asset]:
 def _task_rules(task: Any, dag: DAG) -> TaskRules:
     rules = task_rules(lambda name: getattr(task, name, None), lambda name: getattr(dag, name))
     needs_task_runner = is_stub(task) and bool(
-        sdk.has_hooks(task) or task.outlets or task.map_index_template or getattr(task, "retry_policy", None)
+        definitions.has_hooks(task) or task.outlets or task.map_index_template or getattr(task, "retry_policy", None)
     )
     return replace(rules, outlets=tuple(assets_in(task.outlets)), needs_task_runner=needs_task_runner)
 
@@ -50,6 +50,6 @@ def _condition(value: Any) -> AssetCondition | None:
         return AssetCondition("all" if isinstance(value, AssetAll) else "any", parts=parts)
     if isinstance(value, AssetAlias):
         return AssetCondition("alias", value.name)
-    if isinstance(value, airflow.sdk.Asset | sdk.AssetRef):
+    if isinstance(value, airflow.sdk.Asset | definitions.AssetRef):
         return AssetCondition("asset", getattr(value, "name", None), getattr(value, "uri", None))
     return None
