@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import json
+import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 from coordinator.model.limits import Limits
 from coordinator.model.payload import over_limit
+from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
 from coordinator.readers.host_manifest import ISOLATIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -22,6 +24,21 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
         return command
 
     return decorate
+
+
+def _set_env_file(context: click.Context, option: click.Parameter, path: str | None) -> None:
+    if path is not None:
+        os.environ[ENV_FILE_VARIABLE] = path
+
+
+env_file = click.option(
+    "--env-file",
+    type=click.Path(dir_okay=False),
+    expose_value=False,
+    callback=_set_env_file,
+    help="A file of environment variables to read in place of .env.",
+)
+"""Short for the setting `[coordinator] env_file`, so no command has to pass it on."""
 
 
 def shared(*more_formats: str) -> Callable[[Command], Command]:
@@ -42,6 +59,7 @@ def shared(*more_formats: str) -> Callable[[Command], Command]:
             help="An airflow.cfg that lists the bundles. With neither option, the first of $AIRFLOW_CONFIG, "
             "./airflow.cfg, ./config/airflow.cfg, $AIRFLOW_HOME/airflow.cfg and ./dags that exists is used.",
         ),
+        env_file,
         output_format(*more_formats),
     )
 
@@ -117,5 +135,6 @@ _UNUSED = "Accepted as by the other commands, and unused: the history is in $COO
 for_history = combined(
     click.option("--bundle", multiple=True, metavar="PATH", expose_value=False, help=_UNUSED),
     click.option("--config", metavar="PATH", expose_value=False, help="Likewise."),
+    click.option("--env-file", metavar="PATH", expose_value=False, help="Likewise."),
     output_format(),
 )

@@ -117,6 +117,8 @@ class RunOptions:
     follows_assets: bool = False
     ignores_past: bool = False
     """True for the first date of a backfill, which as on Airflow does not depend on the past."""
+    env_file: str | None = None
+    """What stood in for `.env`: its path from `directory`, if it lies there."""
 
 
 @dataclass

@@ -129,6 +129,7 @@ class Engine:
             request.parallelism,
             self._workspace.isolation,
             request.follows_assets,
+            env_file=str(config.env_file).removeprefix(f"{config.directory}/") if config.env_file else None,
         )
 
     def _see_through(self, dags: Dags, setting: RunSetting, run: Run, add_runs: Callable[[Chains], None]) -> RunResult:

@@ -14,6 +14,7 @@ from coordinator.model.diagnostics import Diagnostic, DiagnosticError
 from coordinator.model.masking import Masker, redact
 from coordinator.model.run import FINAL, UNENDED, Run, State, TaskInstance
 from coordinator.model.wording import listed
+from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config, default_home, load_config
 from coordinator.readers.files import absolute
@@ -255,10 +256,13 @@ class Project:
 
     def _configure(self, earlier: Run | None = None) -> Config:
         """For an earlier run, that run's own configuration, unless this project names its bundles."""
+        environment = self._environment
+        if earlier and earlier.origin.env_file:
+            environment = {ENV_FILE_VARIABLE: earlier.origin.env_file} | environment
         if earlier and not self._names_bundles:
-            return config_of(earlier.origin, self._directory, self._home, self._environment)
+            return config_of(earlier.origin, self._directory, self._home, environment)
         return load_config(
-            self._config_file, self._folders, directory=self._directory, home=self._home, environment=self._environment
+            self._config_file, self._folders, directory=self._directory, home=self._home, environment=environment
         )
 
     def _load(self, dag_id: str | None = None) -> CheckedProject:

@@ -101,7 +101,8 @@ class Watch:
         outside = [source for spec in project.hosts.values() if spec.manifest for source in spec.manifest.sources]
         outside += (Path(file) for file in project.imported_files if file not in self._seen)
         self._roots = list(dict.fromkeys([*self._roots, *outside]))
-        self._code_files |= {str(project.config.file), *(each.dag.location.file for each in project.dags.values())}
+        self._code_files |= {str(project.config.file), str(project.config.env_file)}
+        self._code_files |= {each.dag.location.file for each in project.dags.values()}
         self._code_suffixes |= {Path(file).suffix for file in {h.location.file for h in project.handlers}}
         return project
 
@@ -120,7 +121,7 @@ class Watch:
 
 def _roots_of(config: Config) -> list[Path]:
     local = [source.origin for source in config.sources if isinstance(source.origin, Path)]
-    local += (*config.layout.airflow_folders, config.layout.root / ENV_FILE)
+    local += (*config.layout.airflow_folders, config.env_file or config.layout.root / ENV_FILE)
     return [*local, config.file] if config.file else local
 
 

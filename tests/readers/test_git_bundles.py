@@ -1,5 +1,7 @@
 import json
+import os
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -91,6 +93,35 @@ def test_the_url_can_come_from_a_connection(project, repository):
     track(project, repository, repo_url=None, git_conn_id="code")
     project.env["AIRFLOW_CONN_CODE"] = json.dumps({"conn_type": "git", "host": str(repository.path)})
     assert project.json("check").report["dags"] == ["d"]
+
+
+def test_ssh_is_given_the_options_of_the_connection_and_the_others_are_named(project, repository):
+    ssh = project.root / "bin/ssh"
+    project.write(
+        "bin/ssh",
+        """\
+        #!/bin/sh
+        for word; do [ "$last" != -i ] || key=$word; last=$word; done
+        { echo "$key"; cat "$key"; "$SSH_ASKPASS" "Enter passphrase:"; echo "$*"; } >seen
+        exec sh -c "$last"
+        """,
+    )
+    ssh.chmod(0o755)
+    extra = {"private_key": "one\r\ntwo", "private_key_passphrase": "it's", "ssh_port": 2222, "key_file": ""}
+    extra |= {"known_hosts_file": "known hosts", "strict_host_key_checking": "yes", "github_app_id": "7"}
+    project.env["AIRFLOW_CONN_GIT_DEFAULT"] = json.dumps({"conn_type": "git", "extra": extra})
+    project.env["PATH"] = f"{ssh.parent}:{os.environ['PATH']}"
+    track(project, repository, repo_url=f"ssh://git@localhost{repository.path}")
+
+    report = project.json("check").report
+
+    assert report["dags"] == ["d"]
+    [warning] = report["diagnostics"]
+    assert "without `github_app_id`" in warning["message"]
+    key, *secrets, arguments = (project.root / "seen").read_text().splitlines()
+    assert secrets == ["one", "two", "it's"]
+    assert not Path(key).exists()
+    assert '-o Port=2222 -o StrictHostKeyChecking=yes -o UserKnownHostsFile="known hosts" -i' in arguments
 
 
 @pytest.mark.parametrize(

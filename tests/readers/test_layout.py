@@ -7,6 +7,7 @@ import pytest
 
 from coordinator.model.diagnostics import DiagnosticError
 from coordinator.readers.config.load import load_config
+from tests.project import SCHEMA
 
 LOCAL = "airflow.dag_processing.bundles.local.LocalDagBundle"
 
@@ -37,6 +38,53 @@ def test_dotenv_is_read_as_people_save_it_and_the_real_environment_wins(files, l
     assert "line 4" in warning.message
     assert warning.line is None
     assert load(AIRFLOW__COORDINATOR__LOAD_DOTENV="False").dotenv == {}
+
+
+def test_dotenv_keeps_single_quotes_literal_and_names_the_lines_that_compose_reads_otherwise(files, load):
+    agreed = {
+        r"'a${A}$A$$\n\\ it\'s' # note": r"a${A}$A$$\n\\ it's",
+        "'two\n${A}'": "two\n${A}",
+        '"${A} ${MISSING:-x} ${EMPTY:-}"': "a x ",
+        "it's ${A}, 5$ or $5": "it's a, 5$ or $5",
+    }
+    disputed = ["$A", '"pa$$word"', "${A-x}", "${A:?}", "${A:+x}", r'"\${A}"', "${EMPTY:-x}", "${B:-${A}}", "${A"]
+    lines = [f"V{number}={text}" for number, text in enumerate([*disputed, *agreed])]
+    files.write(".env", "\n".join([*lines, "A=$OVERRIDDEN"]))
+
+    config = load(A="a", EMPTY="")
+
+    assert list(config.dotenv.values())[len(disputed) :] == list(agreed.values())
+    assert [int(warning.message.split()[1]) for warning in config.warnings] == list(range(1, len(disputed) + 1))
+    assert not any("word" in str(warning) for warning in config.warnings)
+
+
+def test_a_named_env_file_replaces_dotenv_and_must_exist(files, load):
+    files.write(".env", "A=default\nB=default")
+    files.write("staging.env", "A=staging")
+    assert load(AIRFLOW__COORDINATOR__ENV_FILE="staging.env").dotenv == {"A": "staging"}
+    with pytest.raises(DiagnosticError, match=r"stagin\.env`, which is not a file"):
+        load(AIRFLOW__COORDINATOR__ENV_FILE="stagin.env")
+
+
+def test_a_resume_reads_the_env_file_that_its_run_began_with(project):
+    project.write("dags/d.yaml", SCHEMA + "dag_id: d\ntasks: [{id: where, run: {}}]")
+    project.write(
+        "dags/h.py",
+        """
+        import os
+        from handler_sdk import task_handler
+
+        @task_handler
+        def where():
+            assert os.path.exists("mended")
+            return os.environ["STAGE"]
+        """,
+    )
+    project.write(".env", "STAGE=production")
+    project.write("test.env", "STAGE=test")
+    assert project.json("run", "d", "--env-file", "test.env").report["state"] == "failed"
+    project.write("mended", "")
+    assert project.json("resume").values == {"where": "test"}
 
 
 def test_the_file_in_airflow_home_is_used_unless_it_leads_away_from_the_dags_here(files, load):

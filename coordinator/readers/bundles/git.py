@@ -1,25 +1,26 @@
 """Checks out git bundles. Each commit gets a folder of its own, so a fetch never changes a run in progress."""
 
-import base64
 import fcntl
 import hashlib
 import os
 import re
-import shlex
 import shutil
 import subprocess
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from coordinator.model.connection import Connection
 from coordinator.readers.config.bundle_list import Git
 from coordinator.readers.config.environment import find_connection
+from coordinator.readers.config.git_connection import git_environment
 
 _FETCH_TIMEOUT = 600
 
 
 def check_out(git: Git, cache: Path, commit: str | None, variables: Mapping[str, str]) -> tuple[Path, str]:
     """The bundle's folder and its commit. Raises OSError or ValueError with a message fit to show."""
-    url, environment = _remote(git, variables)
+    connection = find_connection(git.conn_id, variables)
+    url = _url(git, connection)
     folder = cache / hashlib.sha256(url.encode()).hexdigest()[:16]
     folder.mkdir(parents=True, exist_ok=True)
     repository = folder / "repository"
@@ -29,7 +30,8 @@ def check_out(git: Git, cache: Path, commit: str | None, variables: Mapping[str,
             _git(repository, "init", "--bare", "--quiet")
             # The URL is never saved as a remote, because it may hold a token.
             refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-            _git(repository, "fetch", "--quiet", "--prune", "--", url, *refs, **environment)
+            with git_environment(connection) as environment:
+                _git(repository, "fetch", "--quiet", "--prune", "--", url, *refs, **environment)
             commit = _resolve(repository, commit or git.tracking_ref)
         if not (tree := folder / commit).is_dir():
             shutil.rmtree(partial := folder / "partial", ignore_errors=True)
@@ -59,20 +61,10 @@ def _resolve(repository: Path, ref: str) -> str:
         raise ValueError(f"the repository has no branch, tag or commit `{ref}`") from None
 
 
-def _remote(git: Git, variables: Mapping[str, str]) -> tuple[str, dict[str, str]]:
-    """The URL, and the variables that give git the connection's credentials."""
-    connection = find_connection(git.git_conn_id or "git_default", variables)
-    url = git.repo_url or (connection and connection.host)
-    if not url:
-        raise ValueError(f"it needs a `repo_url`, or a host in the connection `{git.git_conn_id or 'git_default'}`")
-    environment = {}
-    if connection and connection.password:
-        token = base64.b64encode(f"{connection.login or 'user'}:{connection.password}".encode()).decode()
-        header = f"Authorization: Basic {token}"
-        environment = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": header}
-    if connection and (key_file := connection.extra.get("key_file")):
-        environment["GIT_SSH_COMMAND"] = shlex.join(["ssh", "-i", str(key_file), "-o", "IdentitiesOnly=yes"])
-    return str(Path(url).resolve()) if os.path.isdir(url) else url, environment  # noqa: PTH112 (never raises)
+def _url(git: Git, connection: Connection | None) -> str:
+    if not (url := git.repo_url or (connection and connection.host)):
+        raise ValueError(f"it needs a `repo_url`, or a host in the connection `{git.conn_id}`")
+    return str(Path(url).resolve()) if os.path.isdir(url) else url  # noqa: PTH112 (never raises)
 
 
 def _git(repository: Path, *arguments: str, **environment: str) -> str:

@@ -23,6 +23,10 @@ class Git(msgspec.Struct, frozen=True):
     git_conn_id: str | None = None
     subdir: str | None = None
 
+    @property
+    def conn_id(self) -> str:
+        return self.git_conn_id or "git_default"
+
 
 class Unsupported(msgspec.Struct, frozen=True):
     """A kind of bundle that only Airflow can fetch."""

@@ -15,11 +15,11 @@ from coordinator.model.limits import Limits
 from coordinator.readers.config import codes
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.bundle_list import BundleSource, GivenFolder, dags_folder, read_sources, with_folders
-from coordinator.readers.config.env_file import ENV_FILE, read_env_file
+from coordinator.readers.config.env_file import default_env_file, named_env_file, read_env_file
+from coordinator.readers.config.git_connection import unused_options
 from coordinator.readers.config.layout import Layout, airflow_home, project_root, read_layout
 from coordinator.readers.config.options import (
     TASK_DEFAULTS,
-    read_flag,
     read_ignore_syntax,
     read_limits,
     read_safe_mode,
@@ -35,7 +35,7 @@ _KNOWN = {
     **dict.fromkeys(("coordinators", "queue_to_coordinator"), "sdk"),
     **dict.fromkeys(("dags_folder", "plugins_folder", "dag_ignore_file_syntax", "dag_discovery_safe_mode"), "core"),
     **dict.fromkeys(TASK_DEFAULTS, "core"),
-    **dict.fromkeys(("load_dotenv", "file_store", "socket"), "coordinator"),
+    **dict.fromkeys(("load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
     **codes.SETTINGS,
     **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
 }
@@ -57,6 +57,8 @@ class Config:
     """The variables that the project's commands and tasks see, with those of `.env`."""
     dotenv: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
     """Those of them that come from `.env`."""
+    env_file: Path | None = None
+    """The file that was named in place of `.env`."""
     file: Path | None = None
     folders: tuple[Path, ...] = ()
     """The bundles that were named besides those in the file, as `load_config` takes them."""
@@ -94,8 +96,9 @@ def load_config(
     settings = read_settings(environment)
     dotenv: dict[str, str] = {}
     dotenv_warnings: list[Diagnostic] = []
-    if read_flag(settings, "coordinator", "load_dotenv") and os.path.isfile(root / ENV_FILE):  # noqa: PTH113 (never raises)
-        dotenv, dotenv_warnings = read_env_file(root / ENV_FILE, environment)
+    env_file = named_env_file(settings)
+    if path := env_file or default_env_file(settings, root):
+        dotenv, dotenv_warnings = read_env_file(path, environment)
         settings = read_settings({**dotenv, **environment})
     configured = read_sources(settings)
     if configured is None:
@@ -111,13 +114,19 @@ def load_config(
         layout=read_layout(settings, root),
         environment=dict(settings.environment),
         dotenv=dotenv,
+        env_file=env_file,
         file=settings.file,
         folders=tuple(folder.as_given() for folder in given),
         airflow_environment=_airflow_environment(settings),
         safe_mode=read_safe_mode(settings),
         task_defaults=read_task_defaults(settings),
         codes=codes.read_code_policy(settings),
-        warnings=(*dotenv_warnings, *settings.warnings, *_misspelt(settings)),
+        warnings=(
+            *dotenv_warnings,
+            *settings.warnings,
+            *_misspelt(settings),
+            *unused_options(sources, settings.environment),
+        ),
     )
 
 
