@@ -111,7 +111,7 @@ class _Checker:
         yield from secrets_on_edge(produced.shape, SchemaView.of(schema), produced.origin, name, at)
 
     def _plain_task(self, task: Task) -> Iterator[Diagnostic]:
-        """Only edges from stubs. The rest can only be warnings, and are for `plain_tasks`."""
+        """Only edges from stubs. The rest can only be warnings, and are for the rules."""
         parameters = task.declared.parameters if task.declared else {}
         for name, argument_value in self._flow.argument_values(task) if parameters else ():
             producer = self._dag.tasks.get(argument_value.task_id) if isinstance(argument_value, Produced) else None
@@ -166,7 +166,7 @@ class _Checker:
 def _as_warning(diagnostic: Diagnostic) -> Diagnostic:
     """A stub's annotation binds nobody: its handler, once there is one, may well take the value."""
     is_of_a_type = diagnostic.code in (Code.INVALID_ARGUMENT, Code.TYPE_MISMATCH, Code.SECRET_ON_EDGE)
-    return replace(diagnostic, code=Code.ANNOTATION_MISMATCH) if is_of_a_type else diagnostic
+    return replace(diagnostic.with_uncertain_fix(), code=Code.ANNOTATION_MISMATCH) if is_of_a_type else diagnostic
 
 
 def _refusal(argument_value: ArgumentValue) -> str:

@@ -1,4 +1,4 @@
-"""Runs every family of checks."""
+"""Runs the checks of stubs, and every rule."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from coordinator.checks.arguments import check_arguments
 from coordinator.checks.assignability import TypeComparer
-from coordinator.checks.between_dags import check_between_dags
 from coordinator.checks.binding import Bindings, HandlerIndex
+from coordinator.checks.rule import Finding, all_rules
 from coordinator.checks.structure import find_cycle, find_duplicates
-from coordinator.checks.whole_dag import WholeDagChecker
+from coordinator.checks.view import DagView, LoadedDags
 from coordinator.model.contract import Handler
 from coordinator.model.dag import Dag
-from coordinator.model.diagnostics import Diagnostic
+from coordinator.model.diagnostics import Code, Diagnostic, Related
 from coordinator.model.facts import Body
 
 
@@ -35,7 +35,7 @@ class Checker:
         diagnostics = [
             *bindings.diagnostics,
             *check_arguments(dag, handlers, self._comparer),
-            *WholeDagChecker(dag, handlers, bodies, self._comparer).check(),
+            *_apply_rules(DagView(dag, handlers, bodies, self._comparer, LoadedDags()), between_dags=False),
         ]
         if cycle := find_cycle(dag):
             diagnostics.insert(0, cycle)
@@ -45,4 +45,32 @@ class Checker:
 def check_together(dags: Sequence[Dag]) -> Iterator[Diagnostic]:
     """All that can only be told from several Dags."""
     yield from find_duplicates(dags)
-    yield from check_between_dags(dags)
+    loaded, comparer = LoadedDags(dags), TypeComparer()
+    for dag in dags:
+        yield from _apply_rules(DagView(dag, {}, {}, comparer, loaded), between_dags=True)
+
+
+def _apply_rules(view: DagView, *, between_dags: bool) -> Iterator[Diagnostic]:
+    for rule in all_rules():
+        if rule.is_between_dags == between_dags:
+            for finding in dict.fromkeys(rule.check(view)):
+                yield _as_diagnostic(finding, rule.code, view.dag)
+
+
+def _as_diagnostic(finding: Finding, code: Code, dag: Dag) -> Diagnostic:
+    """One that lies in a function or a template file also points to its task."""
+    at, related = finding.location, finding.related
+    task = dag.tasks.get(finding.task_id or "")
+    if task and (at.file, at.line) != (task.location.file, task.location.line):
+        related = (Related("task", task.location, task.task_id), *related)
+    return Diagnostic(
+        code,
+        finding.message,
+        at,
+        finding.hint,
+        dag.dag_id,
+        finding.task_id,
+        finding.notes,
+        related,
+        always_fails=finding.always_fails,
+    )

@@ -4,6 +4,12 @@ from collections.abc import Collection
 
 from coordinator.model.wording import Suggestion, did_you_mean, listed
 
+HANDLER_KEYS = (
+    *("conn", "dag", "dag_run", "data_interval_end", "data_interval_start", "ds", "ds_nodash", "logical_date"),
+    *("params", "run_id", "task", "task_instance", "task_instance_key_str", "ti", "try_number", "ts", "ts_nodash"),
+    *("ts_nodash_with_tz", "var"),
+)
+"""The keys of a handler's context."""
 _RENAMED = {
     "execution_date": "logical_date",
     "prev_execution_date_success": "prev_data_interval_start_success",
@@ -44,8 +50,3 @@ def task_meant(name: str, task_ids: Collection[str]) -> str | None:
 
 def is_typo_hint(hint: str | None) -> bool:
     return isinstance(hint, Suggestion) and hint.is_certain
-
-
-def uncertain(hint: str | None) -> str | None:
-    """The same hint, which `check --fix` will not act on."""
-    return Suggestion.of(hint, hint.old, hint.new) if isinstance(hint, Suggestion) else hint

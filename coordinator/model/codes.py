@@ -1,7 +1,7 @@
 """The kinds of diagnostic, and what a project makes of them."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, cast
 
 import msgspec
 
@@ -9,7 +9,11 @@ Severity = Literal["error", "warning"]
 
 
 class Code(StrEnum):
-    """A kind of diagnostic. Its slug is public and never changes."""
+    """A kind of diagnostic. Its slug is public and never changes.
+
+    A rule's code is its file's name, and is a warning. It is listed here only if it is an error, or if other code gives
+    it too.
+    """
 
     severity: Severity
 
@@ -63,7 +67,6 @@ class Code(StrEnum):
     TYPE_MISMATCH = "type-mismatch", "error"
     POSSIBLE_MISMATCH = "possible-mismatch", "warning"
     MISSPELT_XCOM_KEY = "misspelt-xcom-key", "error"
-    UNKNOWN_XCOM_KEY = "unknown-xcom-key", "warning"
     UNSENDABLE_TYPE = "unsendable-type", "error"
     SECRET_ON_EDGE = "secret-on-edge", "error"
 
@@ -75,33 +78,8 @@ class Code(StrEnum):
     OUTDATED_CONTRACT = "outdated-contract", "warning"
 
     ANNOTATION_MISMATCH = "annotation-mismatch", "warning"
-    UNCONVERTED_RESULT = "unconverted-result", "warning"
-    NEEDS_MULTIPLE_OUTPUTS = "needs-multiple-outputs", "warning"
-    UNMAPPABLE_RESULT = "unmappable-result", "warning"
-    CALL_MISMATCH = "call-mismatch", "warning"
-
-    TEMPLATE_SYNTAX = "template-syntax", "warning"
-    UNKNOWN_TEMPLATE_NAME = "unknown-template-name", "warning"
-    MISSING_TEMPLATE_FILE = "missing-template-file", "warning"
-    UNRENDERED_TEMPLATE = "unrendered-template", "warning"
-
-    UNKNOWN_CONTEXT_KEY = "unknown-context-key", "warning"
-    REMOVED_CONTEXT_KEY = "removed-context-key", "warning"
-    UNDECLARED_PARAM = "undeclared-param", "warning"
-    PULL_UNKNOWN_TASK = "pull-unknown-task", "warning"
-    PULL_NOT_UPSTREAM = "pull-not-upstream", "warning"
-
-    INVALID_BRANCH = "invalid-branch", "warning"
-    SKIPPED_JOIN = "skipped-join", "warning"
     UNCALLED_DAG = "uncalled-dag", "warning"
-    MISSPELT_DEFAULT_ARG = "misspelt-default-arg", "warning"
-    UNSERIALIZABLE_DAG = "unserializable-dag", "warning"
     INCOMPLETE_CHECK = "incomplete-check", "warning"
-
-    MISSPELT_DAG_ID = "misspelt-dag-id", "warning"
-    UNKNOWN_EXTERNAL_TASK = "unknown-external-task", "warning"
-    MISSPELT_ASSET = "misspelt-asset", "warning"
-    CONF_MISMATCH = "conf-mismatch", "warning"
 
     UNKNOWN_DAG = "unknown-dag", "error"
     INVALID_PARAM = "invalid-param", "error"
@@ -121,6 +99,13 @@ class Code(StrEnum):
         code._value_ = slug
         code.severity = severity
         return code
+
+    @classmethod
+    def _missing_(cls, slug: object) -> "Code":
+        """A rule's code, which is one object from then on."""
+        code = str.__new__(cls, slug)
+        code._value_, code._name_, code.severity = str(slug), str(slug).upper().replace("-", "_"), "warning"
+        return cast(Code, cls._value2member_map_.setdefault(slug, code))
 
     @property
     def slug(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from coordinator.model.codes import Code, Severity
 from coordinator.model.wording import Suggestion
@@ -42,7 +42,7 @@ class Fix:
     old: str
     new: str
     is_certain: bool = False
-    """True if the edit can be made without asking."""
+    """True if the edit can be made without asking: the code cannot work as it stands, and can mean nothing else."""
 
     def placed(self, lines: Sequence[str]) -> "Fix | None":
         """The same fix at the exact place of `old` in the file's lines, or None if it is not written there."""
@@ -79,6 +79,8 @@ class Diagnostic:
     """Set in place of the two ids if it is about a named handler."""
     is_raised: bool = False
     """True if the project's configuration makes an error of this warning."""
+    always_fails: bool = False
+    """True if the code that this warning is about cannot work as it stands."""
 
     def __post_init__(self) -> None:
         if isinstance(hint := self.hint, Suggestion):
@@ -86,7 +88,12 @@ class Diagnostic:
             if self.location and not self.fix:
                 # A wider location, such as a whole call, may hold the word in another role.
                 is_exact = self.location.width in (len(hint.old), len(hint.old) + len('""'))
-                object.__setattr__(self, "fix", Fix(self.location, hint.old, hint.new, hint.is_certain and is_exact))
+                is_broken = self.always_fails or self.code.severity == "error"
+                fix = Fix(self.location, hint.old, hint.new, hint.is_certain and is_exact and is_broken)
+                object.__setattr__(self, "fix", fix)
+
+    def with_uncertain_fix(self) -> "Diagnostic":
+        return replace(self, fix=replace(self.fix, is_certain=False)) if self.fix else self
 
     def __str__(self) -> str:
         place = f"{self.location}: " if self.location else ""

@@ -7,8 +7,10 @@ from coordinator.model.wording import did_you_mean, is_typo
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.codes import read_code_policy
 
+UNDECLARED_PARAM = Code("undeclared-param")
 
-def is_kept(*lines, code=Code.UNDECLARED_PARAM):
+
+def is_kept(*lines, code=UNDECLARED_PARAM):
     """Whether a diagnostic on the last line is still reported."""
     return bool(apply_policy([Diagnostic(code, "", Location("f", len(lines)))], CodePolicy(), lambda _: lines))
 
@@ -46,7 +48,7 @@ def test_an_error_cannot_be_excused():
 
 
 def test_a_comment_on_a_task_excuses_its_template_file():
-    found = Diagnostic(Code.UNDECLARED_PARAM, "", Location("q.sql", 1), related=(Related("task", Location("d.py", 1)),))
+    found = Diagnostic(UNDECLARED_PARAM, "", Location("q.sql", 1), related=(Related("task", Location("d.py", 1)),))
 
     assert apply_policy([found], CodePolicy(), {"q.sql": ["x"], "d.py": ["# coordinator: ignore"]}.get) == []
 

@@ -44,19 +44,19 @@ def test_fix_mends_what_is_certain_and_keeps_every_other_byte(project):
 from handler_sdk import *
 @task_handler
 def load(region: str = "us", limit: int = 1):
-    return "é", get_current_context()["params"]["%s"], get_current_context()["params"]["countries"]
+    return "é", get_current_context()["%s"], get_current_context()["params"]["contry"]
 """
     dag = project.write("kept/d.yaml", saved(first_line % ("regoin", "limt") + rest))
-    handlers = project.write("dags/handlers.py", saved(body % "contry"))
+    handlers = project.write("dags/handlers.py", saved(body % "logical_dates"))
     (project.root / "dags/d.yaml").symlink_to(dag)
     handlers.chmod(0o751)
 
     result = project.json("check", "--fix")
 
-    assert sorted(fix["new"] for fix in result.report["fixed"]) == ["country", "limit", "region"]
+    assert sorted(fix["new"] for fix in result.report["fixed"]) == ["limit", "logical_date", "region"]
     assert (result.status, result.codes) == (0, ["undeclared-param"])
     assert dag.read_bytes() == saved(first_line % ("region", "limit") + rest)
-    assert handlers.read_bytes() == saved(body % "country")
+    assert handlers.read_bytes() == saved(body % "logical_date")
     assert (handlers.stat().st_mode & 0o777, (project.root / "dags/d.yaml").is_symlink()) == (0o751, True)
     assert sorted(path.name for path in dag.parent.iterdir()) == ["d.yaml"]
 

@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
-from coordinator.model.codes import Code
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.readers.rule_files import all_codes
 from coordinator.render.explain.catalogue import COMMANDS, explanations
 from coordinator.render.explain.text import as_page
 from tests.project import REPOSITORY, SCHEMA, TIME_LIMIT
@@ -48,7 +50,7 @@ def completed(name, text):
 
 
 def test_every_code_is_explained_and_the_manual_says_the_same():
-    assert explanations().keys() == set(Code)
+    assert explanations().keys() == set(all_codes().values())
     page = (REPOSITORY / "docs/reference/diagnostics.md").read_text()
     assert page == as_page(explanations().values()), "write it again with `python -m coordinator.render.explain`"
 
@@ -93,7 +95,7 @@ def test_an_example_gives_its_code_and_its_remedy_succeeds_without_it(project, e
 
 
 def test_explain_prints_one_code_or_lists_them_and_suggests_for_a_typo(project):
-    explanation = explanations()[Code.SKIPPED_JOIN]
+    explanation = explanations()[Code("skipped-join")]
 
     one, listing, typo = (project.text("explain", *code) for code in (["skipped-join"], [], ["skiped-join"]))
 
@@ -102,3 +104,12 @@ def test_explain_prints_one_code_or_lists_them_and_suggests_for_a_typo(project):
         assert " ".join(part.split()) in " ".join(one.stdout.split())
     assert re.findall(r"^  (\S+)", listing.stdout, re.MULTILINE) == list(explanations())
     assert (typo.status, "did you mean `skipped-join`?" in typo.stderr) == (2, True)
+
+
+def test_a_rules_code_is_a_warning_that_passes_through_json_as_itself():
+    sent = [Diagnostic(code, "") for code in (Code("skipped-join"), Code.USAGE)]
+    back = msgspec.json.decode(msgspec.json.encode(sent), type=list[Diagnostic])
+    assert [(d.code is s.code, d.severity) for d, s in zip(back, sent, strict=True)] == [
+        (True, "warning"),
+        (True, "error"),
+    ]

@@ -6,12 +6,13 @@ from coordinator.cli import options
 from coordinator.cli.output import Report, reporting
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.wording import did_you_mean
+from coordinator.readers.rule_files import all_codes
 from coordinator.render.explain.catalogue import Explanation, explanations
 from coordinator.render.explain.text import as_list, as_text
 
 
 def _complete(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    return [code.slug for code in Code if code.slug.startswith(start)]
+    return [slug for slug in all_codes() if slug.startswith(start)]
 
 
 @click.command("explain", short_help="Say what a diagnostic's code means.")

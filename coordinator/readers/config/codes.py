@@ -5,6 +5,7 @@ import re
 from coordinator.model.codes import Code, CodePolicy
 from coordinator.model.wording import did_you_mean
 from coordinator.readers.config.airflow_cfg import Settings
+from coordinator.readers.rule_files import all_codes
 
 SETTINGS = {"ignored_codes": "coordinator", "raised_codes": "coordinator"}
 """The section of each."""
@@ -20,7 +21,7 @@ def _read_codes(settings: Settings, key: str, ignored: frozenset[Code]) -> froze
     setting = settings.get(SETTINGS[key], key)
     if setting is None:
         return frozenset()
-    known = {code.slug: code for code in Code}
+    known = all_codes()
     slugs = re.findall(r"""[^\s,"'\[\]]+""", setting.text)
     for slug in slugs:
         if slug not in known:

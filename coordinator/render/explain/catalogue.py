@@ -1,17 +1,19 @@
-"""Reads the explanations from their pages."""
+"""Reads the explanations from the rules, and from the pages that explain the other codes."""
 
 import functools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
 
+from coordinator.checks.rule import all_rules
 from coordinator.model.codes import Code
 
 COMMANDS = "commands"
 """The name of the hunk that is not a file."""
 
 _ENTRY = re.compile(
-    r"(?P<slug>\S+)\n\n(?P<meaning>.+?)\n\n(?P<why>.+?)\n\n```diff\n(?P<example>.+?)\n```\n\n(?P<remedy>.+?)\s*",
+    r"(?P<meaning>.+?)\n\n(?P<why>.+?)\n\n```diff\n(?P<example>.+?)\n```\n\n(?P<remedy>.+?)\s*",
     re.DOTALL,
 )
 
@@ -45,14 +47,23 @@ class Explanation:
 
 @functools.cache
 def explanations() -> dict[Code, Explanation]:
-    """In the order of the manual."""
-    found = {}
+    """In the order of the manual: stubs, then the rules, then all that can go wrong around them."""
+    paged = list(_from_pages())
+    entries = [*paged, *(_read(rule.code, rule.section, rule.explanation) for rule in all_rules())]
+    sections = list(dict.fromkeys(entry.section for entry in (paged[0], *entries[len(paged) :], *paged)))
+    return {entry.code: entry for entry in sorted(entries, key=lambda entry: sections.index(entry.section))}
+
+
+def _from_pages() -> Iterator[Explanation]:
     for page in sorted(files(__package__).joinpath("pages").iterdir(), key=lambda page: page.name):
         for section in re.split(r"^## ", page.read_text(encoding="utf-8"), flags=re.MULTILINE)[1:]:
             title, *entries = re.split(r"^### ", section, flags=re.MULTILINE)
-            for entry in entries:
-                match = _ENTRY.fullmatch(entry)
-                assert match, f"an explanation lacks one of its parts: {entry[:40]}"
-                slug, *parts = match.groups()
-                found[Code(slug)] = Explanation(Code(slug), title.strip(), *parts)
-    return found
+            for slug, _, text in (entry.partition("\n\n") for entry in entries):
+                yield _read(Code(slug), title.strip(), text)
+
+
+def _read(code: Code, section: str, text: str) -> Explanation:
+    match = _ENTRY.fullmatch(text)
+    assert match, f"the explanation of {code} lacks one of its parts"
+    meaning, why, remedy = (" ".join(match[part].split()) for part in ("meaning", "why", "remedy"))
+    return Explanation(code, section, meaning, why, match["example"], remedy)

@@ -21,7 +21,7 @@ other. A warning fails only `check --strict`, and a project can
 with `+` mend it. The command is `coordinator check` unless another is shown. Imports from Airflow and `handler_sdk` are
 left out, and so are the `$schema` and `dag_id: sales` that start a YAML Dag.
 
-<!-- Written by `python -m coordinator.render.explain` from coordinator/render/explain/pages. Edit those. -->
+<!-- Written by `python -m coordinator.render.explain` from the rules and from render/explain/pages. Edit those. -->
 """
 
 
