@@ -12,6 +12,7 @@ import click
 from coordinator.model.diagnostics import Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.model.run import FINAL, Run, State, TaskInstance
+from coordinator.model.wording import inert
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
 
@@ -127,7 +128,7 @@ class Progress:
             parts.append(duration(instance.ended - instance.started))
         if instance.state in (State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE):
             parts.append(f"again in {duration(instance.again_in)}")
-        error = f"  {instance.error.splitlines()[0][:200]}" if instance.error else ""
+        error = f"  {inert(instance.error.splitlines()[0][:200])}" if instance.error else ""
         return (self._style(f"  {', '.join(parts)}", dim=True) if parts else "") + error
 
     def _style(self, text: str, **styles: object) -> str:

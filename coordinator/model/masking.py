@@ -7,85 +7,110 @@ import re
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from coordinator.model.connection import Connection
 
 MASK = "***"
 _SHORTEST = 4
 """Hiding anything shorter would wreck a log, and the gaps would give it away."""
+_NEVER_SECRET = ("true", "false")
+"""A flag such as `use_oauth` has a sensitive name, and its value is all over a log."""
 _SENSITIVE_WORDS = (
     "passw(or)?d|passphrase|secret|token|bearer|authorization|credential|proxy|proxies|dsn"
     "|(api|access|private|service|secret|fernet)_key|auth_header|webhook_url|keyfile_dict|service_account"
     "|connection_string"
-).replace("_", "[-_ ]?")
-_SENSITIVE_NAME = re.compile(_SENSITIVE_WORDS, re.IGNORECASE)
-_SENSITIVE_SETTING = re.compile(f"({_SENSITIVE_WORDS})(?<!proxy)$", re.IGNORECASE)
-"""Stricter, or `TOKENIZERS_PARALLELISM=false` and `NO_PROXY=localhost` would hide everyday words."""
+)
+_SENSITIVE_ENDINGS = "(app|routing|write)_key|certificate|keytab|kube_config|oauth|thumbprint"
+"""These count only at the end of a name, since `certificate_id` and `oauth_url` are no secrets."""
 _USER_AND_PASSWORD = re.compile(r"://([^\s/:]*:[^\s/]+)@")
 _LONGEST_LINE = 1 << 16
 _LARGEST_SEARCHED = 1 << 16
-_STEMS = b"pass secret token bearer authoriz credential prox dsn key auth webhook service connection".split()
+_STEMS = b"pass secret token bearer auth credential prox dsn key webhook service connection certif kube thumb".split()
 """Every sensitive name holds one, and looking for them is much quicker than a regular expression."""
 _QUOTED = rb"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
-_PRINTED_NAME = re.compile(rb"""(?:%s)[\w-]{0,80}(?:["']: ?|=)(?=["']|\w{0,80}[\[{(])""" % _SENSITIVE_WORDS.encode())
 _PRINTED_PART = re.compile(rb"(?P<text>%s)(?P<is_key>:)?|(?P<opens>[\[{(])|(?P<closes>[\]})])|\n" % _QUOTED)
 
 
-@functools.lru_cache(1024)
-def is_sensitive(name: str) -> bool:
-    return _SENSITIVE_NAME.search(name) is not None
+class SensitiveNames:
+    """Decides by a value's name whether it is a secret.
+
+    `further` adds words, separated by commas as in Airflow's `[core] sensitive_var_conn_names`.
+    """
+
+    def __init__(self, further: str = "") -> None:
+        own = [parts for word in further.lower().split(",") if (parts := re.findall(r"[^\W_]+", word))]
+        words = "|".join([_SENSITIVE_WORDS, *map("_".join, own)]).replace("_", "[-_. ]?")
+        endings = _SENSITIVE_ENDINGS.replace("_", "[-_. ]?")
+        self._stems = [*_STEMS, *(parts[0].encode() for parts in own)]
+        self._search = functools.lru_cache(1024)(re.compile(f"{words}|({endings})$", re.IGNORECASE).search)
+        self._setting = re.compile(f"({words}|{endings})(?<!proxy)$", re.IGNORECASE)
+        self._printed = re.compile(
+            rf"""(?:(?:{words})[\w-]{{0,80}}|{endings})(?:["']: ?|=)(?=["']|\w{{0,80}}[\[{{(])""".encode()
+        )
+
+    def is_sensitive(self, name: str) -> bool:
+        return self._search(name) is not None
+
+    def is_sensitive_setting(self, name: str) -> bool:
+        """Stricter, or `TOKENIZERS_PARALLELISM` and `NO_PROXY=localhost` would hide everyday words."""
+        return self._setting.search(name) is not None
+
+    def redact(self, value: Any, *, is_secret: bool = False) -> Any:
+        """A JSON value with the text under each sensitive key replaced by `MASK`."""
+        if isinstance(value, dict):
+            return {k: self.redact(item, is_secret=is_secret or self.is_sensitive(str(k))) for k, item in value.items()}
+        if isinstance(value, list):
+            return [self.redact(item, is_secret=is_secret) for item in value]
+        return MASK if is_secret and isinstance(value, str) else value
+
+    def texts_under(self, name: str, value: Any, *, is_secret: bool = False) -> Iterator[str]:
+        """The text anywhere in a JSON value that is under a sensitive name."""
+        is_secret = is_secret or self.is_sensitive(name)
+        if isinstance(value, dict):
+            for key, item in value.items():
+                yield from self.texts_under(str(key), item, is_secret=is_secret)
+        elif isinstance(value, list):
+            for item in value:
+                yield from self.texts_under("", item, is_secret=is_secret)
+        elif is_secret and isinstance(value, str):
+            yield value
+
+    def redact_printed(self, lines: bytes) -> bytes:
+        """What `redact` does to a value, done to its JSON or its `repr` in a log, as when Airflow logs a result."""
+        if b'"' not in lines and b"'" not in lines:
+            return lines
+        lowered = lines.lower()
+        if not any(stem in lowered for stem in self._stems):
+            return lines
+        kept, position = [], 0
+        while name := self._printed.search(lowered, position):
+            kept.append(lines[position : name.end()])
+            position, depth = name.end(), 0
+            for part in _PRINTED_PART.finditer(lines, position):
+                is_secret = part["text"] and not (depth and part["is_key"])
+                quote_mark = part[0][:1]
+                shown = quote_mark + MASK.encode() + quote_mark + (part["is_key"] or b"") if is_secret else part[0]
+                kept += [lines[position : part.start()], shown]
+                position = part.end()
+                depth += bool(part["opens"]) - bool(part["closes"])
+                if depth <= 0 or part[0] == b"\n":
+                    break
+        return b"".join([*kept, lines[position:]])
 
 
-def redact(value: Any, *, is_secret: bool = False) -> Any:
-    """A JSON value with the text under each sensitive key replaced by `MASK`."""
-    if isinstance(value, dict):
-        return {key: redact(item, is_secret=is_secret or is_sensitive(str(key))) for key, item in value.items()}
-    if isinstance(value, list):
-        return [redact(item, is_secret=is_secret) for item in value]
-    return MASK if is_secret and isinstance(value, str) else value
-
-
-def texts_under(name: str, value: Any, *, is_secret: bool = False) -> Iterator[str]:
-    """The text anywhere in a JSON value that is under a sensitive name."""
-    is_secret = is_secret or is_sensitive(name)
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from texts_under(str(key), item, is_secret=is_secret)
-    elif isinstance(value, list):
-        for item in value:
-            yield from texts_under("", item, is_secret=is_secret)
-    elif is_secret and isinstance(value, str):
-        yield value
-
-
-def redact_printed(lines: bytes) -> bytes:
-    """What `redact` does to a value, done to its JSON or its `repr` in a log, as when Airflow logs a result."""
-    if b'"' not in lines and b"'" not in lines:
-        return lines
-    lowered = lines.lower()
-    if not any(stem in lowered for stem in _STEMS):
-        return lines
-    kept, position = [], 0
-    while name := _PRINTED_NAME.search(lowered, position):
-        kept.append(lines[position : name.end()])
-        position, depth = name.end(), 0
-        for part in _PRINTED_PART.finditer(lines, position):
-            is_secret = part["text"] and not (depth and part["is_key"])
-            quote_mark = part[0][:1]
-            shown = quote_mark + MASK.encode() + quote_mark + (part["is_key"] or b"") if is_secret else part[0]
-            kept += [lines[position : part.start()], shown]
-            position = part.end()
-            depth += bool(part["opens"]) - bool(part["closes"])
-            if depth <= 0 or part[0] == b"\n":
-                break
-    return b"".join([*kept, lines[position:]])
+USUAL_NAMES = SensitiveNames()
+# For code that has no project's settings at hand. Where there is a masker, use its `names`.
+is_sensitive = USUAL_NAMES.is_sensitive
+redact = USUAL_NAMES.redact
+texts_under = USUAL_NAMES.texts_under
 
 
 class Masker:
     """Hides the secrets that it has been told about."""
 
-    def __init__(self) -> None:
+    def __init__(self, names: SensitiveNames = USUAL_NAMES) -> None:
+        self.names = names
         self._known: set[bytes] = set()
         self._pattern: re.Pattern[bytes] | None = None
         self._lock = threading.Lock()
@@ -93,6 +118,8 @@ class Masker:
 
     def add(self, secret: str) -> None:
         """Line by line, as logs are masked, and also as it would appear in a URL, in JSON and in a `repr`."""
+        if len(secret) < _SHORTEST or secret.lower() in _NEVER_SECRET:
+            return
         secret = secret.encode(errors="replace").decode()
         forms = {
             *secret.splitlines(),
@@ -105,24 +132,26 @@ class Masker:
         }
         encoded = {form.strip().encode() for form in forms if len(form.strip()) >= _SHORTEST}
         with self._lock:
-            if len(secret) >= _SHORTEST and not encoded <= self._known:
+            if not encoded <= self._known:
                 self._known |= encoded
                 self._pattern = None
                 self.longest = max(self.longest, *map(len, encoded))
 
     def add_named(self, name: str, value: Any) -> None:
-        for secret in texts_under(name, value):
+        for secret in self.names.texts_under(name, value):
             self.add(secret)
 
     def add_json(self, name: str, text: bytes) -> None:
         """The secrets in an argument or a result. A large one is data, and is not searched."""
-        if len(text) <= _LARGEST_SEARCHED and (is_sensitive(name) or redact_printed(text) != text):
+        if len(text) <= _LARGEST_SEARCHED and (
+            self.names.is_sensitive(name) or self.names.redact_printed(text) != text
+        ):
             with contextlib.suppress(ValueError, RecursionError):
                 self.add_named(name, json.loads(text))
 
     def add_environment(self, environment: Mapping[str, str]) -> None:
         for name, text in environment.items():
-            for secret in [text] if _SENSITIVE_SETTING.search(name) else _USER_AND_PASSWORD.findall(text):
+            for secret in [text] if self.names.is_sensitive_setting(name) else _USER_AND_PASSWORD.findall(text):
                 self.add(secret)
 
     def add_variable(self, key: str, text: str) -> None:
@@ -139,9 +168,14 @@ class Masker:
 
     def mask_json(self, name: str, text: bytes) -> bytes:
         """JSON text that is fit to be shown. It is the same text if it holds no secret."""
-        if not is_sensitive(name) and self.mask_bytes(redact_printed(text)) == text:
+        is_secret = self.names.is_sensitive(name)
+        if not is_secret and self.mask_printed(text) == text:
             return text
-        return json.dumps(self._mask_value(redact(json.loads(text), is_secret=is_sensitive(name)))).encode()
+        return json.dumps(self._mask_value(self.names.redact(json.loads(text), is_secret=is_secret))).encode()
+
+    def mask_printed(self, lines: bytes) -> bytes:
+        """Whole lines of a log, without the known secrets and without what they print under a sensitive name."""
+        return self.mask_bytes(self.names.redact_printed(lines))
 
     def _mask_value(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -153,11 +187,29 @@ class Masker:
         return value if self.mask(str(value)) == str(value) else MASK
 
     def mask_bytes(self, data: bytes) -> bytes:
+        pattern = self._compiled()
+        return pattern.sub(MASK.encode(), data) if pattern else data
+
+    def find(self, data: bytes) -> list[tuple[int, int]]:
+        """The offset and the length of one occurrence of each secret."""
+        pattern = self._compiled()
+        offsets = {match[0]: match.start() for match in pattern.finditer(data)} if pattern else {}
+        return [(offset, len(text)) for text, offset in offsets.items()]
+
+    def add_found(self, text: bytes) -> None:
+        """Learn a secret again from the form in which `find` came across it in JSON."""
+        try:
+            secret = json.loads(b'"%s"' % text)
+        except ValueError:
+            secret = text.decode(errors="replace")
+        for form in (secret, unquote(secret), unquote_plus(secret)):
+            self.add(form)
+
+    def _compiled(self) -> re.Pattern[bytes] | None:
         with self._lock:
             if self._pattern is None and self._known:
                 self._pattern = re.compile(b"|".join(map(re.escape, sorted(self._known, key=len, reverse=True))))
-            pattern = self._pattern
-        return pattern.sub(MASK.encode(), data) if pattern else data
+            return self._pattern
 
 
 class MaskedLines:
@@ -174,8 +226,8 @@ class MaskedLines:
             data = self._masker.mask_bytes(data)
             end = max(len(data) - self._masker.longest, 0)
         self._held = data[end:]
-        return self._masker.mask_bytes(redact_printed(data[:end]))
+        return self._masker.mask_printed(data[:end])
 
     def finish(self) -> bytes:
         rest, self._held = self._held, b""
-        return self._masker.mask_bytes(redact_printed(rest + b"\n")) if rest else b""
+        return self._masker.mask_printed(rest + b"\n") if rest else b""

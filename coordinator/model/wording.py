@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 _PARTS = re.compile(r"\d+|[^\W\d_]+")
 _SHORTEST_WITH_A_SLIP = 4
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso|teamcity)?\[)", re.MULTILINE)
 
 
 class Suggestion(str):
@@ -71,6 +73,11 @@ def listed(names: Iterable[str]) -> str:
 
 def clipped(text: str, length: int = 80) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def inert(text: str) -> str:
+    """A task's text, with nothing in it that a terminal or a CI runner would obey, such as `::error::`."""
+    return _CI_COMMAND.sub(r"\1\2 ", _CONTROL.sub("", re.sub(r"\r\n?", "\n", text)))
 
 
 def counted(number: int, noun: str) -> str:

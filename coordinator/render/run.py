@@ -11,7 +11,7 @@ from coordinator.model import payload
 from coordinator.model.dag import Dag
 from coordinator.model.masking import Masker
 from coordinator.model.run import State, explain
-from coordinator.model.wording import clipped, counted
+from coordinator.model.wording import clipped, counted, inert
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
 from coordinator.runner.results import BackfillResult, RunResult, TaskResult
@@ -60,7 +60,7 @@ def run_as_text(run: RunResult, dag: Dag, masker: Masker, seconds: float) -> str
         for task in (task for task in last if task.return_value is not None):
             text = masker.mask_json("", payload.untag(payload.dump(task.return_value)))
             shown = json.dumps(json.loads(text), ensure_ascii=False)
-            lines += ["", f"{click.style(_label(task), bold=True)} returned {clipped(shown, 400)}"]
+            lines += ["", f"{click.style(_label(task), bold=True)} returned {inert(clipped(shown, 400))}"]
     states = Counter(task.state or "not run" for task in run.tasks)
     counts = ", ".join(f"{number:,} {state}" for state, number in states.most_common()) or "no tasks"
     verdict = "was interrupted" if run.interrupted else "succeeded" if run.state == State.SUCCESS else "failed"
@@ -102,10 +102,14 @@ def _failures(runs: list[RunResult], first: RunResult | None) -> list[str]:
     for run, task in failures[:_MOST_SHOWN]:
         where = "" if run is first else f" in {_reference(run)}"
         heading = click.style(f"{_label(task)} failed{where}", fg="red", bold=True)
-        lines += ["", heading, Renderer.shorten(explain(task.error, task.traceback)).rstrip()]
+        lines += ["", heading, inert(Renderer.shorten(explain(task.error, task.traceback))).rstrip()]
     if len(failures) > _MOST_SHOWN:
         next_run = failures[_MOST_SHOWN][0]
         lines += ["", f"{len(failures) - _MOST_SHOWN:,} more failed: coordinator logs {_reference(next_run)}"]
+    if not failures:
+        # Such as a timeout of the run, which fails no task.
+        reasons = {task.error: None for run in runs for task in run.tasks if task.state == State.SKIPPED}
+        lines += [f"\n{inert(reason)}" for reason in reasons if reason]
     return lines
 
 

@@ -15,6 +15,7 @@ from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import UNENDED, Cause, Run, State, TaskInstance
 from coordinator.runner.dag_run import new_run, run_id_for
 from coordinator.runner.dags import Dags
+from coordinator.runner.fingerprints import edited_tasks, fingerprints
 from coordinator.runner.group import Member, RunGroup
 from coordinator.runner.history import History, as_stored
 from coordinator.runner.results import Refusal, run_result
@@ -50,8 +51,9 @@ class Chains:
             member.result = run_result(record, instances)
             self.group.members.append(member)
             self.follow_assets(member)
-        cleared = rerun.cleared_tasks(member.setting.checked.dag)
-        kept = {(i.task_id, i.map_index) for i in instances if i.state is State.SUCCESS and i.task_id not in cleared}
+        dag = member.setting.checked.dag
+        standing = rerun.kept(dag, instances, edited_tasks(run.fingerprints, fingerprints(dag)))
+        kept = {(each.task_id, each.map_index) for each in standing}
         for child in [] if rerun.only_tasks else self._store.children(run):
             # A task that runs again triggers again.
             cause = child.cause

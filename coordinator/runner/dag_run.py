@@ -15,7 +15,7 @@ from coordinator.model.masking import Masker, redact
 from coordinator.model.run import Resume, Run, RunOptions, State, TaskInstance
 from coordinator.model.wording import listed
 from coordinator.runner.arguments import Inputs
-from coordinator.runner.fingerprints import describe_change, fingerprints
+from coordinator.runner.fingerprints import describe_change, edited_tasks, fingerprints
 from coordinator.runner.history import History, as_stored
 from coordinator.runner.loop import Loop
 from coordinator.runner.requests import ask_airflow, xcom_loader
@@ -84,7 +84,7 @@ class DagRun:
         try:
             self._context.variables |= record.variables()
             self._warn_of_absent_tasks()
-            if dag.has_intervals and run.logical_date and run.run_type != "backfill" and not self._earlier:
+            if run.logical_date and run.run_type != "backfill" and not self._earlier:
                 self._infer_interval()
             record.begin(self._setting.outline, [i for i in self._earlier if i.state is None], resume)
             self._loop.run()
@@ -112,8 +112,7 @@ class DagRun:
         if not self._earlier or not self._rerun:
             return None
         now = fingerprints(self._dag)
-        cleared = self._rerun.cleared_tasks(self._dag)
-        earlier = run.fingerprints | {task_id: now[task_id] for task_id in cleared}
+        earlier = run.fingerprints | {task_id: now[task_id] for task_id in self._rerun.named}
         if change := describe_change(earlier, now, self._dag):
             self._setting.warn(change)
         run.fingerprints = now
@@ -132,13 +131,19 @@ class DagRun:
         self._setting.warn(Diagnostic(Code.OUTSIDE_DATES, message, location, hint, dag.dag_id))
 
     def _infer_interval(self) -> None:
+        run = self._context.record.run
+        if cron := self._setting.cron:
+            start, end = map(as_stored, cron.manual_interval(datetime.fromisoformat(run.logical_date)))
+            run.data_interval = start, end
+        if not self._dag.has_intervals:
+            return
         outcome = ask_airflow(self._context, airflow_messages.InferInterval())
         if outcome is not None and outcome.HasField("failure"):
             dag = self._dag
             message = f"the timetable of `{dag.dag_id}` gave no data interval: {outcome.failure.message}"
             raise DiagnosticError(Code.INVALID_DAG, message, dag.location)
         if outcome is not None:
-            self._context.record.run.data_interval = tuple(json.loads(outcome.success.value))
+            run.data_interval = tuple(json.loads(outcome.success.value))
 
     def _tidy(self) -> None:
         record = self._context.record
@@ -150,14 +155,15 @@ class DagRun:
 
 def _for_resuming(record: RunRecord, dag: Dag, rerun: Rerun) -> list[TaskInstance]:
     """The instances that are kept, and blank ones that count on from the last try of all the others."""
-    cleared = rerun.cleared_tasks(dag)
     instances = {
         (each.task_id, each.map_index): TaskInstance(each.task_id, each.map_index, try_number=each.number)
         for each in record.tries()
     }
-    for instance in record.instances():
+    stored = record.instances()
+    kept = set(rerun.kept(dag, stored, edited_tasks(record.run.fingerprints, fingerprints(dag))))
+    for instance in stored:
         blank = TaskInstance(instance.task_id, instance.map_index, try_number=instance.try_number)
-        instances[instance.task_id, instance.map_index] = instance if rerun.keeps(instance, cleared) else blank
+        instances[instance.task_id, instance.map_index] = instance if instance in kept else blank
     return list(instances.values())
 
 

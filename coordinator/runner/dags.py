@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Iterator
+from datetime import UTC
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -14,11 +15,13 @@ from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_
 from coordinator.model.masking import Masker
 from coordinator.model.run_rules import DEFAULT_MAX_ACTIVE_RUNS, RunRules, task_rules
 from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.load import Config
 from coordinator.runner.dag_run import learn_secrets
 from coordinator.runner.fakes import Fakes, without_retry_delays
 from coordinator.runner.observer import Observer
 from coordinator.runner.results import Refusal
 from coordinator.runner.run_context import RunRequest, RunSetting
+from coordinator.runner.timetables import CronTimetable
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.outline import outline_of
 from coordinator.workspace.workspace import Workspace
@@ -32,7 +35,9 @@ class Dags:
 
     def __init__(self, workspace: Workspace, observer: Observer, request: RunRequest) -> None:
         self.config = workspace.config
-        self.masker: Masker = masker_for({**self.config.environment, **request.environment})
+        self.masker: Masker = masker_for(
+            {**self.config.airflow_environment, **self.config.environment, **request.environment}
+        )
         self.diagnostics: dict[Diagnostic, None] = {}
         self._workspace = workspace
         self._observer = observer
@@ -97,7 +102,7 @@ class Dags:
             checked = replace(checked, dag=without_retry_delays(checked.dag))
         return RunSetting(
             checked,
-            rules_of(checked.dag),
+            rules_of(checked.dag, self.config),
             hosts,
             conf,
             self._request,
@@ -109,6 +114,7 @@ class Dags:
             secrets_host=secrets_host,
             has_xcom_backend=bool(has_operators and is_custom),
             fakes=fakes.by_task,
+            cron=CronTimetable.of(checked.dag, self.config),
         )
 
     def everything(self) -> list[Dag]:
@@ -150,10 +156,15 @@ def find_dag(project: CheckedProject, dag_id: str, run_id: str | None = None) ->
         raise Refusal([*suspects, error.diagnostic], dag_id, run_id) from None
 
 
-def rules_of(dag: Dag) -> RunRules:
+def rules_of(dag: Dag, config: Config) -> RunRules:
     if dag.run_rules:
         return dag.run_rules
-    tasks = {task_id: task_rules(task.options.get, dag.options.get) for task_id, task in dag.tasks.items()}
+
+    def in_zone(options: dict[str, Any]) -> dict[str, Any]:
+        dates = {name: date for name in ("start_date", "end_date") if (date := options.get(name))}
+        return options | {n: d.replace(tzinfo=d.tzinfo or config.timezone).astimezone(UTC) for n, d in dates.items()}
+
+    tasks = {i: task_rules(in_zone(task.options).get, in_zone(dag.options).get) for i, task in dag.tasks.items()}
     max_active_runs = dag.options.get("max_active_runs") or DEFAULT_MAX_ACTIVE_RUNS
     return RunRules(tasks, max_active_runs, bool(dag.options.get("catchup")))
 

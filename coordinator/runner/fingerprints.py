@@ -16,6 +16,11 @@ def fingerprints(dag: Dag) -> dict[str, str]:
     return {task_id: _digest(task) for task_id, task in dag.tasks.items()}
 
 
+def edited_tasks(earlier: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    """Those that have been added or changed."""
+    return [task_id for task_id, digest in now.items() if earlier.get(task_id) != digest]
+
+
 def describe_change(earlier: Mapping[str, str], now: Mapping[str, str], dag: Dag) -> Diagnostic | None:
     changes = {
         "added": [task_id for task_id in now if task_id not in earlier],

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
-from coordinator.model.dag import Kind, Output
+from coordinator.model.dag import Kind, Output, Task
 from coordinator.model.run import FINAL, State, TaskInstance, TryRecord
 from coordinator.runner.past import PastDependencies
 from coordinator.runner.run_context import RunContext
@@ -42,7 +42,7 @@ class Loop:
         self._lock = threading.Lock()
         self._decider: int | None = None
         self._error: BaseException | None = None
-        self._is_over = self._has_heeded_interrupt = False
+        self._is_over = self._has_heeded_interrupt = self._has_timed_out = False
         self._threads = ThreadPoolExecutor(parallelism)
         self._doorbell: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._ended: deque[tuple[TaskInstance, TryResult, float]] = deque()
@@ -143,8 +143,7 @@ class Loop:
             self._conclude(*self._ended.popleft())
         if time.monotonic() >= self._deadline:
             self._deadline = float("inf")
-            self._stop(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
-            self._schedule.skip_unstarted(spare_teardowns=False)
+            self._time_out(f"the run timed out after its `dagrun_timeout` of {self._dag.timeout:g} s")
 
     def _advance(self) -> list[TaskTry]:
         """Save and show what has changed. Gives the tries that are to start."""
@@ -223,16 +222,16 @@ class Loop:
         if self.stop_reason and state is State.FAILED:
             # What is downstream did not fail: it was never reached.
             instance.was_interrupted = self.was_interrupted
-            instance.state = state
+            instance.state = State.SKIPPED if self._has_timed_out else state
             self._schedule.changed[instance] = None
             return
         if result.outputs and instance.task_id in self._expanders:
             # Finishing it expands the tasks that are mapped over it, and they read its XComs from the store.
             instance.state = state
             self._context.record.save([instance], [self._results.pop()], tries=[self._tries.pop()])
-        self._schedule.finish(instance, state)
         if state is State.FAILED and self._dag.fail_fast:
             self._fail_fast(instance)
+        self._schedule.finish(instance, state)
 
     def _postpone(self, instance: TaskInstance, result: TryResult) -> None:
         if result.notes.again_at:
@@ -244,12 +243,25 @@ class Loop:
         heapq.heappush(self._waiting, (time.monotonic() + delay, next(self._order), instance))
 
     def _fail_fast(self, failed: TaskInstance) -> None:
-        self._schedule.skip_unstarted(spare_teardowns=True)
+        """As on Airflow, teardowns go on, and so do the other instances of the task that failed."""
+
+        def is_spared(task: Task) -> bool:
+            return task.is_teardown or task.task_id == failed.task_id
+
+        reason = f"the Dag has `fail_fast`, and `{failed.label}` failed"
+        self._schedule.skip_unstarted(reason, but=is_spared)
         self._waiting = [entry for entry in self._waiting if entry[2].state not in FINAL]
         heapq.heapify(self._waiting)
         for instance, task_try in self._running.items():
-            if not self._dag.tasks[instance.task_id].is_teardown:
-                task_try.stop(f"the Dag has `fail_fast`, and `{failed.label}` failed")
+            if not is_spared(self._dag.tasks[instance.task_id]):
+                task_try.stop(reason)
+
+    def _time_out(self, reason: str) -> None:
+        """As on Airflow, every instance that has not ended is skipped, even one that is running."""
+        if not self.stop_reason:
+            self._has_timed_out = True
+            self._schedule.skip_unstarted(reason)
+            self._stop(reason)
 
     def _stop(self, reason: str) -> None:
         self.stop_reason = self.stop_reason or reason

@@ -192,8 +192,12 @@ class Project:
             run = record.run = store.find(record.run.run_id, record.run.dag_id)
             if run.state in UNENDED:
                 run.state, run.interrupted = State.FAILED, True
+            instances = record.instances()
+            if any(instance.state is State.FAILED for instance in instances):
+                # A run is judged by its last tasks, which may have gone on without one that failed.
+                run.state = State.FAILED
             if not rerun.named and not has_work_left(store, run):
-                return run_result(record, record.instances())
+                return run_result(record, instances)
             whole_conf = restored_conf(run.conf, given.json_object("conf", conf), self._observer.ask_secret)
             if redact(whole_conf) != run.conf:
                 message = "a run keeps its conf: --conf may only give its secrets again"

@@ -105,6 +105,8 @@ class LocalServices:
         return value
 
     def set_xcom(self, key: str, value: bytes) -> None:
+        if not key:
+            raise ValueError("the key of an XCom may not be empty")
         with self._using_store():
             xcoms = {key: self.backends.store_xcom(key, value) if self.serves_handler else value}
             self._context.record.save(outputs=[Outputs(self._instance, xcoms, masked_copies(xcoms, self.masker))])

@@ -22,6 +22,7 @@ from coordinator.runner.history import History
 from coordinator.runner.observer import Observer
 from coordinator.runner.store.files import LocalFiles
 from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.timetables import CronTimetable
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.dag_hosts import DagHosts
 from handler_sdk._protocol import host_pb2 as pb
@@ -72,6 +73,7 @@ class RunSetting(msgspec.Struct, frozen=True):
     has_xcom_backend: bool = False
     """True if the Dag's operators use a custom XCom backend, so that its stubs must too."""
     fakes: Mapping[str, Fake] = msgspec.field(default_factory=dict)
+    cron: CronTimetable | None = None
 
     def warn(self, diagnostic: Diagnostic) -> None:
         if diagnostic not in self.diagnostics:

@@ -18,9 +18,9 @@ class TryMasker(Masker):
     """
 
     def __init__(self, of_run: Masker) -> None:
-        super().__init__()
+        super().__init__(of_run.names)
         self._of_run = of_run
-        self._own = Masker()
+        self._own = Masker(of_run.names)
         self.longest = of_run.longest
 
     def add(self, secret: str) -> None:

@@ -18,6 +18,7 @@ from coordinator.model.contract import Handler
 from coordinator.model.dag import RETURN_VALUE, Kind, Output, Task
 from coordinator.model.payload import Payload
 from coordinator.model.run import State, TaskInstance, explain
+from coordinator.model.wording import inert
 from coordinator.runner.arguments import mappable
 from coordinator.runner.requests import LocalServices, TryNotes
 from coordinator.runner.run_context import RunContext
@@ -84,7 +85,7 @@ class TaskTry:
         services, ending = self._services, ""
         try:
             result = self._result(self._outcome())
-            ending = explain(result.error, result.traceback)
+            ending = inert(explain(result.error, result.traceback))
             if self._is_direct and result.state in _EVENTS:
                 self._call_back(_EVENTS[result.state], result.error)
         finally:
@@ -215,6 +216,8 @@ class TaskTry:
             if not isinstance(parsed := json.loads(value), dict):
                 kind = type(parsed).__name__
                 raise ValueError(f"the task has `multiple_outputs`, so its result must be a dict, not a {kind}")
+            if "" in parsed:
+                raise ValueError("the task has `multiple_outputs`, so no key of its result may be empty")
             xcoms = {key: payload.dump(item) for key, item in parsed.items()}
         xcoms[RETURN_VALUE] = value
         return {key: self._services.backends.store_xcom(key, text) for key, text in xcoms.items()}

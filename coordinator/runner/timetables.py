@@ -1,7 +1,8 @@
-"""The runs that a Dag's timetable has between two dates."""
+"""The dates and data intervals that a Dag's timetable gives."""
 
+import contextlib
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import islice
 
 import msgspec
@@ -11,13 +12,67 @@ from coordinator.hosts.airflow_messages import ScheduledRun
 from coordinator.hosts.execution import Execution
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, DiagnosticError
+from coordinator.readers.config.load import Config
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.workspace import Workspace
 from handler_sdk._protocol import INSTALL_HINT
 from handler_sdk._protocol import host_pb2 as pb
 
-_NOT_PERIODIC = ("@once", "@continuous")
+_NOT_PERIODIC = (None, "@once", "@continuous")
 _QUARTERLY = "0 0 1 */3 *"
+_SECOND = timedelta(seconds=1)
+
+
+class CronTimetable(msgspec.Struct, frozen=True):
+    """The timetable of a YAML Dag with a cron expression or a preset, which needs no Airflow. Its dates are in UTC."""
+
+    expression: str
+    zone: tzinfo | None
+    """None is the machine's own."""
+    has_intervals: bool
+    """True if a run covers the time from one tick to the next, and false if it stands for a moment."""
+
+    @classmethod
+    def of(cls, dag: Dag, config: Config) -> "CronTimetable | None":
+        if (schedule := dag.options.get("schedule")) in _NOT_PERIODIC:
+            return None
+        zone = getattr(dag.options.get("start_date"), "tzinfo", None) or config.timezone
+        return cls(_QUARTERLY if schedule == "@quarterly" else str(schedule), zone, config.has_cron_intervals)
+
+    def manual_interval(self, moment: datetime) -> tuple[datetime, datetime]:
+        """The last whole interval at a moment."""
+        if not self.has_intervals:
+            return moment, moment
+        with _within_the_calendar(moment):
+            end = self._tick(moment.replace(microsecond=0) + _SECOND, forwards=False)
+            while end > moment:
+                end = self._tick(end - timedelta(hours=1), forwards=False)
+            return self._tick(end, forwards=False), end
+
+    def runs(self, earliest: datetime, latest: datetime) -> Iterator[ScheduledRun]:
+        with _within_the_calendar(earliest):
+            start = self._tick(earliest.replace(microsecond=0) - _SECOND, forwards=True)
+        while start <= latest:
+            with _within_the_calendar(start):
+                following = self._tick(start, forwards=True)
+            end = following if self.has_intervals else start
+            if start >= earliest:
+                yield ScheduledRun(start, end, (start, end))
+            start = following
+
+    def _tick(self, moment: datetime, *, forwards: bool) -> datetime:
+        """The nearest after or before a moment.
+
+        When the clocks change, Airflow keeps an hourly schedule even, and otherwise takes the later reading of a time.
+        """
+        from croniter import croniter
+
+        on_the_clock = moment.astimezone(self.zone).replace(tzinfo=None)
+        cron = croniter(self.expression, on_the_clock)
+        tick: datetime = cron.get_next(datetime) if forwards else cron.get_prev(datetime)
+        if cron.expanded[1] == ["*"]:
+            return moment + (tick - on_the_clock)
+        return max(tick.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1))
 
 
 def scheduled_runs(
@@ -26,8 +81,11 @@ def scheduled_runs(
     """Oldest first, with both ends included. Raises `DiagnosticError` if there are none, or too many."""
     dag, limits = checked.dag, workspace.config.limits
     job = airflow_messages.ListRuns(earliest, latest, limits.max_backfill_runs + 1)
-    is_cron = checked.loaded_by is None and dag.timetable is None
-    runs = list(islice(_by_cron(dag, earliest, latest), job.most)) if is_cron else _by_airflow(workspace, checked, job)
+    if checked.loaded_by or dag.timetable:
+        runs = _by_airflow(workspace, checked, job)
+    else:
+        cron = CronTimetable.of(dag, workspace.config)
+        runs = list(islice(cron.runs(earliest, latest), job.most)) if cron else []
     span = f"from {earliest.isoformat()} to {latest.isoformat()}"
     if not runs:
         hint = "a backfill needs a `schedule` by time; `run --logical-date` runs any date"
@@ -38,21 +96,14 @@ def scheduled_runs(
     return runs
 
 
-def _by_cron(dag: Dag, earliest: datetime, latest: datetime) -> Iterator[ScheduledRun]:
-    """For a YAML Dag, which needs no Airflow. Its cron expression is read in the time zone of its `start_date`."""
-    from croniter import croniter
-
-    schedule = dag.options.get("schedule")
-    if not schedule or schedule in _NOT_PERIODIC:
-        return
-    zone = getattr(dag.options.get("start_date"), "tzinfo", None) or UTC
-    just_before = (earliest - timedelta(seconds=1)).astimezone(zone)
-    for local in croniter(_QUARTERLY if schedule == "@quarterly" else schedule, just_before).all_next(datetime):
-        moment = local.astimezone(UTC)
-        if moment > latest:
-            return
-        if moment >= earliest:
-            yield ScheduledRun(moment, moment, (moment, moment))
+@contextlib.contextmanager
+def _within_the_calendar(moment: datetime) -> Iterator[None]:
+    try:
+        yield
+    except (OverflowError, ValueError):
+        message = f"the timetable cannot be followed from {moment.isoformat()}"
+        hint = "the date is too near the year 1 or 9999, or the schedule never comes round"
+        raise DiagnosticError(Code.USAGE, message, hint=hint) from None
 
 
 def _by_airflow(workspace: Workspace, checked: CheckedDag, job: airflow_messages.ListRuns) -> list[ScheduledRun]:

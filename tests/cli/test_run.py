@@ -106,15 +106,16 @@ def test_conf_overrides_params(project):
 
 
 @pytest.mark.parametrize(
-    ("setting", "cause"), [("fail_fast: true", "fail_fast"), ("dagrun_timeout: 2s", "dagrun_timeout")]
+    ("setting", "cause", "state"),
+    [("fail_fast: true", "fail_fast", "failed"), ("dagrun_timeout: 2s", "dagrun_timeout", "skipped")],
 )
-def test_a_dag_can_stop_its_running_tasks(project, setting, cause):
+def test_a_dag_can_stop_its_running_tasks(project, setting, cause, state):
     project.dag(f"{setting}\ntasks: [{{id: slow, run: {{}}}}, {{id: bad, run: {{}}}}, {{id: later, needs: [slow]}}]")
     project.handlers("import time\n@handler\ndef slow(): time.sleep(600)\n@handler\ndef bad(): 1 / 0")
 
     result = project.json("run", "d")
 
-    assert (result.status, result.states) == (1, {"slow": "failed", "bad": "failed", "later": "skipped"})
+    assert (result.status, result.states) == (1, {"slow": state, "bad": "failed", "later": "skipped"})
     assert cause in result.tasks["slow"]["error"]
 
 
@@ -211,3 +212,17 @@ def test_a_retry_with_no_delay_still_shows_why_it_was_needed(project):
 
     assert result.status == 0
     assert "too soon" in next(line for line in result.stderr.splitlines() if "up_for_retry" in line)
+
+
+def test_an_errors_text_cannot_command_a_terminal_or_a_ci_runner(project):
+    project.dag("tasks: [{id: a, run: {}}]")
+    project.handlers(r"""
+        @handler
+        def a():
+            raise ValueError("\x1b]0;title\x07\x1b[2Jbad\r::error::forged\n  ::add-mask::x ##[error]old")
+    """)
+    for arguments in (["run", "d"], ["call", "d", "a"], ["logs", "last", "a"]):
+        result = project.text(*arguments)
+        shown = result.stdout + result.stderr
+        assert "ValueError: bad\n: :error::forged\n  : :add-mask::x # #[error]old" in shown
+        assert "\x1b" not in shown

@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from coordinator.model.masking import MaskedLines, Masker, redact, redact_printed
+from coordinator.model.masking import USUAL_NAMES, MaskedLines, Masker, SensitiveNames, redact
+
+redact_printed = USUAL_NAMES.redact_printed
 
 VALUES = [
     {"user": "bob", "password": 'it\'s "quoted"\\', "after": "shown"},
@@ -44,3 +46,24 @@ def test_masked_json_is_still_json_and_is_untouched_if_it_holds_no_secret():
     assert masker.mask_json("api_key", b'"x"') == b'"***"'
     plain = b"[1.50, 9007199254740993]"
     assert masker.mask_json("", plain) is plain
+
+
+def test_a_project_adds_its_own_names_and_some_words_count_only_at_the_end():
+    names = SensitiveNames(" pin , Card-Number,,(")
+    secret = ["vault_pin", "cardNumber", "datadog_app_key", "extra__kubernetes__kube_config", "sslCertificate", "oauth"]
+    assert [name for name in [*secret, "certificate_id", "oauth_url", "card"] if names.is_sensitive(name)] == secret
+    assert not USUAL_NAMES.is_sensitive("vault_pin")
+    masker = Masker(names)
+    masker.add_named("", {"pin": "4711x", "use_oauth": "True"})
+    printed = b"4711x True {'card_number': '1', 'keytab': 'k', 'oauth_url': 'u'}"
+    assert masker.mask_printed(printed) == b"*** True {'card_number': '***', 'keytab': '***', 'oauth_url': 'u'}"
+
+
+@pytest.mark.parametrize("secret", ['say "hi"\\', "two\nlines", "pässwörd", "a+b c%41"])
+def test_a_secret_is_learnt_again_from_its_place_in_json(secret):
+    first, later = Masker(), Masker()
+    first.add(secret)
+    stored = json.dumps({"url": f"db://{secret}@host"}).encode()
+    for offset, length in first.find(stored):
+        later.add_found(stored[offset : offset + length])
+    assert later.mask(f"<{secret}>") == first.mask(f"<{secret}>") != f"<{secret}>"

@@ -11,6 +11,7 @@ from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import TerminalProject
 from coordinator.model.run import State, explain
+from coordinator.model.wording import inert
 from coordinator.render.diagnostics import Renderer
 from coordinator.runner.results import Refusal, TaskResult
 
@@ -78,7 +79,7 @@ def _tell(result: TaskResult) -> str:
         return json.dumps(result.return_value, ensure_ascii=False, indent=2)
     if result.state == State.FAILED:
         click.secho(f"{result.task_id} failed", fg="red", bold=True, err=True)
-        click.echo(Renderer.shorten(explain(result.error, result.traceback)), nl=False, err=True)
+        click.echo(inert(Renderer.shorten(explain(result.error, result.traceback))), nl=False, err=True)
     else:
         announce(f"`{result.task_id}` skipped itself")
     return ""

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from coordinator.model.connection import Connection
-from coordinator.model.masking import Masker
+from coordinator.model.masking import USUAL_NAMES, Masker, SensitiveNames
 
 VARIABLE_PREFIX = "AIRFLOW_VAR_"
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
@@ -15,7 +15,8 @@ CONNECTION_PREFIX = "AIRFLOW_CONN_"
 
 def masker_for(environment: Mapping[str, str] = os.environ) -> Masker:
     """A masker that knows the secrets in an environment, which a task can read for itself."""
-    masker = Masker()
+    further_names = environment.get("AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES")
+    masker = Masker(SensitiveNames(further_names) if further_names else USUAL_NAMES)
     masker.add_environment(environment)
     for name, text in environment.items():
         if name.startswith(VARIABLE_PREFIX):

@@ -5,6 +5,7 @@ import difflib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ from coordinator.readers.config.git_connection import unused_options
 from coordinator.readers.config.layout import Layout, airflow_home, project_root, read_layout
 from coordinator.readers.config.options import (
     TASK_DEFAULTS,
+    read_flag,
     read_ignore_syntax,
     read_limits,
     read_safe_mode,
     read_task_defaults,
+    read_timezone,
 )
 from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
@@ -34,7 +37,8 @@ _KNOWN = {
     "dag_bundle_config_list": "dag_processor",
     **dict.fromkeys(("coordinators", "queue_to_coordinator"), "sdk"),
     **dict.fromkeys(("dags_folder", "plugins_folder", "dag_ignore_file_syntax", "dag_discovery_safe_mode"), "core"),
-    **dict.fromkeys(TASK_DEFAULTS, "core"),
+    **dict.fromkeys((*TASK_DEFAULTS, "default_timezone", "sensitive_var_conn_names"), "core"),
+    "create_cron_data_intervals": "scheduler",
     **dict.fromkeys(("load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
     **codes.SETTINGS,
     **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
@@ -66,6 +70,9 @@ class Config:
     """The file's other settings, as the variables that give them to Airflow in a host."""
     safe_mode: bool = True
     task_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
+    timezone: tzinfo | None = UTC
+    """That of a YAML Dag whose dates name none. None is the machine's own."""
+    has_cron_intervals: bool = False
     codes: CodePolicy = dataclasses.field(default_factory=CodePolicy)
     warnings: tuple[Diagnostic, ...] = ()
 
@@ -120,6 +127,8 @@ def load_config(
         airflow_environment=_airflow_environment(settings),
         safe_mode=read_safe_mode(settings),
         task_defaults=read_task_defaults(settings),
+        timezone=read_timezone(settings),
+        has_cron_intervals=read_flag(settings, "scheduler", "create_cron_data_intervals", default=False),
         codes=codes.read_code_policy(settings),
         warnings=(
             *dotenv_warnings,

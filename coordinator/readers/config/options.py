@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
-from datetime import timedelta
+from datetime import UTC, timedelta, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from coordinator.model.limits import Limits
 from coordinator.model.wording import did_you_mean
@@ -20,10 +21,10 @@ TASK_DEFAULTS = {
 """Settings of `[core]`, each with the argument that it gives a default to."""
 
 
-def read_flag(settings: Settings, section: str, key: str) -> bool:
-    """True unless it is set otherwise. As in Airflow, a comment may follow it."""
+def read_flag(settings: Settings, section: str, key: str, *, default: bool = True) -> bool:
+    """As in Airflow, a comment may follow it."""
     setting = settings.get(section, key)
-    word = setting.text.partition("#")[0].strip().lower() if setting else "true"
+    word = setting.text.partition("#")[0].strip().lower() if setting else str(default).lower()
     if setting and word not in _FLAGS:
         raise setting.error(f"is `True` or `False`, not `{setting.text}`", setting.text)
     return _FLAGS[word]
@@ -31,6 +32,19 @@ def read_flag(settings: Settings, section: str, key: str) -> bool:
 
 def read_safe_mode(settings: Settings) -> bool:
     return read_flag(settings, "core", "dag_discovery_safe_mode")
+
+
+def read_timezone(settings: Settings) -> tzinfo | None:
+    """None stands for the machine's own."""
+    setting = settings.get("core", "default_timezone")
+    if not setting or setting.text.lower() == "utc":
+        return UTC
+    try:
+        return None if setting.text == "system" else ZoneInfo(setting.text)
+    except (ValueError, LookupError, OSError):
+        hint = did_you_mean(setting.text, sorted(available_timezones()))
+        problem = f"is `utc`, `system` or a zone such as `Europe/Paris`, not `{setting.text}`"
+        raise setting.error(problem, setting.text, hint) from None
 
 
 def read_task_defaults(settings: Settings) -> dict[str, Any]:

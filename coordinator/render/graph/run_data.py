@@ -7,7 +7,7 @@ from typing import Any
 
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
-from coordinator.model.masking import Masker, redact_printed
+from coordinator.model.masking import Masker
 from coordinator.model.run import State, TaskInstance, TryRecord
 from coordinator.model.wording import clipped
 from coordinator.render.diagnostics import Renderer
@@ -84,7 +84,7 @@ class RunData:
 
     def _instance(self, instance: TaskInstance) -> dict[str, Any]:
         # A task may print a secret before it returns it, and the log could not know it for one then.
-        own_secrets = Masker()
+        own_secrets = Masker(self._masker.names)
         for key, text in self._history.record.xcoms_of(instance.task_id, instance.map_index).items():
             own_secrets.add_json(key, text)
         xcoms = {}
@@ -152,8 +152,8 @@ class RunData:
         """Logs are masked when they are written, but an earlier release knew of fewer secrets."""
         if not text:
             return text
-        lines = redact_printed(text.encode(errors="backslashreplace"))
-        return Renderer.shorten(own_secrets.mask(self._masker.mask_bytes(lines).decode(errors="replace")))
+        lines = self._masker.mask_printed(text.encode(errors="backslashreplace"))
+        return Renderer.shorten(own_secrets.mask(lines.decode(errors="replace")))
 
 
 def _name_by_argument(instances: list[dict[str, Any]], values: ValueTable) -> None:

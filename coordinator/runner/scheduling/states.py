@@ -91,12 +91,17 @@ class TaskStates:
         self._end(self._nodes[instance.task_id], instance, state)
         self._settle()
 
-    def skip_unstarted(self, *, spare_teardowns: bool) -> None:
-        for node in self._present:
-            if not (spare_teardowns and node.task.is_teardown):
-                for instance in node.instances:
-                    if instance.state not in FINAL and instance.state is not State.RUNNING:
-                        self._end(node, instance, State.SKIPPED)
+    def skip_unstarted(self, reason: str, *, but: Callable[[Task], bool] = lambda task: False) -> None:
+        """The reason is stored as their error, by which a resume tells them from those that the Dag skipped."""
+        unstarted = [
+            (node, instance)
+            for node in self._present
+            for instance in node.instances
+            if instance.state not in FINAL and instance.state is not State.RUNNING and not but(node.task)
+        ]
+        for node, instance in unstarted:
+            instance.error, instance.traceback = reason, None
+            self._end(node, instance, State.SKIPPED)
         self._settle()
 
     def has_failed(self) -> bool:
