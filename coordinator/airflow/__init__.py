@@ -17,6 +17,9 @@ def load_yaml_dags(namespace: dict[str, Any], pattern: str = "*") -> None:
     """
     if _is_in_host():
         return
+    from coordinator.airflow.compat import core
+
+    core.require_stub_support()
     from coordinator.airflow.plugin.yaml_loader import InvalidYamlDag, load
 
     try:

@@ -25,8 +25,8 @@ from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.shown import masked_copies, shown_arguments
 from coordinator.runner.store.run_record import Outputs
-from handler_sdk._protocol import INSTALL_HINT
 from handler_sdk._protocol import host_pb2 as pb
+from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 _OPERATOR_GRACE = 5.0
 """Airflow's task runner enforces a timeout itself, and then runs callbacks. Ours is for when it cannot."""
@@ -153,7 +153,7 @@ class TaskTry:
 
     def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
         if not (host := self._setting.hosts.airflow):
-            message = f"`{self._task.operator}` needs Airflow, which is not installed; {INSTALL_HINT}"
+            message = needs_airflow(f"`{self._task.operator}`") + f"; {install_hint()}"
             return failed(message, retryable=False)
         job = airflow_messages.RunOperator(
             self._context.details,

@@ -15,8 +15,8 @@ from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.readers.config.load import Config
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.workspace import Workspace
-from handler_sdk._protocol import INSTALL_HINT
 from handler_sdk._protocol import host_pb2 as pb
+from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 _NOT_PERIODIC = (None, "@once", "@continuous")
 _QUARTERLY = "0 0 1 */3 *"
@@ -111,7 +111,7 @@ def _by_airflow(workspace: Workspace, checked: CheckedDag, job: airflow_messages
     start = pb.Start(context=pb.Context(dag_id=dag.dag_id, map_index=-1), extension=airflow_messages.encode(job))
     with workspace.airflow_for(checked) as host:
         if host is None:
-            raise DiagnosticError(Code.USAGE, "the Dag's timetable needs Airflow", dag.location, INSTALL_HINT)
+            raise DiagnosticError(Code.USAGE, needs_airflow("the Dag's timetable"), dag.location, install_hint())
         outcome = host.execute(Execution(start, lambda _: None, lambda _: pb.Reply()))
     if not outcome.HasField("success"):
         message = f"the timetable of `{dag.dag_id}` gave no dates: {outcome.failure.message}"

@@ -6,10 +6,12 @@ from dataclasses import replace
 from coordinator.checks.policy import apply_policy
 from coordinator.hosts.local.spec import skipped_files_note
 from coordinator.model.contract import Route
+from coordinator.model.dag import Kind
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config
+from coordinator.readers.config.queues import stubs_taken_over
 from coordinator.readers.files import Files
 from coordinator.workspace.bundle_loader import BundleLoad
 from coordinator.workspace.checked import FoundDag
@@ -31,6 +33,10 @@ def finished(
             if note := notes.get(route.bundle or found.bundle.name):
                 diagnostic = replace(diagnostic, notes=(*diagnostic.notes, note))
         kept.append(diagnostic)
+    stubs = (task for found in dags.values() for task in found.dag.tasks.values() if task.kind is Kind.STUB)
+    ours = next((stub for stub in stubs if not config.routes.get(stub.queue, Route()).foreign_classpath), None)
+    if ours and (taken_over := stubs_taken_over(ours.location)):
+        kept.append(taken_over)
     return without_project_secrets(kept, config)
 
 

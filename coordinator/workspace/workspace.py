@@ -22,7 +22,7 @@ from coordinator.workspace.host_options import host_options
 from coordinator.workspace.notes import finished
 from coordinator.workspace.search import index_of, load_for_dag, load_part
 from coordinator.workspace.shadowing import find_shadowed
-from coordinator.workspace.yaml_loader import is_airflow_installed
+from handler_sdk._protocol import installed_airflow
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 """Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
@@ -101,7 +101,9 @@ class Workspace:
     def airflow_for(self, checked: CheckedDag) -> Iterator[Host | None]:
         """A host with Airflow, even for a Dag whose tasks need none. None if Airflow is not installed."""
         loader = next(loader for loader in self._loaders if loader.bundle.name == checked.bundle.name)
-        spec = airflow_host_for(checked) or (loader.yaml.operator_host({}) if is_airflow_installed() else None)
+        spec = airflow_host_for(checked) or (
+            loader.yaml.operator_host({}) if installed_airflow.is_installed() else None
+        )
         with loader.hosts.borrow([spec] if spec else []) as hosts:
             yield hosts[0] if hosts else None
 

@@ -1,7 +1,6 @@
 """Loads a bundle's YAML Dags. They are read here, and built in Airflow only for their operators or a policy."""
 
 import functools
-import importlib.util
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +20,7 @@ from coordinator.readers.files import Files
 from coordinator.readers.yaml_dags.file import DagFile, read_dag_file
 from coordinator.workspace.checked import FoundDag
 from coordinator.workspace.recall import Loaded
-from handler_sdk._protocol import INSTALL_HINT
+from handler_sdk._protocol import installed_airflow
 
 export_in = functools.lru_cache(maxsize=32)(airflow_messages.decode_export)
 """The same objects for the same answer of a host, so that its Dags need not be checked again."""
@@ -36,7 +35,7 @@ class YamlLoader:
         self._config = config
         self._options = options
         self._hosts = hosts
-        self._has_policies = config.layout.has_policies and is_airflow_installed()
+        self._has_policies = config.layout.has_policies and installed_airflow.is_installed()
         self._read: dict[Path, tuple[list[object], DagFile | None]] = {}
         self._completed: dict[str, tuple[Dag, tuple[DagFacts | None, Dag | None], Dag]] = {}
         self.dag_files: set[Path] = set()
@@ -61,7 +60,7 @@ class YamlLoader:
         """Their Dags, and the host in which Airflow built some of them, if it did."""
         read = {path: file for path in paths if (file := self.read(path, files))}
         for_airflow = {path: file for path, file in read.items() if file.texts and not _errors(file.diagnostics)}
-        builder = self.operator_host(for_airflow) if for_airflow and is_airflow_installed() else None
+        builder = self.operator_host(for_airflow) if for_airflow and installed_airflow.is_installed() else None
         loaded, export = Loaded(), airflow_messages.Export()
         if builder:
             [contract] = self._hosts.contracts([builder])
@@ -104,11 +103,6 @@ class YamlLoader:
         return known[2]
 
 
-def is_airflow_installed() -> bool:
-    spec = importlib.util.find_spec("airflow")
-    return spec is not None and spec.origin is not None
-
-
 def _with_settings_of(built: Dag, dag: Dag) -> Dag:
     """Only how its tasks are scheduled is taken over: Airflow's copy has lost the places in the file."""
     tasks = dict(dag.tasks)
@@ -119,10 +113,11 @@ def _with_settings_of(built: Dag, dag: Dag) -> Dag:
 
 
 def _unchecked(files: Iterable[DagFile]) -> Iterable[Diagnostic]:
+    hint = installed_airflow.install_hint()
     for file in files:
         for dag_id, task_id, call in file.class_calls():
-            message = f"`{call.classpath}` needs Airflow, which is not installed, so it was not checked and cannot run"
-            yield Diagnostic(Code.UNCHECKED_OPERATOR, message, call.location, INSTALL_HINT, dag_id, task_id)
+            message = installed_airflow.needs_airflow(f"`{call.classpath}`") + ", so it was not checked and cannot run"
+            yield Diagnostic(Code.UNCHECKED_OPERATOR, message, call.location, hint, dag_id, task_id)
 
 
 def _stamps(files: Files, *paths: Path) -> list[object]:

@@ -1,1 +1,1 @@
-"""Every private name of Airflow's that we use. A new release of Airflow should break only this package."""
+"""Every private name of Airflow's that we use, and in `releases` every difference between its releases."""

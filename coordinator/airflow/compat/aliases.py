@@ -1,6 +1,6 @@
 """Adds `airflow.sdk.task_handler` and `airflow.sdk.coordinators.python` to an Airflow that lacks them."""
 
-import importlib.util
+import importlib
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -26,8 +26,8 @@ class _Finder:
 
 
 def install() -> None:
-    sys.meta_path.append(_Finder())
     sdk: Any = importlib.import_module("airflow.sdk")
+    sys.meta_path.append(_Finder())
     airflows_own = sdk.__getattr__
 
     def with_task_handler(name: str) -> Any:
@@ -39,8 +39,3 @@ def install() -> None:
         return importlib.import_module("handler_sdk").task_handler
 
     sdk.__getattr__ = with_task_handler
-
-
-def airflow_has_python_coordinator() -> bool:
-    spec = importlib.util.find_spec(_MODULE)
-    return spec is not None and not isinstance(spec.loader, _Finder)

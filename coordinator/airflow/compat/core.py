@@ -10,6 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import airflow
+
+from coordinator.airflow.compat.releases import release
 from coordinator.model.diagnostics import Code, DiagnosticError
 
 _MODULES = {
@@ -17,13 +20,11 @@ _MODULES = {
     "get_bundle_storage_root_path": "airflow.dag_processing.bundles.base",
     "unpack_bundle_version": "airflow.dag_processing.bundles.base",
     "DagBundlesManager": "airflow.dag_processing.bundles.manager",
+    "BaseCoordinator": "airflow.sdk.execution_time.coordinator",
     "get_coordinator_manager": "airflow.sdk.execution_time.coordinator",
     "timeout": "airflow.sdk.execution_time.timeout",
     "XCom": "airflow.sdk.execution_time.xcom",
 }
-
-HAS_IMPORTERS = importlib.util.find_spec("airflow.sdk.importers") is not None
-"""From 3.4, Airflow can be configured to read other files than Python's."""
 
 
 def __getattr__(name: str) -> Any:
@@ -38,15 +39,22 @@ def __getattr__(name: str) -> Any:
 
 def require_all() -> None:
     """Raises `DiagnosticError` if a name is missing."""
+    require_stub_support()
     for name in _MODULES.keys() - globals().keys():
         __getattr__(name)
 
 
-def unsupported(cause: Exception) -> DiagnosticError:
-    """The error for an Airflow that lacks a name of this package's, as `cause` tells."""
-    ours, theirs = version("task-coordinator"), version("apache-airflow-core")
+def require_stub_support() -> None:
+    """Raises `DiagnosticError` on a release from before those that the plug-in works in."""
+    if not release.runs_stubs:
+        raise unsupported("the plug-in needs 3.3 or later", "upgrade Airflow; `coordinator run` works on this release")
+
+
+def unsupported(cause: object, hint: str = "upgrade task-coordinator") -> DiagnosticError:
+    """The error for an Airflow that lacks something, as `cause` tells."""
+    ours, theirs = version("task-coordinator"), airflow.__version__
     message = f"task-coordinator {ours} cannot run stubs on Airflow {theirs}: {cause}"
-    return DiagnosticError(Code.UNSUPPORTED_AIRFLOW, message, hint="upgrade task-coordinator")
+    return DiagnosticError(Code.UNSUPPORTED_AIRFLOW, message, hint=hint)
 
 
 def stub_operator() -> Any:
@@ -57,12 +65,6 @@ def stub_operator() -> Any:
 def has_importer(bundle_name: str, file: Path) -> bool:
     importers: Any = importlib.import_module("airflow.sdk.importers.base")
     return importers.get_importer_registry(bundle_name).get_importer(file) is not None
-
-
-def argument_bindings() -> Any:
-    """From 3.4, the module that serializes a stub's arguments for Airflow's own runtimes."""
-    name = "airflow.serialization.stub_arg_bindings"
-    return importlib.import_module(name) if importlib.util.find_spec(name) else None
 
 
 def parsing_dag_bag() -> Any:

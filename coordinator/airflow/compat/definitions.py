@@ -13,6 +13,8 @@ from airflow.sdk.definitions.mappedoperator import MappedOperator
 from airflow.sdk.definitions.param import DagParam
 from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
 
+from coordinator.airflow.compat.releases import release
+
 __all__ = [
     "NOTSET",
     "AssetRef",
@@ -32,9 +34,7 @@ DAG_CREATED = "__attrs_post_init__"
 
 def load_plugins() -> None:
     """Load Airflow's plug-ins, and add their macros to its own."""
-    from airflow.sdk.plugins_manager import integrate_macros_plugins
-
-    integrate_macros_plugins()
+    release.plugins.integrate_macros_plugins()
 
 
 def expansion_of(mapped: Any) -> Any:
@@ -71,22 +71,18 @@ def has_hooks(task: Any) -> bool:
 
 def manual_interval(dag: DAG, moment: datetime) -> tuple[datetime, datetime]:
     import pendulum
-    from airflow.serialization.encoders import coerce_to_core_timetable
 
-    interval = coerce_to_core_timetable(dag.timetable).infer_manual_data_interval(run_after=pendulum.instance(moment))
+    interval = release.timetable_of(dag).infer_manual_data_interval(run_after=pendulum.instance(moment))
     return interval.start, interval.end
 
 
 def scheduled_runs(dag: DAG, earliest: datetime, latest: datetime) -> Iterator[Any]:
     """The `DagRunInfo` of each run that Airflow's backfill would make."""
     import pendulum
-    from airflow.serialization.encoders import coerce_to_core_timetable
     from airflow.timetables.base import TimeRestriction
 
-    timetable = coerce_to_core_timetable(dag.timetable)
+    timetable = release.timetable_of(dag)
     restriction = TimeRestriction(pendulum.instance(earliest), pendulum.instance(latest), catchup=True)
     info = None
-    while timetable.periodic and (
-        info := timetable.next_dagrun_info_v2(last_dagrun_info=info, restriction=restriction)
-    ):
+    while timetable.periodic and (info := release.next_run(timetable, info, restriction)):
         yield info

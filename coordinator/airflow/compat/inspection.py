@@ -12,11 +12,13 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.api.datamodels._generated import DagRun
 from airflow.sdk.bases.decorator import DecoratedOperator
 from airflow.sdk.definitions.asset import AssetRef
-from airflow.sdk.definitions.context import KNOWN_CONTEXT_KEYS
 from airflow.sdk.definitions.mappedoperator import MappedOperator
+
+from coordinator.airflow.compat.releases import release
 
 __all__ = ["KNOWN_CONTEXT_KEYS", "AssetRef", "DecoratedOperator"]
 
+KNOWN_CONTEXT_KEYS: set[str] = release.context_keys
 OWNERS_OF_MEMBERS = ("macros", "var", "dag_run", "ti", "task_instance")
 """The keys of `context_members()`, which is too slow to call for every Dag."""
 _DAG_FACTORY = "dag.<locals>.wrapper.<locals>.factory"
@@ -109,9 +111,8 @@ def context_members() -> dict[str, tuple[str, ...]]:
     """The attributes of those values of the context that have a fixed set."""
     from airflow.sdk.execution_time import macros
     from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
-    from airflow.sdk.plugins_manager import integrate_macros_plugins
 
-    integrate_macros_plugins()
+    release.plugins.integrate_macros_plugins()
     instance = [*dir(RuntimeTaskInstance), *RuntimeTaskInstance.model_fields]
     members = {
         "macros": dir(macros),
@@ -153,6 +154,4 @@ def stored_types(kind: str) -> dict[str, str]:
 
 def serialize(dag: DAG) -> None:
     """Raises what the Dag processor would report as an import error."""
-    from airflow.serialization.serialized_objects import DagSerialization
-
-    DagSerialization.to_dict(dag)
+    release.dag_serializer.to_dict(dag)

@@ -6,16 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from coordinator.airflow.compat import core
+from coordinator.airflow.compat.releases import release
 
 _OURS = "_task_coordinator_warnings"
 _COLLECTION = "airflow.dag_processing.collection"
 
 
 def add_dag_warning(dag_id: str, kind: str, message: str) -> bool:
-    """False where Airflow takes no warnings but its own, as before 3.4."""
+    """False where Airflow takes no warnings but its own."""
     from airflow.models import dagwarning
 
-    if not hasattr(dagwarning, "ImporterWarningType") or not (bag := core.parsing_dag_bag()):
+    if not release.takes_dag_warnings or not (bag := core.parsing_dag_bag()):
         return False
     _report_our_warnings()
     vars(bag).setdefault(_OURS, []).append(dagwarning.DagWarning(dag_id, f"coordinator:{kind}", message))

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import functools
 import importlib
+import logging
 import os
 import socket
 import uuid
@@ -12,7 +13,7 @@ from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any
 
-from airflow.sdk import DAG, Param, serde
+from airflow.sdk import Param
 from airflow.sdk.api.datamodels._generated import DagRun, TaskInstanceState, TIRunContext
 from airflow.sdk.bases.xcom import BaseXCom
 from airflow.sdk.exceptions import AirflowRuntimeError
@@ -23,9 +24,10 @@ from pydantic import JsonValue
 
 from coordinator.airflow.compat.comms import Body, Comms
 from coordinator.airflow.compat.definitions import NOTSET, load_plugins
+from coordinator.airflow.compat.releases import release
 from handler_sdk._extension import Facts
 
-__all__ = ["AirflowRuntimeError", "XCom", "serde", "set_current_context"]
+__all__ = ["AirflowRuntimeError", "XCom", "set_current_context"]
 
 FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
 """How a deferred task is told that its trigger took too long."""
@@ -35,7 +37,6 @@ _OF_THE_TASK_RUNNER = (
     "RuntimeTaskInstance",
     "get_listener_manager",
     "_handle_trigger_dag_run",
-    "_register_deserialization_allowed_classes",
 )
 _CHILDREN_CONNECT_TO = "__AIRFLOW_SUPERVISOR_FD"
 
@@ -44,11 +45,7 @@ def require_private_names() -> None:
     """Raises AttributeError now, and not in the middle of a run, for one that is looked up only when it is used."""
     for name in _OF_THE_TASK_RUNNER:
         getattr(task_runner, name)
-
-
-def allow_declared_classes(dag: DAG, log: Any) -> None:
-    """Let tasks read the XComs whose classes the Dag's operators declare."""
-    task_runner._register_deserialization_allowed_classes(dag, log)
+    release.serde, release.exceptions  # noqa: B018
 
 
 def new_instance(
@@ -60,7 +57,7 @@ def new_instance(
     *,
     may_retry: bool = False,
     reschedules: int = 0,
-    **resumed: Any,
+    **from_server: Any,
 ) -> Any:
     """`run` holds the fields of Airflow's `DagRun`, and `bundle` has a `name` and a `path`."""
     server = TIRunContext(
@@ -68,9 +65,9 @@ def new_instance(
         task_reschedule_count=reschedules,
         max_tries=facts["retries"],
         should_retry=may_retry,
-        **resumed,
+        **from_server,
     )
-    return task_runner.RuntimeTaskInstance.model_construct(
+    instance = task_runner.RuntimeTaskInstance.model_construct(
         id=uuid.uuid4(),
         task_id=task.task_id,
         dag_id=facts["dag_id"],
@@ -86,6 +83,8 @@ def new_instance(
         state=TaskInstanceState(state),
         sentry_integration="",
     )
+    release.finish_instance(instance)
+    return instance
 
 
 def after_rendering(instance: Any, adapt: Callable[[Any], None]) -> None:
@@ -145,9 +144,7 @@ def run_instance(instance: Any, log: Any) -> tuple[str, Any, BaseException | Non
 
 def secrets_backends() -> list[Any]:
     """Those that the configuration adds, which Airflow asks before it looks in the environment."""
-    from airflow.sdk.configuration import initialize_secrets_backends
-
-    return list(initialize_secrets_backends(default_backends=[]))
+    return list(release.configuration.initialize_secrets_backends(default_backends=[]))
 
 
 @contextlib.contextmanager
@@ -166,14 +163,14 @@ def connected(answer: Callable[[Body], Body | None], children: socket.socket | N
 @functools.cache
 def warm_up() -> None:
     """Load what the task runner would otherwise load in each worker."""
-    from airflow.sdk._shared.secrets_masker import redact
-
-    for module in ("jinja2.ext", "airflow.sdk.definitions.asset.metadata"):
+    for module in release.imported_by_tasks:
         importlib.import_module(module)
+    for name in release.noisy_loggers:
+        logging.getLogger(name).setLevel(logging.WARNING)
     load_plugins()
     _close_database()
     # Both compile regular expressions when they are first used.
-    redact({"field": Param(0).resolve()})
+    release.masker.redact({"field": Param(0).resolve()})
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
     # The runner builds this validator anew for each templated field, which is a third of what a quick task costs.
     if make_adapter := vars(task_runner).get("TypeAdapter"):

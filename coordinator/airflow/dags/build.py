@@ -13,9 +13,10 @@ from typing import Any
 
 import pendulum
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, BaseOperator, XComArg, literal, task
+from airflow.sdk import DAG, BaseOperator, XComArg, task
 from dateutil.relativedelta import relativedelta
 
+from coordinator.airflow.compat.releases import release
 from coordinator.model.dag import ClassCall, Constant, Dag, Kind, Output, Task, Template
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.wording import did_you_mean
@@ -117,7 +118,7 @@ def _lower(value: Any, dag: DAG, *, is_rendered: bool = False) -> Any:
         case list():
             return [_lower(item, dag, is_rendered=is_rendered) for item in value]
     value = str(value) if isinstance(value, str) else value
-    return literal(value) if is_rendered else value
+    return release.literal(value) if is_rendered else value
 
 
 def _typed(arguments: dict[str, Any], target: Callable[..., Any]) -> dict[str, Any]:

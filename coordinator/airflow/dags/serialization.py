@@ -12,6 +12,7 @@ from typing import Any
 from airflow.sdk import DAG, BaseOperator
 
 from coordinator.airflow.compat import definitions, inspection
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.facts import Mention
 from coordinator.model.wording import clipped
@@ -34,7 +35,7 @@ def serialization_error(dag: DAG, region: Region) -> Mention | None:
 
 
 def _unusual_parts(dag: DAG) -> Iterator[bool]:
-    yield _has_own_class(dag.timetable) or bool(dag.deadline)
+    yield _has_own_class(dag.timetable) or bool(release.deadline_of(dag))
     yield not type(dag.timezone).__module__.startswith("pendulum.")
     yield any(getattr(asset, "watchers", None) for asset in inspection.awaited_assets(dag))
     yield not isinstance(dag.access_control or {}, dict) or not _is_json([list(dag.tags), dag.owner_links])

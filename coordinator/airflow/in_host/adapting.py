@@ -5,15 +5,14 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-from airflow.sdk import literal
-from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
-
 from coordinator.airflow.compat import definitions, sdk
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub, stub_class
 from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Channel, open_files, store_files, taking_files
 
+_errors = release.exceptions
 _before_stubs: dict[int, set[str]] = {}
 
 
@@ -37,9 +36,9 @@ def result_of_handler(channel: Channel, arguments: dict[str, str]) -> Any:
     """Have the coordinator run the task's handler or its fake. Any other ending is raised as Airflow's exception."""
     ending = ask(channel, airflow_messages.CallHandler(arguments), airflow_messages.HandlerEnding)
     if ending.state == "skipped":
-        raise AirflowSkipException(ending.message)
+        raise _errors.AirflowSkipException(ending.message)
     if ending.state == "failed":
-        raise (AirflowException if ending.retryable else AirflowFailException)(ending.message)
+        raise (_errors.AirflowException if ending.retryable else _errors.AirflowFailException)(ending.message)
     return ending.value
 
 
@@ -58,7 +57,7 @@ def exchanging_files(task: Any) -> Iterator[None]:
 
     def deserialize_value(result: Any) -> Any:
         opened = open_files(result.value)
-        return deserialize(result) if opened is result.value else open_files(sdk.serde.deserialize(result.value))
+        return deserialize(result) if opened is result.value else open_files(release.serde.deserialize(result.value))
 
     with (
         sdk.replacing(sdk.XCom, "serialize_value", staticmethod(serialize_value)),
@@ -74,7 +73,7 @@ def unmapped_by(task: Any, arguments: dict[str, Any]) -> Any:
     mapped = definitions.expansion_of(task)
     if isinstance(mapped, dict) and not mapped.keys() <= arguments.keys():
         return task
-    given = {name: literal(value) for name, value in arguments.items()}
+    given = {name: release.literal(value) for name, value in arguments.items()}
     is_decorated = hasattr(task, "op_kwargs_expand_input")
     return task.unmap({"op_kwargs": given} if is_decorated else given)
 
@@ -99,7 +98,7 @@ def adapt(task: Any, arguments: dict[str, Any]) -> None:
 def _set_fields(operator: Any, arguments: dict[str, Any]) -> None:
     for name, value in arguments.items():
         if not hasattr(operator, name):
-            raise AirflowFailException(f"`{operator.operator_name}` has no field `{name}`")
+            raise _errors.AirflowFailException(f"`{operator.operator_name}` has no field `{name}`")
         setattr(operator, name, value)
 
 

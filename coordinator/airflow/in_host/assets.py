@@ -1,10 +1,11 @@
 """Answers what Airflow's task runner asks about assets, and turns a task's outlets into events."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from coordinator.airflow.compat.comms import Body, error_reply
+from coordinator.airflow.compat.comms import Body, error_reply, fitted
 from coordinator.airflow.dags.run_rules import assets_in
 from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
@@ -15,7 +16,8 @@ from handler_sdk._extension import Channel
 def triggering_event(event: AssetEvent) -> Body:
     """An event as `triggering_asset_events` holds it."""
     asset = {"name": event.asset.name, "uri": event.asset.uri, "extra": event.asset.extra}
-    return _event_fields(event) | {"asset": asset, "source_aliases": [{"name": name} for name in event.aliases]}
+    fields = _event_fields(event) | {"asset": asset, "source_aliases": [{"name": name} for name in event.aliases]}
+    return fitted("AssetEventDagRunReference", fields)
 
 
 class AssetAnswers:
@@ -108,16 +110,25 @@ def _alias_events(outlets: list[Body], notes: list[Body]) -> list[AssetEvent]:
 
 
 def _events_reply(events: list[AssetEvent], message: Body) -> Body:
-    if message["after"]:
-        events = [event for event in events if event.timestamp >= message["after"].timestamp()]
-    if message["before"]:
-        events = [event for event in events if event.timestamp <= message["before"].timestamp()]
-    ordered = events if message["ascending"] else events[::-1]
-    replies = [
+    events = [event for event in events if _passes_filters(event, message)]
+    ordered = events if message.get("ascending", True) else events[::-1]
+    replies = (
         _event_fields(event) | {"id": event.number, "asset": asdict(event.asset), "created_dagruns": []}
-        for event in ordered[: message["limit"]]
-    ]
-    return {"type": "AssetEventsResult", "asset_events": replies}
+        for event in ordered[: message.get("limit") or None]
+    )
+    return {"type": "AssetEventsResult", "asset_events": [fitted("AssetEventResponse", reply) for reply in replies]}
+
+
+def _passes_filters(event: AssetEvent, message: Body) -> bool:
+    """The filters came with different releases. As on Airflow, one on the extra matches only text."""
+    after, before, pattern = (message.get(name) for name in ("after", "before", "partition_key_regexp_pattern"))
+    return (
+        (not after or event.timestamp >= after.timestamp())
+        and (not before or event.timestamp <= before.timestamp())
+        and all(event.extra.get(key) == text for key, text in (message.get("extra") or {}).items())
+        and message.get("partition_key") in (None, event.partition_key)
+        and (not pattern or (event.partition_key is not None and bool(re.search(pattern, event.partition_key))))
+    )
 
 
 def _event_fields(event: AssetEvent) -> Body:

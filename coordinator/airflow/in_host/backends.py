@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat.releases import release
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Facts, store_files
 
@@ -11,7 +12,7 @@ _CONNECTION_FIELDS = ("conn_type", "host", "schema", "login", "password", "port"
 
 
 def load_xcom(job: airflow_messages.LoadXCom) -> Any:
-    return sdk.serde.serialize(store_files(sdk.load_xcom(job.stored)))
+    return release.serde.serialize(store_files(sdk.load_xcom(job.stored)))
 
 
 def store_xcom(job: airflow_messages.StoreXCom, facts: Facts) -> Any:

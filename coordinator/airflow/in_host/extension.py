@@ -8,8 +8,9 @@ import contextlib
 import functools
 import importlib
 from contextlib import AbstractContextManager
-from importlib.metadata import version
 from types import ModuleType
+
+import airflow
 
 from coordinator.hosts import airflow_messages
 from coordinator.model.diagnostics import Code, Diagnostic
@@ -33,7 +34,7 @@ def attach(files: list[str]) -> None:
 def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
     if _dags:
         return bytes(_dags.describe(modules, request))
-    hint = "Python Dags and operators need Airflow 3.3 or 3.4, or a later release of task-coordinator"
+    hint = "Python Dags and operators need Airflow 3.0 to 3.4, or a later release of task-coordinator"
     unsupported = Diagnostic(Code.UNSUPPORTED_AIRFLOW, _problem, hint=hint)
     return airflow_messages.encode(airflow_messages.Export(diagnostics=[unsupported]))
 
@@ -71,4 +72,4 @@ def _jobs() -> ModuleType | None:
 def _note_problem(error: Exception) -> None:
     global _problem
     cause = str(error).partition(" (/")[0]
-    _problem = f"the installed Airflow (task SDK {version('apache-airflow-task-sdk')}) is not supported: {cause}"
+    _problem = f"the installed Airflow, {airflow.__version__}, is not supported: {cause}"

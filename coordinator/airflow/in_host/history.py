@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any
 
-from coordinator.airflow.compat.comms import Body, error_reply
+from coordinator.airflow.compat.comms import Body, error_reply, fitted
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.in_host.assets import triggering_event
 from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
@@ -14,17 +15,18 @@ from handler_sdk._extension import Channel, Facts
 
 def own_run(facts: Facts, details: airflow_messages.RunDetails) -> Body:
     """The fields of Airflow's `DagRun` for the run of a try."""
-    return {
+    fields = {
         **{name: facts[name] for name in ("dag_id", "run_id", "conf")},
         **{name: facts.get(name) or None for name in ("logical_date", "data_interval_start", "data_interval_end")},
         "run_after": details.run_after,
         "start_date": details.started,
         "end_date": None,
-        "run_type": details.run_type,
+        "run_type": _run_type(details.run_type),
         "state": "running",
         "consumed_asset_events": list(map(triggering_event, details.asset_events)),
         "partition_key": None,
     }
+    return fitted("DagRun", fields)
 
 
 class HistoryAnswers:
@@ -130,9 +132,14 @@ class HistoryAnswers:
         return found
 
 
+def _run_type(ours: str) -> str:
+    return release.triggered_run_type if ours == "operator_triggered" else ours
+
+
 def _dag_run(run: Run) -> Body:
-    return {
-        **{name: getattr(run, name) for name in ("dag_id", "run_id", "run_after", "run_type", "state", "conf")},
+    fields = {
+        **{name: getattr(run, name) for name in ("dag_id", "run_id", "run_after", "state", "conf")},
+        "run_type": _run_type(run.run_type),
         "logical_date": run.logical_date or None,
         "data_interval_start": run.data_interval[0] or None,
         "data_interval_end": run.data_interval[1] or None,
@@ -141,6 +148,7 @@ def _dag_run(run: Run) -> Body:
         "consumed_asset_events": list(map(triggering_event, run.asset_events)),
         "partition_key": None,
     }
+    return fitted("DagRun", fields)
 
 
 def _dates(message: Body) -> list[datetime] | None:

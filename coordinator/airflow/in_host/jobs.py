@@ -9,6 +9,7 @@ from typing import Any
 
 import handler_sdk
 from coordinator.airflow.compat import definitions, sdk
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.in_host import adapting, backends, dags, operators
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.hosts import airflow_messages
@@ -25,7 +26,7 @@ def prepare() -> None:
         sdk.warm_up()
     for dag_id in dags.described.keys() - _prepared:
         _prepared.add(dag_id)
-        sdk.allow_declared_classes(dags.described[dag_id], operators.RunnerLog())
+        release.allow_declared_classes(dags.described[dag_id], operators.RunnerLog())
         adapting.tasks_before_stubs(dags.described[dag_id])
 
 
@@ -73,8 +74,11 @@ def _look_up(job: airflow_messages.Job, facts: Facts) -> Any:
 @contextlib.contextmanager
 def serving(channel: Channel) -> Iterator[None]:
     context: Any = handler_sdk.get_current_context()
-    with sdk.connected(Supervisor(channel).answer), sdk.set_current_context(context):
+    supervisor = Supervisor(channel)
+    with sdk.connected(supervisor.answer), sdk.set_current_context(context):
         yield
+    if supervisor.refusal:
+        raise handler_sdk.FailTask(str(supervisor.refusal))
 
 
 @contextlib.contextmanager

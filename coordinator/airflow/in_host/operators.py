@@ -13,6 +13,7 @@ from typing import Any
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.in_host import adapting, waits
 from coordinator.airflow.in_host.faking import faked
@@ -54,12 +55,16 @@ def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator)
             state, error, instance = _run_to_its_end(task, channel, job, supervisor)
         except waits.NoAnswer as no_answer:
             return failure(str(no_answer), retryable=False)
+        except sdk.AirflowRuntimeError:
+            if not supervisor.refusal:
+                raise
+    # The task, or Airflow on its behalf, may have caught the refusal and gone on with a default.
+    if supervisor.refusal:
+        return failure(str(supervisor.refusal), retryable=False)
     if state in ("success", "up_for_reschedule"):
         return _SUCCESS
     if state == "skipped":
         return skip("")
-    if supervisor.refusal:
-        return failure(str(supervisor.refusal), retryable=False)
     may_retry = state == "up_for_retry"
     if error is None:
         return failure(supervisor.history.trouble or "its trigger marked it as failed", retryable=may_retry)
@@ -71,16 +76,17 @@ def _run_to_its_end(
 ) -> tuple[str, BaseException | None, Any]:
     """The last state, error and instance. Airflow starts a task again after each wait."""
     task = adapting.unmapped_by(task, job.arguments)
+    mapping = release.mapping_context(task, channel.facts["map_index"], supervisor.count_instances)
     resumed: dict[str, Any] = {}
     while True:
         instance = _new_instance(
-            task, channel, job.run, may_retry=job.may_retry, reschedules=job.reschedules, **resumed
+            task, channel, job.run, may_retry=job.may_retry, reschedules=job.reschedules, **mapping, **resumed
         )
         sdk.after_rendering(instance, partial(adapting.adapt, arguments=job.arguments))
         state, message, error = sdk.run_instance(instance, RunnerLog())
         if error and state in ("failed", "up_for_retry") and not is_stub(task):
             inspect_failure(error)
-        if state == "awaiting_input":
+        if release.waits_for_person(state, message):
             resumed = waits.after_answer(message, supervisor.question, job.answer, task.task_id)
             continue
         if state != "deferred":

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -10,6 +10,7 @@ from coordinator.airflow.compat.comms import Body, error_reply
 from coordinator.airflow.in_host.assets import AssetAnswers
 from coordinator.airflow.in_host.history import HistoryAnswers
 from coordinator.airflow.in_host.questions import ask
+from coordinator.airflow.in_host.request_fields import not_understood
 from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
@@ -19,7 +20,6 @@ from handler_sdk._extension import Channel
 _BRANCH_KEY = "skipmixin_key"
 _WORD = re.compile("XCom|TI|DR|HITL|[A-Z][a-z]*")
 _STATE_PREFIX = "state of "
-_NOTHING_TO_DO = {"AwaitInputTask", "DeferTask", "SetExecutionTimeout", "TaskState", "UpdateDagRunNote"}
 
 
 class Unsupported(Exception):
@@ -31,6 +31,7 @@ class Supervisor:
     """One for each try. `task` and `job` are None for a handler that uses Airflow's hooks.
 
     A message is answered by the method that has its name, here or in the answers about history and assets.
+    One that needs no answer has none. `request_fields` lists them all.
     """
 
     def __init__(self, channel: Channel, task: Any = None, job: airflow_messages.RunOperator | None = None) -> None:
@@ -47,17 +48,20 @@ class Supervisor:
 
     def answer(self, message: Body) -> Body | None:
         kind = message["type"]
-        if kind in _NOTHING_TO_DO:
-            return None
         try:
+            if part := not_understood(message):
+                raise Unsupported(part)
             for answers in (self, self.history, self._assets):
                 serve: Callable[[Body], Body | None] | None = getattr(answers, f"_{_snake_case(kind)}", None)
                 if serve:
                     return serve(message)
-            raise Unsupported(f"Airflow's request `{kind}`")
-        except (Unsupported, RuntimeError, ValueError) as error:
+            return None
+        except (Unsupported, RuntimeError, ValueError, re.error) as error:
             self.refusal = error if isinstance(error, Unsupported) else self.refusal
             return error_reply("GENERIC_ERROR", str(error))
+
+    def count_instances(self, task_id: str) -> int:
+        return int(self._ask(airflow_messages.CountInstances(task_id)))
 
     def _set_rendered_fields(self, message: Body) -> None:
         self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(message["rendered_fields"])))
@@ -114,8 +118,7 @@ class Supervisor:
         is_plain = not any(message[name] for name in ("states", "task_group_id")) and message["map_index"] is None
         if not (is_own and is_plain and message["task_ids"]):
             return {"type": "TICount", "count": self.history.count_instances(message)}
-        counts = (self._ask(airflow_messages.CountInstances(task_id)) for task_id in message["task_ids"])
-        return {"type": "TICount", "count": sum(counts)}
+        return {"type": "TICount", "count": sum(map(self.count_instances, message["task_ids"]))}
 
     def _skip_downstream_tasks(self, message: Body) -> None:
         self._ask(
@@ -157,7 +160,7 @@ class Supervisor:
         return {"type": "ConnectionResult", "conn_type": "generic", **absent, **parts}
 
     def _mask_secret(self, message: Body) -> None:
-        for secret in texts_under(message["name"] or "", message["value"], is_secret=message["name"] is None):
+        for secret in _secrets_in(message["value"], message["name"]):
             self._channel.mask_secret(secret)
 
     def _get_task_state_store(self, message: Body) -> Body:
@@ -204,6 +207,15 @@ class Supervisor:
 
     def _ask(self, question: airflow_messages.Question) -> Any:
         return ask(self._channel, question)
+
+
+def _secrets_in(value: Any, name: str | None) -> Iterator[str]:
+    """With no name it is all secret, except that a mapping, such as a connection's extra, is judged by its keys."""
+    if not name and isinstance(value, list):
+        for item in value:
+            yield from _secrets_in(item, None)
+    else:
+        yield from texts_under(name or "", value, is_secret=not name and not isinstance(value, dict))
 
 
 def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:

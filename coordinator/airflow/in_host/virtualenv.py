@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from coordinator.airflow.compat.comms import Body
+from coordinator.airflow.compat.comms import Body, as_received, as_sent
 
 _LENGTH = struct.Struct(">I")
 
@@ -40,7 +40,8 @@ def _serve(connection: socket.socket, answer: Callable[[Body], Body | None]) -> 
                 socket.send_fds(connection, [_frame(number, {"type": "SentFDs", "fds": [log]})], [log])
                 os.close(log)
             else:
-                connection.sendall(_frame(number, answer(message)))
+                reply = answer(as_received(message))
+                connection.sendall(_frame(number, reply and as_sent(reply)))
 
 
 def _frame(number: int, reply: Body | None) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 from coordinator.airflow.compat import sdk
 from coordinator.airflow.compat.comms import Body
+from coordinator.airflow.compat.releases import release
 
 _LOCAL_USER = {"id": "local", "name": "local"}
 
@@ -28,13 +29,13 @@ def first_event(deferral: Any, instance: Any) -> Any:
 def after_event(deferral: Any, event: Any) -> dict[str, Any]:
     """How Airflow's task runner is told to go on."""
     if event is None:
-        return {"next_method": sdk.FAIL_METHOD, "next_kwargs": {"error": sdk.TRIGGER_TIMEOUT}}
+        return {"next_method": sdk.FAIL_METHOD, "next_kwargs": release.pack({"error": sdk.TRIGGER_TIMEOUT})}
     return _going_on(deferral, event.payload)
 
 
 def after_answer(waiting: Any, question: Body, answer: Body | None, task_id: str) -> dict[str, Any]:
     """With no answer, a task that would take its defaults when its time is up takes them at once."""
-    if answer is None and not (waiting.timeout and question.get("defaults")):
+    if answer is None and not (release.will_stop_waiting(waiting) and question.get("defaults")):
         raise NoAnswer(question, task_id)
     given = answer or {}
     params = {name: param.get("value") for name, param in (question.get("params") or {}).items()}
@@ -49,12 +50,12 @@ def after_answer(waiting: Any, question: Body, answer: Body | None, task_id: str
 
 
 def _going_on(message: Any, event: Any) -> dict[str, Any]:
-    arguments = (message.next_kwargs or {}) | {"event": sdk.serde.serialize(event)}
-    return {"next_method": message.next_method, "next_kwargs": arguments}
+    arguments = release.unpack(message.model_dump()["next_kwargs"]) | {"event": event}
+    return {"next_method": message.next_method, "next_kwargs": release.pack(arguments)}
 
 
 async def _first_event(deferral: Any, instance: Any) -> Any:
-    arguments: Any = sdk.serde.deserialize(deferral.trigger_kwargs)
+    arguments = release.unpack(deferral.model_dump()["trigger_kwargs"])
     trigger = pkgutil.resolve_name(deferral.classpath)(**arguments)
     trigger.task_instance = instance
     try:

@@ -3,14 +3,14 @@
 import functools
 from typing import Any
 
-from coordinator.airflow.compat import core
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.plugin.settings import Deployment
 
 
 @functools.cache
 def allow_mapped_arguments() -> None:
     """Those are a mapped task's results, and any argument in a mapped group. Our stubs never read the bindings."""
-    if not (module := core.argument_bindings()):
+    if not (module := release.argument_bindings()):
         return
     build = module.build_arg_bindings
 

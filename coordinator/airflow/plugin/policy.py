@@ -1,7 +1,7 @@
 """The entry point. Every `import airflow` runs this file, so all else is imported when a Dag with stubs needs it.
 
 Airflow reads the hooks while this module may still be loading, so it must not be imported above them.
-Nothing here may raise for a Dag that has no stubs, whatever a release of Airflow has changed.
+Nothing here may raise as it is imported, or for a Dag that has no stubs, on any release of Airflow.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ import pluggy
 
 from coordinator.airflow import _is_in_host
 from coordinator.airflow.compat import aliases
-from coordinator.airflow.compat.stubs import stub_class
+from coordinator.airflow.compat.stubs import is_stub, stub_class
 
 _hook = pluggy.HookimplMarker("airflow.policy")
 
@@ -23,7 +23,9 @@ def get_dagbag_import_timeout(dag_file_path: str) -> None:
     """The only hook that Airflow calls before it imports a Dag file. With no answer, it asks the next."""
     # What fails here is reported by `dag_policy`, to the Dags that it matters to.
     with contextlib.suppress(Exception):
-        if _is_for_checking():
+        from coordinator.airflow.compat.releases import release
+
+        if release.runs_stubs and _is_for_checking():
             from coordinator.airflow.dags.call_sites import record_call_sites
 
             record_call_sites()
@@ -32,10 +34,14 @@ def get_dagbag_import_timeout(dag_file_path: str) -> None:
 @_hook(trylast=True)
 def dag_policy(dag: Any) -> None:
     """Last, so that it sees the queues that the deployment's own policy has set."""
-    classes = set(filter(None, map(stub_class, dag.tasks)))
-    if not classes or _is_in_host():
+    stubs = list(filter(is_stub, dag.tasks))
+    if not stubs or _is_in_host():
         return
-    from coordinator.airflow.compat import core
+    try:
+        from coordinator.airflow.compat import core
+    except ImportError:
+        # Airflow 2, in which the plug-in does nothing.
+        return
     from coordinator.model.diagnostics import DiagnosticError
 
     try:
@@ -44,7 +50,8 @@ def dag_policy(dag: Any) -> None:
         from coordinator.airflow.plugin.plain_tasks import pass_files
         from coordinator.airflow.plugin.stub_call import note_names
 
-        for cls in classes:
+        _require_stubs_to_reach_us(stubs)
+        for cls in set(map(stub_class, stubs)):
             implement_stubs(cls)
         note_names(dag)
         pass_files()
@@ -55,23 +62,35 @@ def dag_policy(dag: Any) -> None:
             allow_mapped_arguments()
             validate(dag)
     except (ImportError, AttributeError) as error:
-        _refuse(classes, str(core.unsupported(error).diagnostic))
+        _refuse(stubs, str(core.unsupported(error).diagnostic))
     except DiagnosticError as error:
-        _refuse(classes, str(error.diagnostic))
+        _refuse(stubs, str(error.diagnostic))
 
 
-def _refuse(classes: set[Any], message: str) -> None:
+def _require_stubs_to_reach_us(stubs: list[Any]) -> None:
+    from coordinator.airflow.plugin.settings import Deployment
+    from coordinator.model.diagnostics import DiagnosticError
+    from coordinator.readers.config.queues import stubs_taken_over
+
+    if (problem := stubs_taken_over()) and not all(Deployment().route(stub).foreign_classpath for stub in stubs):
+        raise DiagnosticError(problem.code, problem.message, hint=problem.hint)
+
+
+def _refuse(stubs: list[Any], message: str) -> None:
     """A parse gets an import error. On a worker only the stubs fail, and the Dag's other tasks go on."""
     from airflow.exceptions import AirflowClusterPolicyViolation
-    from airflow.sdk.exceptions import AirflowFailException
+
+    from coordinator.airflow.compat.releases import release
 
     def execute(self: Any, context: Any) -> None:
-        raise AirflowFailException(message)
+        raise release.exceptions.AirflowFailException(message)
 
-    if _is_for_checking():
+    # Where the plug-in does not work, a stub with a queue of its own may well be for a worker in another language.
+    may_be_foreign = not release.runs_stubs and all(stub.queue not in (None, "default") for stub in stubs)
+    if _is_for_checking() and not may_be_foreign:
         raise AirflowClusterPolicyViolation(message) from None
-    for cls in classes:
-        cls.execute = execute
+    for stub in stubs:
+        stub_class(stub).execute = execute
 
 
 def _is_for_checking() -> bool:
@@ -88,6 +107,7 @@ def _before_fork() -> None:
     with contextlib.suppress(Exception):
         from coordinator.airflow.compat import core, reports
 
+        core.require_stub_support()
         reports.clear_errors_with_their_loader()
         # Every stub would otherwise spend 20 ms on these imports.
         from coordinator.airflow.plugin import execute, plain_tasks  # noqa: F401
@@ -96,5 +116,6 @@ def _before_fork() -> None:
         execute.implement_stubs(core.stub_operator())
 
 
-aliases.install()
+with contextlib.suppress(Exception):
+    aliases.install()
 os.register_at_fork(before=_before_fork)

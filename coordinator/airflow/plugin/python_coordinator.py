@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from airflow.sdk.execution_time.coordinator import BaseCoordinator
-
 from coordinator.airflow.compat import core
 
 _UNROUTED = ""
 """No task is on a queue with this name, so Airflow gives it the coordinator that it uses by default."""
 
 
-class PythonCoordinator(BaseCoordinator):
+class PythonCoordinator(core.BaseCoordinator):  # type: ignore[misc]
     """Runs every task of its queues with Airflow's own task runner, in which a stub then calls its handler.
 
     So plain tasks can share the queue. The arguments are read from the configuration when a stub needs them.

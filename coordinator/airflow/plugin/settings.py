@@ -9,7 +9,6 @@ import msgspec
 from airflow.configuration import AIRFLOW_HOME, conf
 
 from coordinator.airflow.compat import core
-from coordinator.airflow.compat.aliases import airflow_has_python_coordinator
 from coordinator.hosts.daemon.client import Client
 from coordinator.hosts.daemon.framing import BundleRef, socket_path
 from coordinator.model.codes import CodePolicy
@@ -17,7 +16,7 @@ from coordinator.model.contract import Route, Routes
 from coordinator.readers.config.airflow_cfg import Setting, Settings
 from coordinator.readers.config.codes import read_code_policy
 from coordinator.readers.config.options import read_ignore_syntax, read_limits
-from coordinator.readers.config.queues import OUR_CLASSPATHS, read_routes
+from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
 
 client = Client()
@@ -61,8 +60,7 @@ class Deployment:
     def routes(self) -> Routes:
         if not self._settings.get("sdk", "coordinators"):
             return read_routes(self._settings, ())
-        ours = OUR_CLASSPATHS[:1] if airflow_has_python_coordinator() else OUR_CLASSPATHS
-        return read_routes(self._settings, list(self.bundles.get_all_bundle_names()), ours)
+        return read_routes(self._settings, list(self.bundles.get_all_bundle_names()))
 
     def route(self, task: Any) -> Route:
         return self.routes.get(task.queue, Route())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from airflow.sdk import DAG, get_parsing_context
 
 from coordinator.airflow.compat import core, reports
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.dags.build import build_dag
 from coordinator.airflow.plugin.settings import Deployment
 from coordinator.checks.structure import find_cycle, find_duplicates
@@ -47,7 +48,7 @@ def load(namespace: dict[str, Any], pattern: str) -> None:
     loader, deployment, wanted = absolute(namespace["__file__"]), Deployment(), get_parsing_context().dag_id
     paths = scan(loader.parent, deployment.ignore_syntax, deployment.limits).yaml
     paths = [path for path in paths if fnmatch.fnmatchcase(str(path.relative_to(loader.parent)), pattern)]
-    if not paths or (core.HAS_IMPORTERS and core.has_importer(deployment.folder_holding(loader).bundle, paths[0])):
+    if not paths or (release.has_importers and core.has_importer(deployment.folder_holding(loader).bundle, paths[0])):
         return
     files = {}
     for path in paths:

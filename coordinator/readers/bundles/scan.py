@@ -70,6 +70,9 @@ def _read_folder(
     children = []
     with os.scandir(folder) as listing:
         entries = sorted(listing, key=lambda entry: entry.name)
+    if any(entry.name == "..data" and entry.is_dir() for entry in entries):
+        # Kubernetes mounts a ConfigMap as links into these folders, so each file would be found twice.
+        entries = [entry for entry in entries if not (entry.name.startswith("..") and entry.is_dir())]
     for entry in entries:
         # A link may lead nowhere, or to itself.
         is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # noqa: PTH112

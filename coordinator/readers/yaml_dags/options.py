@@ -55,10 +55,11 @@ def _mapping(node: Node, name: str) -> Any:
 
 
 def _tags(node: Node, name: str) -> list[str]:
-    for tag in (tags := names(node, name)):
+    tags = names(node, name) if isinstance(node, Sequence) else [Scalar(text(node, name), node.location)]
+    for tag in tags:
         if len(tag.value) > 100:
             raise wrong("a tag", "at most 100 characters", tag)
-    return [tag.value for tag in tags]
+    return [tag.value for tag in tags if tag.value or isinstance(node, Sequence)]
 
 
 def _texts(node: Node, name: str) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from handler_sdk._host.messages import Bundle
 from handler_sdk._host.runtime import tracebacks
 from handler_sdk._host.runtime.libraries import is_library
-from handler_sdk._protocol import INSTALL_HINT
+from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 _AIRFLOW_2 = "it may be written for Airflow 2; `ruff check --select AIR3` says what has changed"
 _READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRFLOW_CONN_")}
@@ -17,7 +17,7 @@ _READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRF
 
 def explain(error: BaseException, bundle: Bundle) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in ("airflow", "airflow.sdk"):
-        return f"this file needs Airflow, which is not installed; {INSTALL_HINT}"
+        return f"{needs_airflow('this file')}; {install_hint()}"
     if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
         return "it has NUL bytes, as UTF-16 does; save it with the UTF-8 encoding"
     if missing := _missing_setting(error):

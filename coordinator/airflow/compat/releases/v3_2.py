@@ -1,0 +1,24 @@
+"""How Airflow 3.2 differs from 3.3."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from coordinator.airflow.compat.releases import v3_3
+
+
+class Release(v3_3.Release):
+    runs_stubs = False
+    noisy_loggers: tuple[str, ...] = ("airflow.sdk._shared.observability.metrics.stats",)
+    request_names: Mapping[str, str] = {"GetNumberXComs": "GetXComCount"}
+    reply_names: Mapping[str, str] = {"XComCountResponse": "XComLengthResponse"}
+    triggered_run_type = "manual"
+
+    def allow_declared_classes(self, dag: Any, log: Any) -> None:
+        """Only `[core] allowed_deserialization_classes` allows any."""
+
+    def waits_for_person(self, state: str, message: Any) -> bool:
+        """Such a task is deferred, to a trigger that polls for the answer."""
+        return state == "deferred" and message.classpath.endswith(".HITLTrigger")
+
+    def will_stop_waiting(self, message: Any) -> bool:
+        return self.unpack(message.model_dump()["trigger_kwargs"])["timeout_datetime"] is not None
