@@ -13,9 +13,9 @@ import time
 from collections.abc import Callable
 
 from coordinator.airflow.plugin.commits import Choice, Commits
-from coordinator.airflow.plugin.settings import Deployment, client
-from coordinator.hosts.daemon.client import Unreachable, ask_status
-from coordinator.hosts.daemon.framing import short
+from coordinator.airflow.plugin.settings import Deployment
+from coordinator.hosts.daemon.client import Unreachable, ask_status, tell
+from coordinator.hosts.daemon.framing import Released, short
 
 _LONGEST_PAUSE = 30.0
 _SECONDS_BETWEEN_SURVEYS = 5.0
@@ -70,8 +70,8 @@ def _follow(name: str, deployment: Deployment, say: Callable[[str], None], *, is
                 # Airflow chooses the commit of a Dag's own bundle, so there is no falling back.
                 choice = commits.look() if is_routed else Choice(commits.newest())
                 if choice.version != loaded:
-                    folder, _ = commits.load(choice.version)
-                    client.prefer(deployment.socket, deployment.reference(folder))
+                    commits.load(choice.version)
+                    tell(deployment.socket, Released(name, choice.version))
                 if is_routed and loaded is None:
                     following.enter_context(commits.followed())
                 loaded = choice.version

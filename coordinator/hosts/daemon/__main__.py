@@ -15,7 +15,7 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith(("_AIRFLOW_PARSING_CONTEXT_", "AIRFLOW_CTX_"))]:
         del os.environ[name]
     link = FrameSocket(socket.socket(fileno=0))
-    with ServedBundles(lambda notice: link.send(Notice(notice)), hints=Path(sys.argv[1])) as bundles:
+    with ServedBundles(lambda notice: link.send(Notice(notice)), Path(sys.argv[1]), is_shared=False) as bundles:
         converse(link, bundles)
     # A thread may still be waiting for its turn to build.
     os._exit(0)

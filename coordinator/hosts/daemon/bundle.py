@@ -26,14 +26,18 @@ _MOST_ATTEMPTS = 3
 class ServedBundle:
     """Any thread may use it, and no lock is held while a host is built or started.
 
-    A shared server watches the files. A private one, which is given a folder for `hints`, reads them at each use.
+    A shared server watches the files, and keeps the watch's markers in `folder`. A private one reads them at each use,
+    and leaves hints there for the next.
     """
 
-    def __init__(self, reference: BundleRef, announce: Callable[[str], None], hints: Path | None) -> None:
+    def __init__(self, reference: BundleRef, announce: Callable[[str], None], folder: Path, *, is_shared: bool) -> None:
         self.skipped_files_note: str | None = None
+        self.has_contract_files = False
+        """Whether one stands in for a host in `describe`, unless that `starts_all`."""
         self._reference = reference
         self._announce = announce
-        self._hints = hints
+        self._folder = folder
+        self._hints = None if is_shared else folder
         self._hosts = BundleHosts(
             reference.name, reference.limits, announce, follows_edits=True, most_spare_hosts=_MOST_SPARE_HOSTS
         )
@@ -46,6 +50,10 @@ class ServedBundle:
         self._watch: ChangeWatch | None = None
         self._watcher: threading.Thread | None = None
         self._closed = threading.Event()
+
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.is_set()
 
     def describe(self, *, starts_all: bool = False) -> Contract:
         if self._hosts.retry_faulty(time.monotonic() - _RETRY_SECONDS):
@@ -100,8 +108,8 @@ class ServedBundle:
     def _look(self) -> Plan:
         """The plan for the files as they are now."""
         with self._planning:
-            if self._hints is None and self._watch is None:
-                self._watch = ChangeWatch(Path(self._reference.path), self._announce)
+            if self._hints is None and self._watch is None and not self.is_closed:
+                self._watch = ChangeWatch(Path(self._reference.path), self._announce, self._folder)
                 self._watcher = threading.Thread(target=self._follow_edits, args=[self._watch], daemon=True)
                 self._watcher.start()
             has_changed = self._watch is None or self._watch.has_changed()
@@ -109,6 +117,7 @@ class ServedBundle:
                 self._plan = Plan(self._reference)
                 self._hosts.refresh(self._plan.own_specs)
                 self.skipped_files_note = self._plan.skipped_files_note
+                self.has_contract_files = any(spec.name in self._plan.saved for spec in self._plan.own_specs)
             return self._plan
 
     def _forget_plan(self) -> None:

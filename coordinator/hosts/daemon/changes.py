@@ -27,11 +27,12 @@ class ChangeWatch:
     that `compare_files` is called now and then.
     """
 
-    def __init__(self, root: Path, announce: Callable[[str], None]) -> None:
+    def __init__(self, root: Path, announce: Callable[[str], None], scratch: Path) -> None:
+        """Its own folder is made in `scratch`."""
         self._root = root
         self._announce = announce
         self._lock = threading.Lock()
-        self._markers = tempfile.TemporaryDirectory(prefix="coordinator-watch-")
+        self._markers = tempfile.TemporaryDirectory(dir=scratch)
         self._marker_count = 0
         self._events: Generator[set[Any], None, None] | None = None
         self._watched: tuple[str, int] | None = None

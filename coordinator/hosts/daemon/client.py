@@ -13,26 +13,32 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from coordinator.hosts import counts
 from coordinator.hosts.daemon.framing import (
     CANCELLED,
-    GREETING,
     AskStatus,
     Borrow,
     BundleRef,
+    Counted,
     Describe,
+    Discard,
+    Following,
+    Frame,
     FrameSocket,
     Notice,
     Offer,
-    Prefer,
     Relayed,
     Release,
+    Released,
     Status,
 )
+from coordinator.hosts.daemon.greeting import GREETING
 from coordinator.hosts.execution import Execution
 from coordinator.model.contract import Contract, HandlerId
 from handler_sdk._protocol import host_pb2 as pb
 
 _GREETING_SECONDS = 5.0
+_WAIT_SECONDS = 0.25
 _STOP_SECONDS = 10.0
 """Longer than a server takes to cancel a try and stop its hosts."""
 
@@ -43,6 +49,10 @@ class NoAnswer(Exception):
     """The server ended, or the try was cancelled before its handler started."""
 
 
+class Discarded(Exception):
+    """Another client had the bundle's builds stopped before they ended."""
+
+
 class Unreachable(Exception):
     """The shared server cannot be used. The message completes the sentence "the socket ..."."""
 
@@ -50,6 +60,8 @@ class Unreachable(Exception):
 class Description(NamedTuple):
     contract: Contract
     skipped_files_note: str | None = None
+    is_loaded: bool = True
+    """False if a contract file stood in for a host."""
 
 
 class BorrowedHost:
@@ -58,6 +70,7 @@ class BorrowedHost:
     def __init__(self, link: FrameSocket, offer: Offer, explain_end: Callable[[], str]) -> None:
         self.contract = offer.contract()
         self.skipped_files_note = offer.skipped_files_note
+        self.is_loaded = offer.is_loaded
         self.was_used = False
         self._link = link
         self._explain_end = explain_end
@@ -85,7 +98,7 @@ class BorrowedHost:
 
     def _responses(self, execution: Execution) -> Iterator[pb.ExecuteResponse]:
         """Requests and the outcome. What is for the log goes there."""
-        while (frame := self._link.receive()) is not None:
+        for frame in _frames(self._link):
             if isinstance(frame, Notice):
                 execution.log(f"{frame.text}\n".encode())
             elif isinstance(frame, Relayed):
@@ -106,11 +119,21 @@ class Client:
         """By the process that started it, which a fork must leave alone."""
 
     def describe(
-        self, shared: Path, bundle: BundleRef, on_notice: Callable[[str], None], *, starts_all: bool = False
+        self,
+        shared: Path,
+        bundle: BundleRef,
+        on_notice: Callable[[str], None],
+        *,
+        starts_all: bool = False,
+        while_waiting: Callable[[], None] | None = None,
     ) -> Description:
-        """All the handlers of a bundle. With `starts_all`, no contract file stands in for a host."""
-        with self._offered(shared, Describe(bundle, starts_all), on_notice) as (_, host):
-            return Description(host.contract, host.skipped_files_note)
+        """All the handlers of a bundle. With `starts_all`, no contract file stands in for a host.
+
+        `while_waiting` is called a few times a second, and may raise to give up. That ends a private server's builds.
+        Raises `Discarded`.
+        """
+        with self._offered(shared, Describe(bundle, starts_all), on_notice, while_waiting) as (_, host):
+            return Description(host.contract, host.skipped_files_note, host.is_loaded)
 
     @contextlib.contextmanager
     def borrow(
@@ -124,10 +147,13 @@ class Client:
                 if not host.was_used:
                     link.send(Release())
 
-    def prefer(self, shared: Path, bundle: BundleRef) -> None:
-        """Tell the shared server, if there is one, which commit new runs use."""
+    def discard(self, shared: Path, bundle: BundleRef) -> None:
+        """Stop the builds and the hosts of a commit, so that the next question about it begins anew."""
+        self.close()
         with contextlib.suppress(Unreachable), contextlib.closing(_connect(shared)) as link:
-            link.send(Prefer(bundle))
+            link.socket.settimeout(_STOP_SECONDS)
+            link.send(Discard(bundle))
+            link.receive()
 
     def cancel(self) -> None:
         """End the try in progress, and refuse all else until `reset`. Safe in a signal handler."""
@@ -146,19 +172,23 @@ class Client:
 
     @contextlib.contextmanager
     def _offered(
-        self, shared: Path, question: Describe | Borrow, on_notice: Callable[[str], None]
+        self,
+        shared: Path,
+        question: Describe | Borrow,
+        on_notice: Callable[[str], None],
+        while_waiting: Callable[[], None] | None = None,
     ) -> Iterator[tuple[FrameSocket, BorrowedHost]]:
         """Until a server has made its offer no handler has started, so another server may be asked."""
         try:
             if link := _connect_if_possible(shared):
                 with contextlib.closing(link):
-                    if offer := self._ask(link, question, on_notice):
+                    if offer := self._ask(link, question, on_notice, while_waiting):
                         ending = "`coordinator serve` ended while the handler was running"
                         yield link, BorrowedHost(link, offer, lambda: self._unless_cancelled(ending))
                         return
                 log.warning("`coordinator serve` ended without an answer, so this process starts its own hosts")
             with self._private(Path(f"{shared}.hints")) as server:
-                if not (offer := self._ask(server.link, question, on_notice)):
+                if not (offer := self._ask(server.link, question, on_notice, while_waiting)):
                     raise NoAnswer(server.explain_end())
                 yield (
                     server.link,
@@ -167,14 +197,22 @@ class Client:
         finally:
             self._link = None
 
-    def _ask(self, link: FrameSocket, question: Describe | Borrow, on_notice: Callable[[str], None]) -> Offer | None:
+    def _ask(
+        self,
+        link: FrameSocket,
+        question: Describe | Borrow,
+        on_notice: Callable[[str], None],
+        while_waiting: Callable[[], None] | None,
+    ) -> Offer | None:
         self._link = link
         if self._is_cancelled:
             link.shut(socket.SHUT_WR)
         link.send(question)
-        while (frame := link.receive()) is not None:
+        for frame in _frames(link, while_waiting):
             if isinstance(frame, Offer):
                 return frame
+            if isinstance(frame, Discard):
+                raise Discarded(f"the build of {frame.bundle} was cancelled")
             if isinstance(frame, Notice):
                 on_notice(frame.text)
         if self._is_cancelled:
@@ -243,6 +281,26 @@ def ask_status(shared: Path) -> Status:
         if not isinstance(status := link.receive(), Status):
             raise Unreachable("is silent")
         return status
+
+
+def tell(shared: Path, news: Following | Released) -> None:
+    """Tell the shared server, if there is one."""
+    with contextlib.suppress(Unreachable), contextlib.closing(_connect(shared)) as link:
+        link.send(news)
+
+
+def _frames(link: FrameSocket, while_waiting: Callable[[], None] | None = None) -> Iterator[Frame]:
+    """What a server sends, until it ends. Its counts become this process's."""
+    while True:
+        while while_waiting and not link.wait(_WAIT_SECONDS):
+            while_waiting()
+        if (frame := link.receive()) is None:
+            return
+        if isinstance(frame, Counted):
+            for event, count in frame.counts.items():
+                counts.add(event, count)
+        else:
+            yield frame
 
 
 def _connect_if_possible(path: Path) -> FrameSocket | None:

@@ -1,11 +1,12 @@
 """What a client and a server say to each other. Every stub imports this, so it must stay quick to import."""
 
 import contextlib
+import select
 import socket
 import struct
-import sys
 import threading
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -15,8 +16,6 @@ from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.options import read_ignore_syntax, read_limits, read_safe_mode
 from coordinator.readers.files import absolute
 
-GREETING = f"{sys.prefix} {Path(__file__).stat().st_mtime_ns}".encode()
-"""A server's first frame. It changes with each upgrade, so one left running from before is not used."""
 CANCELLED = "the try was cancelled"
 _LENGTH = struct.Struct("!Q")
 
@@ -69,10 +68,39 @@ class Describe(_Frame, frozen=True):
     """True to build and start even the hosts that have a contract file."""
 
 
-class Prefer(_Frame, frozen=True):
-    """From a client: new runs use this commit of the bundle, so the hosts of the others can stop. Not answered."""
+class Discard(_Frame, frozen=True):
+    """From a client: stop the builds and the hosts of this commit, unless a try or a release needs them.
+
+    The server sends it back when that is done, and also in answer to each `Describe` that it has cut short.
+    """
 
     bundle: BundleRef
+
+
+class Following(_Frame, frozen=True):
+    """From the program that follows a bundle for `serve`: how far it has got with the newest commit. Not answered."""
+
+    name: str
+    state: Literal["building", "ready", "broken", "unfetched"]
+    newest: str | None
+    since: float
+    """When it came into this state."""
+    reported_at: float
+    looked_at: float = 0.0
+    """When the last fetch began whose commit has been found ready or broken."""
+    build_seconds: float = 0.0
+    reason: str | None = None
+    """The errors of a broken commit, or why the bundle cannot be fetched."""
+
+
+class Released(_Frame, frozen=True):
+    """From a task or a parse, which unlike `serve` can read it: the bundle's release. Not answered."""
+
+    name: str
+    commit: str
+    is_pinned: bool = False
+    broken: str | None = None
+    """A newer commit that some node could not build or load."""
 
 
 class AskStatus(_Frame, frozen=True):
@@ -102,6 +130,8 @@ class Status(_Frame, frozen=True):
 
     process_id: int
     bundles: tuple[BundleStatus, ...]
+    following: dict[str, Following]
+    released: dict[str, Released]
 
 
 class Borrow(_Frame, frozen=True):
@@ -126,10 +156,12 @@ class Offer(_Frame, frozen=True):
     """As JSON, because a schema may hold a number that is too large for a frame."""
     skipped_files_note: str | None = None
     """For a stub that finds no handler in it."""
+    is_loaded: bool = True
+    """False if a contract file stood in for a host."""
 
     @classmethod
-    def of(cls, contract: Contract, skipped_files_note: str | None) -> "Offer":
-        return cls(msgspec.json.encode(contract), skipped_files_note)
+    def of(cls, contract: Contract, skipped_files_note: str | None, *, is_loaded: bool = True) -> "Offer":
+        return cls(msgspec.json.encode(contract), skipped_files_note, is_loaded)
 
     def contract(self) -> Contract:
         return msgspec.json.decode(self.contract_json, type=Contract)
@@ -141,13 +173,32 @@ class Notice(_Frame, frozen=True):
     text: str
 
 
+class Counted(_Frame, frozen=True):
+    """From a server: what has happened to its hosts since it last told any client, for that client's metrics."""
+
+    counts: dict[str, int]
+
+
 class Relayed(_Frame, frozen=True):
     """The protocol's own `ExecuteRequest` from a client, or its `ExecuteResponse` from a server."""
 
     message: bytes
 
 
-Frame = Describe | Borrow | Release | Prefer | AskStatus | Offer | Status | Notice | Relayed
+Frame = (
+    Describe
+    | Borrow
+    | Release
+    | Discard
+    | Following
+    | Released
+    | AskStatus
+    | Offer
+    | Status
+    | Notice
+    | Counted
+    | Relayed
+)
 _DECODER = msgspec.msgpack.Decoder(Frame)
 
 
@@ -161,7 +212,6 @@ class FrameSocket:
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
-        self._reader = connection.makefile("rb")
         self._sending = threading.Lock()
 
     def send(self, frame: Frame) -> None:
@@ -176,12 +226,18 @@ class FrameSocket:
         data = self.receive_bytes()
         return None if data is None else _DECODER.decode(data)
 
-    def receive_bytes(self, most: int = 1 << 33) -> bytes | None:
-        with contextlib.suppress(OSError, struct.error):
-            (length,) = _LENGTH.unpack(self._reader.read(_LENGTH.size))
-            if length <= most and len(frame := self._reader.read(length)) == length:
-                return frame
+    def receive_bytes(self, most: int = 1 << 33) -> bytearray | None:
+        with contextlib.suppress(OSError, EOFError):
+            (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
+            if length <= most:
+                return self._read(length)
         return None
+
+    def wait(self, seconds: float) -> bool:
+        """Whether a frame, or the end, has begun to arrive in that time."""
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        return bool(poller.poll(seconds * 1000))
 
     def shut(self, direction: int) -> None:
         """Safe in a signal handler."""
@@ -189,5 +245,14 @@ class FrameSocket:
             self.socket.shutdown(direction)
 
     def close(self) -> None:
-        self._reader.close()
         self.socket.close()
+
+    def _read(self, length: int) -> bytearray:
+        """With no buffer, in which a frame could lie that `wait` does not see."""
+        data = bytearray(length)
+        rest = memoryview(data)
+        while rest:
+            if not (count := self.socket.recv_into(rest)):
+                raise EOFError
+            rest = rest[count:]
+        return data

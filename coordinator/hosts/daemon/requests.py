@@ -8,20 +8,26 @@ import time
 import traceback
 from collections.abc import Callable
 
+from coordinator.hosts import counts
 from coordinator.hosts.daemon.bundles import ServedBundles
 from coordinator.hosts.daemon.framing import (
     CANCELLED,
     AskStatus,
     Borrow,
     BundleRef,
+    Counted,
     Describe,
+    Discard,
+    Following,
+    Frame,
     FrameSocket,
     Offer,
-    Prefer,
     Relayed,
+    Released,
 )
 from coordinator.hosts.execution import Execution, failed
 from coordinator.hosts.host import Host
+from coordinator.hosts.local.pool import LocalHost
 from handler_sdk._protocol import host_pb2 as pb
 
 _STOP_SECONDS = 6.0
@@ -31,13 +37,17 @@ _STOP_SECONDS = 6.0
 def converse(link: FrameSocket, bundles: ServedBundles, log_try: Callable[[str], None] = lambda _: None) -> None:
     """Answer questions, one at a time, until the client closes its end. That cancels a try in progress."""
     responder: _Responder | None = None
+    connected_at = time.monotonic()
     while (frame := link.receive()) is not None:
         if isinstance(frame, Describe | Borrow):
-            responder = _Responder(frame, link, bundles, log_try)
+            responder = _Responder(frame, link, bundles, log_try, connected_at)
         elif isinstance(frame, AskStatus):
             link.send(bundles.status())
-        elif isinstance(frame, Prefer):
-            bundles.prefer(frame.bundle)
+        elif isinstance(frame, Following | Released):
+            bundles.note(frame)
+        elif isinstance(frame, Discard):
+            bundles.discard(frame.bundle)
+            link.send(frame)
         elif responder:
             responder.inbox.put(pb.ExecuteRequest.FromString(frame.message) if isinstance(frame, Relayed) else None)
     if responder:
@@ -48,13 +58,19 @@ class _Responder:
     """Answers one question, in a thread of its own so that the connection's thread can notice the client leaving."""
 
     def __init__(
-        self, question: Describe | Borrow, link: FrameSocket, bundles: ServedBundles, log_try: Callable[[str], None]
+        self,
+        question: Describe | Borrow,
+        link: FrameSocket,
+        bundles: ServedBundles,
+        log_try: Callable[[str], None],
+        connected_at: float,
     ) -> None:
         self.inbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
         """None means that the client will send no more."""
         self._link = link
         self._bundles = bundles
         self._log_try = log_try
+        self._connected_at = connected_at
         self._execution: Execution | None = None
         self._is_stopped = False
         self._thread = threading.Thread(target=self._work, args=[question], daemon=True)
@@ -69,24 +85,35 @@ class _Responder:
 
     def _work(self, question: Describe | Borrow) -> None:
         try:
-            with self._bundles.using(question.bundle) as bundle:
+            with self._bundles.using(question.bundle, for_try=isinstance(question, Borrow)) as bundle:
                 if isinstance(question, Describe):
                     whole = bundle.describe(starts_all=question.starts_all)
-                    self._link.send(Offer.of(whole, bundle.skipped_files_note))
+                    is_loaded = question.starts_all or not bundle.has_contract_files
+                    offer = Offer.of(whole, bundle.skipped_files_note, is_loaded=is_loaded)
+                    # A host that was stopped as it started offers nothing, which says nothing about its commit.
+                    self._answer(Discard(question.bundle) if bundle.is_closed else offer)
                     return
                 with bundle.borrow(question.handler_ids) as (contract, host):
-                    self._link.send(Offer.of(contract, bundle.skipped_files_note))
+                    if isinstance(host, LocalHost) and host.started_at > self._connected_at:
+                        counts.add("cold_starts")
+                    self._answer(Offer.of(contract, bundle.skipped_files_note))
                     if (request := self.inbox.get()) and host:
                         began = time.monotonic()
                         outcome = self._execute(host, request.start)
                         self._log_try(
                             _summary(request.start.context, outcome, time.monotonic() - began, question.bundle)
                         )
-                        self._send(pb.ExecuteResponse(outcome=outcome))
+                        self._answer(Relayed(pb.ExecuteResponse(outcome=outcome).SerializeToString()))
         except Exception:
             # The client must not be left waiting. It takes this as the end of the server.
             traceback.print_exc()
             self._link.shut(socket.SHUT_RDWR)
+
+    def _answer(self, frame: Frame) -> None:
+        """The counts go first, since a client stops reading once it has its answer."""
+        if not self._is_stopped and (taken := counts.take()):
+            self._link.send(Counted(taken))
+        self._link.send(frame)
 
     def _execute(self, host: Host, start: pb.Start) -> pb.Outcome:
         self._execution = Execution(start, lambda chunk: self._send(pb.ExecuteResponse(log=chunk)), self._ask_client)

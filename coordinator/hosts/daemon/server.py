@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import shutil
 import socket
 import threading
 import time
@@ -10,7 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from coordinator.hosts.daemon.bundles import ServedBundles
-from coordinator.hosts.daemon.framing import GREETING, BundleRef, FrameSocket
+from coordinator.hosts.daemon.framing import BundleRef, FrameSocket
+from coordinator.hosts.daemon.greeting import GREETING
 from coordinator.hosts.daemon.requests import converse
 from coordinator.hosts.interrupts import LONGEST_WAIT
 from coordinator.model.diagnostics import Code, DiagnosticError
@@ -46,7 +48,7 @@ def serve(
             time.sleep(min(idle_seconds / 20, 10))
             bundles.drop_idle(idle_seconds)
 
-    with ServedBundles(announce) as bundles:
+    with ServedBundles(announce, _watch_folder(path), is_shared=True) as bundles:
         with contextlib.suppress(KeyboardInterrupt), _listening(path) as listener, companion:
             announce(f"serving on {path}")
             threading.Thread(target=sweep, daemon=True).start()
@@ -64,6 +66,10 @@ def serve(
             for link in list(connections):
                 link.shut(socket.SHUT_RD)
             _wait_for(connections)
+
+
+def _watch_folder(socket_path: Path) -> Path:
+    return Path(f"{socket_path}.watch")
 
 
 def _accept(listener: socket.socket, announce: Callable[[str], None]) -> socket.socket:
@@ -95,6 +101,9 @@ def _listening(path: Path) -> Iterator[socket.socket]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if path.is_socket():
                 path.unlink()
+            # A server that was killed has left its markers here.
+            shutil.rmtree(_watch_folder(path), ignore_errors=True)
+            _watch_folder(path).mkdir(mode=0o700, exist_ok=True)
             listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             listener.bind(str(path))
             stack.callback(path.unlink, missing_ok=True)

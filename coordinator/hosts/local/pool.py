@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from coordinator.hosts import counts
 from coordinator.hosts.describe import read_contract
 from coordinator.hosts.execution import Execution, StreamBroken, failed
 from coordinator.hosts.local.build import ensure_built, forget_build
@@ -21,6 +22,8 @@ from handler_sdk._protocol import host_pb2 as pb
 
 _SECONDS_BETWEEN_GROWTH = 10.0
 """After a process has failed to start, how long the pool makes do with those that it has."""
+_WORKER_ENDED = "the handler's process "
+"""How a Python host begins its report of a try whose process died."""
 
 
 class LocalHost:
@@ -29,6 +32,8 @@ class LocalHost:
     def __init__(self, spec: HostSpec, bundle: str, limits: Limits, announce: Callable[[str], None]) -> None:
         self.spec = spec
         self.contract = Contract()
+        self.started_at = 0.0
+        """When its first process became ready, by the monotonic clock."""
         self._bundle = bundle
         self._limits = limits
         self._announce = announce
@@ -71,6 +76,7 @@ class LocalHost:
             self._fail(Diagnostic(Code.HOST_FAILED, str(error), self.spec.location))
             return
         self.contract = self._contract_in(response)
+        self.started_at = time.monotonic()
         self._isolates_tries = response.isolates_tries
         self._idle.append(process)
         for notice in response.notices:
@@ -95,6 +101,8 @@ class LocalHost:
             self._release(process, was_answered=was_answered, was_cancelled=execution.cancel_reason is not None)
         if execution.cancel_reason is not None:
             return failed(execution.cancel_reason, traceback=outcome.failure.traceback)
+        if not was_answered or outcome.failure.message.startswith(_WORKER_ENDED):
+            counts.add("host_crashes")
         return outcome
 
     def close(self) -> None:

@@ -6,6 +6,8 @@ import pytest
 from coordinator.hosts import bundle_hosts
 from coordinator.hosts.daemon import bundle as bundle_module
 from coordinator.hosts.daemon import changes
+from coordinator.hosts.daemon.client import Client, Discarded, tell
+from coordinator.hosts.daemon.framing import Released
 from coordinator.model.contract import HandlerId
 from tests.project import eventually
 
@@ -14,10 +16,30 @@ def test_the_hosts_of_an_old_commit_stop_long_before_those_of_the_one_that_new_r
     node.serve("--idle", "20")
     old, new = (msgspec.structs.replace(node.place, version=version) for version in ("old", "new"))
     node.client.describe(node.socket, new, print)
-    node.client.prefer(node.socket, new)
+    tell(node.socket, Released(new.name, "new"))
     node.client.describe(node.socket, old, print)
     eventually(lambda: "stopped the idle hosts of `dags-folder` at commit old" in node.log())
     assert "stopped the idle hosts of `dags-folder` at commit new" not in node.log()
+
+
+def test_discarding_a_commit_ends_its_build_and_tells_whoever_waits_but_spares_the_release(node, project, threads):
+    node.serve()
+    project.write("next/handler-host.yaml", "command: ./host\nbuild: echo $$ > ../builder; exec sleep 600")
+    hanging = msgspec.structs.replace(node.place, path=str(project.root / "next"), version="next")
+    waiting = threads.submit(Client().describe, node.socket, hanging, print, starts_all=True)
+    builder = int(eventually(lambda: (project.root / "builder").exists() and (project.root / "builder").read_text()))
+    node.client.discard(node.socket, hanging)
+    with pytest.raises(Discarded):
+        waiting.result()
+    eventually(lambda: builder not in project.processes())
+
+    release = msgspec.structs.replace(node.place, version="good")
+    tell(node.socket, Released(release.name, "good"))
+    node.client.describe(node.socket, release, print)
+    imports = node.importers()
+    node.client.discard(node.socket, release)
+    node.client.describe(node.socket, release, print)
+    assert node.importers() == imports
 
 
 def test_a_task_does_not_wait_for_the_build_of_another_host(node, project, threads):
@@ -56,7 +78,7 @@ def test_a_task_reads_no_folder_of_a_bundle_that_has_not_changed(node, monkeypat
             return host
 
     announced = []
-    bundle = bundle_module.ServedBundle(node.place, announced.append, None)
+    bundle = bundle_module.ServedBundle(node.place, announced.append, node.socket.parent, is_shared=True)
     try:
         first = borrow()
         # Each thread that waited for the host to start asks for one more look at the files.
@@ -75,7 +97,7 @@ def test_a_watch_notices_an_edit_at_once_a_moved_link_and_an_edit_that_sends_no_
     for name in ("one/file", "two/file", "unwatched/file"):
         project.write(name, "")
     (link := project.root / "current").symlink_to("one")
-    watch = changes.ChangeWatch(link, pytest.fail)
+    watch = changes.ChangeWatch(link, pytest.fail, project.root)
     try:
         assert [watch.has_changed(), watch.has_changed()] == [True, False]
         for number in range(50):

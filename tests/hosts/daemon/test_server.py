@@ -8,8 +8,10 @@ import stat
 
 import pytest
 
+from coordinator.hosts import counts
 from coordinator.hosts.daemon import client as client_module
 from coordinator.hosts.daemon.client import Client, NoAnswer
+from coordinator.hosts.daemon.greeting import digest_of_sources
 from tests.project import eventually
 
 
@@ -78,7 +80,31 @@ def test_if_it_dies_the_try_fails_without_running_twice_and_the_next_starts_its_
         running.result()
     assert len(node.importers()) == 1
     assert node.result("version") == "one"
+    (left,) = node.socket.with_name("serve.sock.watch").iterdir()
     node.serve()
+    assert not left.exists()
+
+
+def test_an_upgrade_is_noticed_although_no_file_has_a_new_size_or_time(project):
+    file = project.write("handler_sdk/_host/anything.py", "old")
+    status, before = file.stat(), digest_of_sources(project.root)
+    file.write_text("new")
+    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert digest_of_sources(project.root) != before
+
+
+def test_a_client_learns_of_each_cold_start_and_each_crash_once(node, threads):
+    counts.take()
+    assert [node.result("version"), node.client.close()] == ["one", None]
+    assert counts.take() == {"cold_starts": 1}
+    node.serve()
+    node.result("version")
+    counts.take()
+    running = threads.submit(node.outcome, "wait")
+    os.kill(node.waiting_handler(), signal.SIGKILL)
+    assert running.result().HasField("failure")
+    assert node.result("version") == "one"
+    assert counts.take() == {"host_crashes": 1}
 
 
 def test_a_server_from_another_installation_is_not_used(node, monkeypatch, caplog):

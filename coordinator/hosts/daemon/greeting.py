@@ -1,0 +1,18 @@
+"""A server's first frame, by which a client tells whether the two run the same code."""
+
+import hashlib
+import sys
+from pathlib import Path
+
+
+def digest_of_sources(root: Path) -> str:
+    """By their contents, since an installer may give a file the time that it has in the installer's cache."""
+    digest = hashlib.sha256()
+    for package in ("coordinator", "handler_sdk"):
+        for file in sorted((root / package).rglob("*.py")):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+GREETING = f"{sys.prefix} {digest_of_sources(Path(__file__).parents[3])}".encode()
+"""It is made on import, so a process that was started before an upgrade keeps the old one."""
