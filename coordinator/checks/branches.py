@@ -34,17 +34,21 @@ class Branch:
         return [word for words in choices for word in words if self._is_invalid(word, words)]
 
     @cached_property
+    def literal_alternatives(self) -> list[tuple[str, ...]]:
+        """The sets of ids that are written in its source."""
+        written = (choice.words for choice in self._choices if choice.words is not None)
+        return list(dict.fromkeys(tuple(word.name for word in words) for words in written))[:_MOST_CHOICES]
+
+    @cached_property
     def alternatives(self) -> list[tuple[str, ...]]:
         """Each set of ids that it may choose, or none at all if that is not known."""
-        found: set[tuple[str, ...]] = set()
-        for choice in self._choices:
-            if choice.words is not None:
-                found.add(tuple(word.name for word in choice.words))
-            elif choice.type == "string":
+        found = set(self.literal_alternatives)
+        for choice in (choice for choice in self._choices if choice.words is None):
+            if choice.type == "string":
                 found |= {(id_,) for id_ in (*self.children, *self._dag.facts.group_roots)}
             elif choice.type != "null":
                 return []
-        return sorted(found) if len(found) <= _MOST_CHOICES else []
+        return sorted(found) if len(found) < _MOST_CHOICES else []
 
     def skipped_by(self, chosen: Collection[str]) -> set[str]:
         """The tasks that are sure not to run after this choice. As in Airflow, what follows a chosen task is spared."""

@@ -27,6 +27,14 @@ class Pull(Struct, frozen=True):
     key: Mention | None = None
 
 
+class LoosePull(Struct, frozen=True):
+    """An `xcom_pull` within the same run that names no task, or that is given `key=None`."""
+
+    location: Location
+    key: str | None
+    """Empty if it is computed."""
+
+
 class Reads(Struct, frozen=True):
     """What a template or a function takes from the context. A read that allows for absence is left out."""
 
@@ -35,6 +43,7 @@ class Reads(Struct, frozen=True):
     """Such as `ds_add` of `macros`."""
     params: tuple[Mention, ...] = ()
     pulls: tuple[Pull, ...] = ()
+    loose_pulls: tuple[LoosePull, ...] = ()
 
 
 class Returned(Struct, frozen=True):
@@ -58,6 +67,18 @@ class Body(Struct, frozen=True):
     """The attributes that it always reads from each parameter."""
     optional_parameters: tuple[Mention, ...] = ()
     """Those that default to None, as one that Airflow fills from the context does."""
+    keywords: tuple[str, ...] = ()
+    """The names by which it passes anything to other functions."""
+
+
+class InnerTask(Struct, frozen=True):
+    """An operator that a task's function builds, or a `@task` that it calls."""
+
+    written: Mention
+    is_decorated: bool
+    is_executed: bool = False
+    templated: tuple[str, ...] = ()
+    """The fields that are given a template, or the name of a template file."""
 
 
 class Function(Struct, frozen=True):
@@ -74,6 +95,7 @@ class Function(Struct, frozen=True):
     """True if what it returns is the task's result as it stands."""
     classes: dict[str, str] = field(default_factory=dict)
     """For each parameter whose annotation needs a class that JSON lacks, the name of that class."""
+    inner_tasks: tuple[InnerTask, ...] = ()
 
 
 class Call(Struct, frozen=True):
@@ -146,6 +168,18 @@ class TaskFacts(Struct, frozen=True):
     """True if its params are mapped over, or if it has one of its own with no default."""
     renders_objects: bool = False
     """True if a template may give any value, and not only text."""
+    decorated_callable: Mention | None = None
+    """Its `python_callable`, if that is a `@task` itself."""
+    own_execute: Mention | None = None
+    """Its class, at an `execute` that the user wrote for a subclass of `EmptyOperator`."""
+
+
+class GroupEdge(Struct, frozen=True):
+    """An edge between two tasks that an edge of a group stands for."""
+
+    group_id: str
+    upstream: str
+    downstream: str
 
 
 class DagFacts(Struct, frozen=True):
@@ -160,6 +194,10 @@ class DagFacts(Struct, frozen=True):
     is_scheduled: bool = False
     serialization_error: Mention | None = None
     """With Airflow's message as its name."""
+    unapplied_dag_arguments: dict[str, str] = field(default_factory=dict)
+    """The unused keys of `default_args` that would change the Dag if it were given them, with its name for each."""
+    undrawn_group_edges: tuple[GroupEdge, ...] = ()
+    """Those that the tasks themselves lack."""
 
     def of(self, task_id: str) -> TaskFacts:
         return self.tasks.get(task_id, _NO_FACTS)

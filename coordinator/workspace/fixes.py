@@ -1,9 +1,8 @@
 """Makes the edits that diagnostics are certain of, and takes back any that turns out to do harm."""
 
+import errno
 import os
 import re
-import shutil
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -81,7 +80,7 @@ def _write(originals: dict[str, bytes], fixes: list[Fix]) -> None:
         for fix in sorted(own, key=lambda fix: fix.location.column or 0, reverse=True):
             index, start = (fix.location.line or 1) - 1, (fix.location.column or 1) - 1
             lines[index] = lines[index][:start] + fix.new + lines[index][start + len(fix.old) :]
-        _replace(Path(file), (mark + "".join(lines)).encode(errors="surrogateescape"))
+        _overwrite(Path(file), (mark + "".join(lines)).encode(errors="surrogateescape"))
 
 
 def _split(content: bytes) -> tuple[str, list[str]]:
@@ -90,15 +89,20 @@ def _split(content: bytes) -> tuple[str, list[str]]:
     return _BOM if text.startswith(_BOM) else "", _LINE.findall(text.removeprefix(_BOM))
 
 
-def _replace(path: Path, content: bytes) -> None:
-    """At once, so that Airflow never reads half a file. A link stays a link."""
-    target = path.resolve()
+def _overwrite(path: Path, content: bytes) -> None:
+    """In place, so that the file keeps its owner, its permissions and its links.
+
+    Room is claimed first, so that a full disk leaves the file as it was.
+    """
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fix-") as folder:
-            draft = Path(folder, "draft")
-            draft.write_bytes(content)
-            shutil.copymode(target, draft)
-            draft.replace(target)
+        with path.open("r+b") as file:
+            size = file.seek(0, os.SEEK_END)
+            if (growth := len(content) - size) > 0 and os.pwrite(file.fileno(), b"\n" * growth, size) < growth:
+                file.truncate(size)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            file.seek(0)
+            file.write(content)
+            file.truncate()
     except OSError as error:
         message = f"cannot write `{path.name}`: {error.strerror}"
         raise DiagnosticError(Code.UNREADABLE_FILE, message, Location(str(path))) from None

@@ -50,6 +50,8 @@ def load(region: str = "us", limit: int = 1):
     handlers = project.write("dags/handlers.py", saved(body % "logical_dates"))
     (project.root / "dags/d.yaml").symlink_to(dag)
     handlers.chmod(0o751)
+    (project.root / "twin").hardlink_to(handlers)
+    inode = handlers.stat().st_ino
 
     result = project.json("check", "--fix")
 
@@ -58,17 +60,17 @@ def load(region: str = "us", limit: int = 1):
     assert dag.read_bytes() == saved(first_line % ("region", "limit") + rest)
     assert handlers.read_bytes() == saved(body % "logical_date")
     assert (handlers.stat().st_mode & 0o777, (project.root / "dags/d.yaml").is_symlink()) == (0o751, True)
-    assert sorted(path.name for path in dag.parent.iterdir()) == ["d.yaml"]
+    assert (handlers.stat().st_ino, (project.root / "twin").read_bytes()) == (inode, handlers.read_bytes())
 
 
 def test_fix_takes_back_an_edit_that_would_break_another_dag_and_leaves_other_paths_alone(project):
-    handlers = project.handlers("@task_handler\ndef load(): return get_current_context()['params']['shop']")
-    project.dag("params: {shops: 1}\ntasks: [{id: load, run: {}}]", "many")
-    project.dag("params: {shop: 1}\ntasks: [{id: load, run: {}}]", "one")
+    project.handlers("@task_handler\ndef load(shops: int = 1): ...\n@task_handler\ndef send(shop: int = 1): ...")
+    shared = project.dag("tasks: [{id: load, run: &both {shop: 1}}, {id: send, run: *both}]", "shared")
     other = project.dag("tasks: [{id: start, retires: 1}]", "other")
-    before = handlers.read_text(), other.read_text()
+    before = shared.read_text(), other.read_text()
 
-    result = project.json("check", "--fix", "dags/handlers.py")
+    result = project.json("check", "--fix", "dags/shared.yaml")
 
-    assert (result.report["fixed"], [d["dag_id"] for d in result.diagnostics]) == ([], ["many"])
-    assert (handlers.read_text(), other.read_text()) == before
+    assert (result.report["fixed"], result.codes) == ([], ["unknown-argument"])
+    assert result.diagnostics[0]["fix"]["certain"]
+    assert (shared.read_text(), other.read_text()) == before

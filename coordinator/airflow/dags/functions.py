@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.call_sites import is_library
+from coordinator.airflow.dags.callees import inner_tasks
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
-from coordinator.model.facts import Body, Call, Function, Returned
+from coordinator.model.facts import Body, Call, Function, InnerTask, Returned
 from coordinator.model.schema import ANY
 from coordinator.readers.python.source import PythonSources
 
@@ -50,7 +51,14 @@ def function_of(view: TaskView) -> Function | None:
         is_wrapped=own is not function,
         gives_the_result=own is function and view.task.operator_name in RETURN_THE_FUNCTIONS_RESULT,
         classes=_classes(function),
+        inner_tasks=_inner_tasks(own) if inspect.isfunction(own) else (),
     )
+
+
+def does_something(code: types.CodeType) -> bool:
+    """Whether a function returns a value, or calls anything."""
+    body = sources.body(code.co_filename, code.co_firstlineno)
+    return bool(code.co_names or (body and any(returned.type != "null" for returned in body.returns)))
 
 
 def calls_of(view: TaskView) -> Iterator[Call]:
@@ -143,6 +151,15 @@ def _body(function: types.FunctionType) -> Body:
         return _UNKNOWN_BODY
     body = sources.body(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>") or _UNKNOWN_BODY
     return replace(body, may_push_more=True) if _may_call_a_pusher(function) else body
+
+
+@functools.cache
+def _inner_tasks(function: types.FunctionType) -> tuple[InnerTask, ...]:
+    code = function.__code__
+    if is_library(code.co_filename):
+        return ()
+    calls = sources.calls(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>")
+    return tuple(inner_tasks(function, calls))
 
 
 def _may_call_a_pusher(function: types.FunctionType) -> bool:

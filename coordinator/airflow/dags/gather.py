@@ -11,16 +11,18 @@ from airflow.sdk import DAG
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
+from coordinator.airflow.dags.callees import decorated_function
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
-from coordinator.airflow.dags.functions import calls_of, function_of
+from coordinator.airflow.dags.functions import calls_of, does_something, function_of
 from coordinator.airflow.dags.links import assets_among, link_of
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.serialization import serialization_error
+from coordinator.airflow.dags.settings import unapplied_dag_arguments, undrawn_group_edges, unused_default_args
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import TemplateReader, Text
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
-from coordinator.model.facts import DagFacts, Function, Returned, TaskFacts, TemplateFacts
+from coordinator.model.facts import DagFacts, Function, Mention, Returned, TaskFacts, TemplateFacts
 from coordinator.model.schema import ANY
 from handler_sdk._extension import summarise
 
@@ -54,7 +56,7 @@ def _gather(
             with _reporting(report, dag, view.region.location, view.task.task_id):
                 tasks[view.task.task_id] = _task_facts(view, reader, included)
         templates = [facts.templates for facts in tasks.values() if facts.templates]
-        unused, usable = _default_args(dag)
+        unused, usable = unused_default_args(dag)
         return DagFacts(
             {task_id: facts for task_id, facts in tasks.items() if facts != TaskFacts()},
             reader.vocabulary(owner for found in templates for owner, _ in found.reads.members),
@@ -64,6 +66,8 @@ def _gather(
             tuple(assets_among(inspection.awaited_assets(dag), region)),
             type(dag.timetable).__name__ != "NullTimetable",
             serialization_error(dag, region),
+            unapplied_dag_arguments=unapplied_dag_arguments(dag, unused, region),
+            undrawn_group_edges=tuple(undrawn_group_edges(dag)),
         )
     return DagFacts()
 
@@ -93,6 +97,8 @@ def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, s
         inspection.is_sensor(view.task),
         _may_have_more_params(view),
         bool(view.task.dag.render_template_as_native_obj if renders_objects is None else renders_objects),
+        decorated_callable=_decorated_callable(view),
+        own_execute=_own_execute(view),
     )
 
 
@@ -137,18 +143,21 @@ def _choice(view: TaskView, name: str) -> Returned:
     return Returned(ANY)
 
 
-def _default_args(dag: DAG) -> tuple[list[str], tuple[str, ...]]:
-    """The keys that no task takes, and the names that some task takes and no key sets."""
-    keys = dict.fromkeys(map(str, dag.default_args))
-    for group in dag.task_group_dict.values():
-        keys |= dict.fromkeys(map(str, group.default_args or ()))
-    taken: dict[str, None] = {}
-    for task in dag.tasks if keys else ():
-        taken |= dict.fromkeys(inspection.parameters_of(inspection.operator_class(task)))
-        if inspect.isfunction(function := getattr(task, "python_callable", None)):
-            taken |= dict.fromkeys(inspect.signature(function).parameters)
-    unused = [key for key in keys if key not in taken]
-    return unused, tuple(name for name in taken if unused and name not in keys)
+def _decorated_callable(view: TaskView) -> Mention | None:
+    function = decorated_function(view.option("python_callable"))
+    if not function or not view.is_standard:
+        return None
+    name, region = function.__name__, view.region_of("python_callable")
+    return Mention(name, region.inside(rf"(?<![\w'\"]){name}\b", len(name)) or region.location)
+
+
+def _own_execute(view: TaskView) -> Mention | None:
+    if not view.task.inherits_from_empty_operator:
+        return None
+    code = getattr(inspect.unwrap(view.operator.execute), "__code__", None)  # type: ignore[attr-defined]
+    if not code or call_sites.is_library(code.co_filename) or not does_something(code):
+        return None
+    return Mention(view.operator.__name__, Location(code.co_filename, code.co_firstlineno))
 
 
 def _region_of_arguments(dag: DAG) -> Region:

@@ -8,6 +8,7 @@ from jinja2 import nodes
 
 _PULL_PARAMETERS = ("task_ids", "dag_id", "key", "include_prior_dates")
 _PULL_WITHIN_THE_RUN = {"task_ids", "key", "map_indexes", "default"}
+_NONE = nodes.Const(None)
 _SET_BY_JINJA = {"loop", "caller", "varargs", "kwargs", "self", "super"}
 
 Path = tuple[str, ...]
@@ -38,6 +39,8 @@ class References:
     members: list[tuple[str, Word]] = field(default_factory=list)
     pulls: list[tuple[Word, Word | None]] = field(default_factory=list)
     """Task ids, each with its key."""
+    loose_pulls: list[tuple[Word, str | None]] = field(default_factory=list)
+    """Those with no task or with `key=None`, each with its key."""
     filters: list[Word] = field(default_factory=list)
     tests: list[Word] = field(default_factory=list)
     files: list[Word] = field(default_factory=list)
@@ -75,7 +78,7 @@ def _note(found: References, node: nodes.Node, is_conditional: bool) -> None:
         case nodes.Test(name=name):
             found.tests.append(word(name, Spelling.TEST))
         case nodes.Call() if _path(node.node) in (("ti", "xcom_pull"), ("task_instance", "xcom_pull")):
-            found.pulls += _pulls(node, word("", Spelling.TEXT))
+            _note_pull(found, node, word("", Spelling.TEXT))
         case nodes.Include(ignore_missing=True):
             pass
         case nodes.Include() | nodes.Import() | nodes.FromImport() | nodes.Extends():
@@ -97,17 +100,19 @@ def _settled_by(node: nodes.Node) -> Iterator[Path]:
             yield *_path(owner), _text(first) or ""
 
 
-def _pulls(call: nodes.Call, like: Word) -> Iterator[tuple[Word, Word | None]]:
+def _note_pull(found: References, call: nodes.Call, like: Word) -> None:
     given = dict(zip(_PULL_PARAMETERS, call.args, strict=False)) | {k.key: k.value for k in call.kwargs}
     if given.keys() - _PULL_WITHIN_THE_RUN or call.dyn_args or call.dyn_kwargs:
         return
     like = replace(like, is_conditional=like.is_conditional or "default" in given)
-    ids = given.get("task_ids")
+    ids, key = given.get("task_ids", _NONE), _text(given.get("key"))
+    if _NONE in (ids, given.get("key")):
+        method = replace(like, text="xcom_pull", spelling=Spelling.MEMBER)
+        found.loose_pulls.append((method, None if given.get("key") == _NONE else key or ""))
     if isinstance(ids, nodes.List | nodes.Tuple):
-        yield from ((replace(like, text=task_id), None) for task_id in map(_text, ids.items) if task_id)
+        found.pulls += ((replace(like, text=task_id), None) for task_id in map(_text, ids.items) if task_id)
     elif task_id := _text(ids):
-        key = _text(given.get("key"))
-        yield replace(like, text=task_id), replace(like, text=key) if key else None
+        found.pulls.append((replace(like, text=task_id), replace(like, text=key) if key else None))
 
 
 def _path(node: nodes.Node | None) -> Path:

@@ -18,7 +18,7 @@ from coordinator.airflow.dags.jinja_trees import Path as NamePath
 from coordinator.airflow.dags.jinja_trees import References, Word, read_references
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
-from coordinator.model.facts import Mention, Pull, Reads, TemplateFacts, Vocabulary
+from coordinator.model.facts import LoosePull, Mention, Pull, Reads, TemplateFacts, Vocabulary
 
 _MOST_NEIGHBOURS = 200
 _MOST_SEARCHES = 300
@@ -76,6 +76,7 @@ class _Found:
     members: list[tuple[str, Mention]] = field(default_factory=list)
     params: list[Mention] = field(default_factory=list)
     pulls: list[Pull] = field(default_factory=list)
+    loose_pulls: list[LoosePull] = field(default_factory=list)
     filters: list[Mention] = field(default_factory=list)
     tests: list[Mention] = field(default_factory=list)
     syntax_errors: list[Mention] = field(default_factory=list)
@@ -149,7 +150,13 @@ class TemplateReader:
             else:
                 self._read_text(text, set(), found)
         return TemplateFacts(
-            Reads(tuple(found.names), tuple(found.members), tuple(found.params), tuple(found.pulls)),
+            Reads(
+                tuple(found.names),
+                tuple(found.members),
+                tuple(found.params),
+                tuple(found.pulls),
+                tuple(found.loose_pulls),
+            ),
             tuple(found.filters),
             tuple(found.tests),
             tuple(found.syntax_errors),
@@ -204,6 +211,7 @@ class TemplateReader:
             elif owner in inspection.OWNERS_OF_MEMBERS and word.text not in inspection.context_members()[owner]:
                 found.members.append((owner, mention(word)))
         found.pulls += (Pull(mention(task_id), mention(key) if key else None) for task_id, key in references.pulls)
+        found.loose_pulls += (LoosePull(mention(word).location, key) for word, key in references.loose_pulls)
         found.filters += (mention(word) for word in references.filters if word.text not in self._env.filters)
         found.tests += (mention(word) for word in references.tests if word.text not in self._env.tests)
         for word in references.files:

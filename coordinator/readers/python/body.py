@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from coordinator.model.facts import Body, Mention, Pull, Reads
+from coordinator.model.facts import Body, LoosePull, Mention, Pull, Reads
 from coordinator.readers.python.returns import read_returns
 from coordinator.readers.python.scope import FunctionNode, Role, Scope
 
@@ -18,12 +18,18 @@ _ABOUT_A_RELEASE = re.compile("version|airflow_?v?_?[23]", re.IGNORECASE)
 def read_body(scope: Scope) -> Body:
     pushes = list(_pushed_keys(scope))
     return Body(
-        Reads(_keys_read(scope, Role.CONTEXT), (), _keys_read(scope, Role.PARAMS), tuple(_pulls(scope))),
+        Reads(
+            names=_keys_read(scope, Role.CONTEXT),
+            params=_keys_read(scope, Role.PARAMS),
+            pulls=tuple(_pulls(scope)),
+            loose_pulls=tuple(_loose_pulls(scope)),
+        ),
         read_returns(scope),
         pushes=tuple(key for key in pushes if key is not None),
         may_push_more=None in pushes or _hands_on_the_instance(scope),
         attributes=_attributes(scope),
         optional_parameters=tuple(_optional_parameters(scope)),
+        keywords=tuple(dict.fromkeys(node.arg for node in scope.nodes if isinstance(node, ast.keyword) and node.arg)),
     )
 
 
@@ -49,12 +55,31 @@ def _keys_read(scope: Scope, role: Role) -> tuple[Mention, ...]:
     return tuple(read for read in reads if read.name not in allowed_for)
 
 
-def _pulls(scope: Scope) -> Iterator[Pull]:
+def _pulls_within_the_run(scope: Scope) -> Iterator[tuple[ast.Call, dict[str | None, ast.expr]]]:
+    """Each with its arguments by name."""
     for call in _calls_of(scope, "xcom_pull"):
         assert isinstance(call.func, ast.Attribute)
         given = dict(zip(_PULL_PARAMETERS, call.args, strict=False)) | {k.arg: k.value for k in call.keywords}
-        if scope.role_of(call.func.value) is not Role.INSTANCE or given.keys() - _PULL_WITHIN_THE_RUN:
-            continue
+        if scope.role_of(call.func.value) is Role.INSTANCE and given.keys() <= _PULL_WITHIN_THE_RUN:
+            yield call, given
+
+
+def _loose_pulls(scope: Scope) -> Iterator[LoosePull]:
+    for call, given in _pulls_within_the_run(scope):
+        key = given.get("key", ast.Constant("return_value"))
+        if _is_none(key) and not _is_guarded(scope, call):
+            yield LoosePull(scope.mention("None", key).location, None)
+        elif _is_none(given.get("task_ids", ast.Constant(None))) and not _is_guarded(scope, call):
+            name = str(key.value) if isinstance(key, ast.Constant) else ""
+            yield LoosePull(scope.mention("xcom_pull", call.func).location, name)
+
+
+def _is_none(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
+
+
+def _pulls(scope: Scope) -> Iterator[Pull]:
+    for call, given in _pulls_within_the_run(scope):
         ids = given.get("task_ids")
         is_conditional = "default" in given or _is_conditional(scope, call)
         key = _literal(scope, given.get("key"), is_conditional)
@@ -116,15 +141,8 @@ def _literal(scope: Scope, node: ast.expr | None, is_conditional: bool) -> Menti
     return None
 
 
-def _ancestry(scope: Scope, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-    """Each node that encloses `node`, with its child on the way down."""
-    while parent := scope.parents.get(node):
-        yield parent, node
-        node = parent
-
-
 def _is_conditional(scope: Scope, node: ast.AST) -> bool:
-    for parent, child in _ancestry(scope, node):
+    for parent, child in scope.ancestry(node):
         if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
             return True
         if isinstance(parent, ast.BoolOp | ast.match_case | ast.ExceptHandler | FunctionNode):
@@ -134,7 +152,7 @@ def _is_conditional(scope: Scope, node: ast.AST) -> bool:
 
 def _is_guarded(scope: Scope, node: ast.AST) -> bool:
     """True if an error there is caught for good, or if the code there is meant for another release of Airflow."""
-    for parent, child in _ancestry(scope, node):
+    for parent, child in scope.ancestry(node):
         match parent:
             case ast.Try(body, handlers) if child in body:
                 if not all(isinstance(handler.body[-1], ast.Raise) for handler in handlers):

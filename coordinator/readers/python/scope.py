@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from coordinator.model.diagnostics import Location
@@ -61,6 +62,12 @@ class Scope:
             ) if self.role_of(owner) is Role.CONTEXT:
                 return _ROLES.get(key)
         return None
+
+    def ancestry(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """Each node that encloses `node`, with its child on the way down."""
+        while parent := self.parents.get(node):
+            yield parent, node
+            node = parent
 
     def mention(self, name: str, node: ast.expr | ast.arg, *, is_conditional: bool = False) -> Mention:
         """Placed at the name itself, within any quotes."""

@@ -1,14 +1,22 @@
 """Finds a function in a Python file."""
 
 import ast
+import contextlib
 import tokenize
 import warnings
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from coordinator.model.contract import Handler
 from coordinator.model.facts import Body
 from coordinator.readers.python.body import read_body
+from coordinator.readers.python.calls import CallSite, read_calls
 from coordinator.readers.python.scope import FunctionNode, Scope
+
+
+class _Read(NamedTuple):
+    body: Body | None = None
+    calls: tuple[CallSite, ...] = ()
 
 
 class PythonSources:
@@ -17,7 +25,7 @@ class PythonSources:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._trees: dict[str, ast.Module] = {}
-        self._bodies: dict[tuple[str, int, bool], Body | None] = {}
+        self._functions: dict[tuple[str, int, bool], _Read] = {}
 
     def text(self, file: str) -> str:
         if file not in self._texts:
@@ -40,10 +48,10 @@ class PythonSources:
 
     def body(self, file: str, line: int, *, is_lambda: bool = False) -> Body | None:
         """`line` is that of the `def`, or of one of its decorators."""
-        key = file, line, is_lambda
-        if key not in self._bodies:
-            self._bodies[key] = self._read(file, line, is_lambda)
-        return self._bodies[key]
+        return self._function(file, line, is_lambda).body
+
+    def calls(self, file: str, line: int, *, is_lambda: bool = False) -> tuple[CallSite, ...]:
+        return self._function(file, line, is_lambda).calls
 
     def handler_body(self, handler: Handler) -> Body | None:
         """None also for a handler that never asks for its context, which spares parsing most files."""
@@ -52,14 +60,16 @@ class PythonSources:
             return None
         return self.body(file, line)
 
-    def _read(self, file: str, line: int, is_lambda: bool) -> Body | None:
-        try:
-            found = [f for f in _functions_at(self.tree(file), line) if isinstance(f, ast.Lambda) == is_lambda]
-            if len(found) != 1:
-                return None
-            return read_body(Scope(found[0], file, self.text(file).split("\n")))
-        except RecursionError:
-            return None
+    def _function(self, file: str, line: int, is_lambda: bool) -> _Read:
+        key = file, line, is_lambda
+        if key not in self._functions:
+            self._functions[key] = _Read()
+            with contextlib.suppress(RecursionError):
+                found = [f for f in _functions_at(self.tree(file), line) if isinstance(f, ast.Lambda) == is_lambda]
+                if len(found) == 1:
+                    scope = Scope(found[0], file, self.text(file).split("\n"))
+                    self._functions[key] = _Read(read_body(scope), tuple(read_calls(scope)))
+        return self._functions[key]
 
 
 def _functions_at(node: ast.AST, line: int) -> Iterator[FunctionNode]:

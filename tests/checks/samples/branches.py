@@ -66,9 +66,20 @@ with DAG("join_unknown"):
     unknowable() >> sides() >> EmptyOperator(task_id="join")
 
 with DAG("one_side_leads_to_the_other"):
-    left, right = either() >> sides()
+    left, right = EmptyOperator(task_id="left"), EmptyOperator(task_id="right")  # <- skipped-join EmptyOperator(task_id="right")
+    either() >> [left, right]
     left >> right
     [left, right] >> EmptyOperator(task_id="join")
+
+with DAG("chosen_to_end_the_run"):
+    left, right = either() >> sides()
+    left >> right
+
+with DAG("always_the_same_side"):
+    pick = BranchPythonOperator(task_id="pick", python_callable=lambda: "left")
+    join = EmptyOperator(task_id="join")  # <- skipped-join
+    pick >> (both := sides()) >> join
+    [join, both[0]] >> EmptyOperator(task_id="follows")
 
 def shared(step):
     return "one" if step == 1 else "two"

@@ -1,0 +1,64 @@
+"""Finds what the names that a task's function calls stand for, without importing or running anything."""
+
+import contextlib
+import inspect
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from airflow.sdk import BaseOperator
+
+from coordinator.model.facts import InnerTask
+from coordinator.readers.python.calls import CallSite, Fate
+
+
+def inner_tasks(function: types.FunctionType, calls: Iterable[CallSite]) -> Iterator[InnerTask]:
+    for call in calls:
+        callee = _resolve(function, call)
+        if decorated_function(callee):
+            yield InnerTask(call.written, is_decorated=True)
+        elif call.fate is not Fate.UNKNOWN and _is_operator(callee, call):
+            yield InnerTask(call.written, False, call.fate is Fate.EXECUTED, tuple(_templated(callee, call)))
+
+
+def decorated_function(value: object) -> types.FunctionType | None:
+    """The user's function, if `value` is what `@task` made of it."""
+    kind = type(value)
+    is_a_task = kind.__module__.startswith("airflow.") and hasattr(kind, "expand_kwargs") and callable(value)
+    function = getattr(value, "function", None) if is_a_task and hasattr(value, "operator_class") else None
+    return function if inspect.isfunction(function) else None
+
+
+def _resolve(function: types.FunctionType, call: CallSite) -> Any:
+    """None if it is not known. Only modules are looked into."""
+    first, *rest = call.path
+    free = function.__code__.co_freevars
+    value = None
+    if call.is_imported:
+        value = sys.modules.get(first)
+    elif first not in free:
+        value = function.__globals__.get(first)
+    elif function.__closure__:
+        with contextlib.suppress(ValueError):
+            value = function.__closure__[free.index(first)].cell_contents
+    for name in rest:
+        value = vars(value).get(name) if issubclass(type(value), types.ModuleType) else None
+    return value
+
+
+def _is_operator(callee: Any, call: CallSite) -> bool:
+    """One that the function imports from Airflow goes by its name, since its module may not be loaded."""
+    if callee is None:
+        return call.is_imported and call.path[0] == "airflow" and call.path[-1].endswith(("Operator", "Sensor"))
+    return issubclass(type(callee), type) and issubclass(callee, BaseOperator)
+
+
+def _templated(operator: Any, call: CallSite) -> Iterator[str]:
+    """The templated fields that are given a template, or the name of a template file."""
+    for name, text in call.texts.items():
+        if name in getattr(operator, "template_fields", ()):
+            is_a_file = text.endswith(tuple(operator.template_ext)) and len(text.split()) == 1
+            # A shell runs a script whose name it is given.
+            if "{{" in text or (is_a_file and not text.endswith((".sh", ".bash"))):
+                yield name

@@ -1,0 +1,99 @@
+# ruff: noqa
+# fmt: off
+from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.providers.standard.operators import bash
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.providers.standard.operators.python import PythonOperator
+from airflow.sdk import DAG, TaskGroup, chain, task, task_group
+
+SHARED = {
+    "max_active_runs": 1,  # <- dag-argument-in-default-args max_active_runs
+    "schedule_interval": "@daily",  # <- dag-argument-in-default-args schedule_interval
+    "catchup": False,
+    "description": "changes nothing in a run",
+}
+
+with DAG("settings_in_defaults", default_args=SHARED):
+    EmptyOperator(task_id="a")
+
+with DAG("own_settings", default_args={"max_active_tasks": 1, "catchup": True}, max_active_tasks=2, catchup=False):
+    EmptyOperator(task_id="a")
+
+@task
+def export(ti=None):
+    ti.xcom_push(key="path", value="orders.csv")
+    return ti.xcom_pull(key="path")
+
+@task
+def upload(ti=None):
+    ti.xcom_pull(key="path")  # <- outdated-pull xcom_pull
+    ti.xcom_pull("export", key=None)  # <- outdated-pull None
+    ti.xcom_pull(key="mark", include_prior_dates=True)
+
+@task
+def remembers(ti=None):
+    print(ti)
+    return ti.xcom_pull(key="set_by_a_helper")
+
+with DAG("pulls"):
+    say = BashOperator(task_id="say", bash_command="echo {{ ti.xcom_pull(key='path') }}")  # <- outdated-pull xcom_pull
+    export() >> [upload(), remembers(), say]
+
+@task
+def builds(**context):
+    from airflow.providers.standard.sensors.filesystem import FileSensor
+
+    first = bash.BashOperator(task_id="a", bash_command="true")  # <- task-inside-task BashOperator
+    first >> FileSensor(task_id="b", filepath="x")  # <- task-inside-task FileSensor
+    SQLExecuteQueryOperator(task_id="c", sql="SELECT '{{ ds }}'").execute(context)  # <- task-inside-task SQL
+    export()  # <- task-inside-task export
+
+@task
+def borrows(**context):
+    BashOperator(task_id="a", bash_command="./clean.sh").execute(context)
+    rendered = BashOperator(task_id="b", bash_command="echo {{ ds }}")
+    rendered.render_template_fields(context)
+    rendered.execute(context)
+    for step in [BashOperator(task_id="c", bash_command="true")]:
+        step.execute(context)
+    export.function(context["ti"])
+
+with DAG("inside"):
+    builds(), borrows()
+    PythonOperator(task_id="twice", python_callable=export)  # <- decorated-callable export
+    PythonOperator(task_id="once", python_callable=export.function)
+
+class Stamp(EmptyOperator):
+    def execute(self, context):  # <- unscheduled-execute
+        print("stamped")
+
+class Notifying(EmptyOperator):
+    def execute(self, context):
+        print("runs, since it has a callback")
+
+class Marker(EmptyOperator):
+    def execute(self, context):
+        """Nothing."""
+
+with DAG("empty"):
+    Stamp(task_id="a"), Marker(task_id="b"), Notifying(task_id="c", on_success_callback=print)
+
+with DAG("wired_before_it_is_filled"):
+    start = EmptyOperator(task_id="start")
+    with TaskGroup("loads") as loads:
+        start >> loads
+        EmptyOperator(task_id="orders")  # <- group-wired-early
+
+@task_group
+def steps():
+    tidy = EmptyOperator(task_id="tidy").as_teardown()
+    EmptyOperator(task_id="work") >> tidy
+
+with DAG("wired_well"):
+    with TaskGroup("outer") as outer:
+        with TaskGroup("inner") as inner:
+            first = EmptyOperator(task_id="first")
+        EmptyOperator(task_id="before") >> inner
+    chain(EmptyOperator(task_id="start"), outer, TaskGroup("empty"), steps(), EmptyOperator(task_id="end"))
+    first >> EmptyOperator(task_id="aside")
