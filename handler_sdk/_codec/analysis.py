@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import inspect
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -57,8 +58,10 @@ class Analysis:
         """A value does not know how it is to be written, since a serializer or an alias is only in the annotation."""
         self.needs_exact_classes = False
         """A stand-in, such as a tuple for a list, would slip past such a serializer."""
-        self.serializers: list[Any] = []
-        """The type's own."""
+        self.has_serializers = False
+        """The type's own code writes some part."""
+        self.has_converters = False
+        """The type's own code runs when a value is read, and may change it."""
         self.classes: set[type] = set()
         """Those that pydantic does not know and we do."""
         self.unknown_classes: dict[type, None] = {}
@@ -80,7 +83,7 @@ class Analysis:
             if not place.is_in_model and not _is_model(node):
                 self.needs_schema = self.needs_exact_classes = True
             serializer = node["serialization"]["function"] if nodes.has_own_serializer(node) else None
-            self.serializers += [serializer] if serializer else []
+            self.has_serializers |= serializer is not None
             return _custom(slot, serializer)
         return slot
 
@@ -88,12 +91,14 @@ class Analysis:
         kind = node["type"]
         if "python_class" in node:
             self.classes.add(node["python_class"])
+            self.has_converters |= "media_type" not in node and inspect.isfunction(node["python_class"].__new__)
             self.needs_schema |= "serialization" in node and node["media_type"] is not None and not place.is_in_model
             return Slot([Form("scalar", node["python_class"], media_type=node.get("media_type"))])
         if "attrs_class" in node:
             return Slot([self._attrs_record(node, place)])
         if kind.startswith("function-") and nodes.is_own_validator(node):
             self.has_checks |= not place.is_in_model and not _is_model(node)
+            self.has_converters = True
             self.may_be_one_way |= kind != "function-after"
             inner = node.get("schema") or node.get("serialization", {}).get("schema", nodes.ANY)
             slot = self._slot(inner, place)
@@ -193,6 +198,8 @@ class Analysis:
         form = Form("typed-dict" if is_dict else "record", dict if is_dict else node["cls"], "object")
         form.is_in_model = place.is_in_model and not node.get("config", {}).get("polymorphic_serialization")
         self._records[id(node), place] = form
+        if not is_dict:
+            self._note_conversion(form, bool(node.get("custom_init")) or _has_post_init(form.cls))
         place = _Place(place.is_in_model or _is_model(node), place.has_own_init or bool(node.get("custom_init")))
         if node.get("root_model"):
             form.json_type, form.fields["root"] = UNKNOWN_JSON, self._slot(node["schema"], place)
@@ -205,6 +212,7 @@ class Analysis:
             node = node["schema"]
             if "function" in node:
                 form.json_type, self.may_be_one_way = UNKNOWN_JSON, True
+                self.has_converters |= nodes.is_own_validator(node)
                 self.has_checks |= not place.is_in_model
         if node["type"] in nodes.FIELD_LISTS:
             self._fill(form, node, place)
@@ -218,7 +226,12 @@ class Analysis:
             self._fill(form, self._definitions[twin["schema_ref"]] if "schema_ref" in twin else twin, place)
             form.fields = {own.name: form.fields[own.alias] for own in cls.__attrs_attrs__ if own.alias in form.fields}
             self.has_checks |= any(own.validator or own.converter for own in cls.__attrs_attrs__)
+            self._note_conversion(form, _has_post_init(cls) or any(own.converter for own in cls.__attrs_attrs__))
         return self._records[id(cls), place]
+
+    def _note_conversion(self, form: Form, has_own_step: bool) -> None:
+        self.has_converters |= has_own_step
+        form.converts_when_made = has_own_step or hasattr(form.cls, "__pydantic_validator__")
 
     def _fill(self, form: Form, node: Node, place: _Place) -> None:
         for name, member in nodes.fields_of(node).items():
@@ -245,6 +258,7 @@ class Analysis:
         form.required = frozenset(name for name, own in nodes.fields_of(node).items() if own.get("required"))
         for computed in node.get("computed_fields", ()):
             self.needs_schema |= not place.is_in_model
+            form.computed |= {computed["property_name"]}
             form.fields[computed["property_name"]] = self._slot(computed["return_schema"], place)
 
 
@@ -252,6 +266,11 @@ class Analysis:
 def form_of_model(cls: Any) -> Form:
     """How a model is written where no annotation names it."""
     return Analysis(Tree.of(dict(cls.__pydantic_core_schema__))).root.forms[0]
+
+
+def _has_post_init(cls: type) -> bool:
+    hooks = (getattr(cls, name, None) for name in ("__post_init__", "__attrs_post_init__", "model_post_init"))
+    return any(hook and nodes.is_own_code(hook) for hook in hooks)
 
 
 def _may_be_lost(field: Node, place: _Place) -> bool:

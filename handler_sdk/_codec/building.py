@@ -126,7 +126,7 @@ def _restore(late: list[dataclasses.Field[Any]], has_post_init: bool, instance: 
 
 
 def _with_keys(node: Node, config: dict[str, Any]) -> Node:
-    """Has each field read under the key that it is written with, besides those that its author gave it."""
+    """Has each field read under its name and the key that it is written with, besides those that its author gave it."""
     fields = nodes.fields_of(node)
     paths = {name: _paths(name, field, config) for name, field in fields.items()}
     taken = {path[0] for own in paths.values() for path in own}
@@ -135,15 +135,14 @@ def _with_keys(node: Node, config: dict[str, Any]) -> Node:
     adapted = {}
     for name, field in fields.items():
         others = {key for other, key in written.items() if other != name}.union(computed)
-        # Airflow writes a model without aliases, and a default would take the value's place in silence.
-        wanted = [written[name], name] if field["schema"]["type"] == "default" else [written[name]]
+        wanted = [written[name], name]  # Airflow writes a model without aliases.
         added = [[key] for key in dict.fromkeys(wanted) if key not in taken and key not in others]
         adapted[name] = field | {
             "is_read_by_pydantic": [written[name]] in paths[name],
             "may_be_confused": [written[name]] not in paths[name] + added or any(p[0] in others for p in paths[name]),
         }
-        if [written[name]] in added and (own_keys := [path[0] for path in paths[name] if len(path) == 1]):
-            adapted[name]["renamed"] = {written[name]: own_keys[0]}
+        if added and (own_keys := [path[0] for path in paths[name] if len(path) == 1]):
+            adapted[name]["renamed"] = {key: own_keys[0] for [key] in added}
         if "validation_alias" in field or added:
             adapted[name]["validation_alias"] = paths[name] + added
     extra = node.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")

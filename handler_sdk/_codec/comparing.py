@@ -7,6 +7,7 @@ from typing import Any
 
 from handler_sdk._codec.errors import Path, ValueRefused
 from handler_sdk._codec.forms import Form, Slot
+from handler_sdk._files import is_reference
 
 _TAG_THEM = "JSON cannot tell the members of this union apart; give each a `Literal` field, or declare only one"
 
@@ -24,15 +25,17 @@ def compare(sent: Any, read: Any, slot: Slot) -> None:
             raise ValueRefused.at(path, f"a `{names[0]}` would arrive as a `{names[1]}`: {_TAG_THEM}")
 
 
-def refuse_drift(sent: Any, read: Any, slot: Slot, serializers: list[Any]) -> None:
-    """Raises `ValueRefused` where one of `serializers` has changed a value."""
+def refuse_drift(sent: Any, read: Any, slot: Slot) -> None:
+    """Raises `ValueRefused` where a serializer of the type's own has changed a value."""
     for path, part, read_part, place in _pairs(sent, read, slot, ()):
-        if any(form.serializer in serializers for form in place.forms_of(type(part))) and _differ(part, read_part):
+        if any(form.serializer for form in place.forms_of(type(part))) and _differ(part, read_part):
             raise ValueRefused.at(path, "a serializer changes the value, and no validator changes it back; add one")
 
 
 def is_same_json(one: Any, other: Any) -> bool:
-    """Apart from the last digits of a float, and the order of a list, which may have been a set."""
+    """Apart from a float's last digits, a file's place, and the order of a list, which may have been a set."""
+    if is_reference(one) and is_reference(other):
+        return True
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(is_same_json(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list) and len(one) == len(other):

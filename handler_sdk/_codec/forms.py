@@ -26,6 +26,10 @@ class Form:
     media_type: str | None = None
     is_in_model: bool = False
     """True for a record that a model writes, as this class even if it is of a subclass."""
+    computed: frozenset[str] = frozenset()
+    """The fields that are written and not read."""
+    converts_when_made: bool = False
+    """True for a record whose class runs its validators or `__post_init__` itself."""
     other_classes: tuple[type, ...] = ()
     serializer: Any = None
     """The type's own function that writes a "custom" form."""

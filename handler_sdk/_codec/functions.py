@@ -132,8 +132,6 @@ class TypedFunction:
         read = _Parameter(
             self._codec(what, annotation, names), default, fields[-1] if fields and default is parameter.empty else None
         )
-        if self._is_handler:
-            read.codec.mark_as_taken()
         # One with a default may be there only for a unit test to replace.
         for cls in read.codec.unknown_classes if read.is_required else ():
             self._warn(what, f"`{cls.__name__}` has no JSON form")

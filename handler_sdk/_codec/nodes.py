@@ -112,8 +112,13 @@ def choices_of(union: Node) -> Iterator[Node]:
 
 
 def is_own_validator(node: Node) -> bool:
-    """Whether a `function-*` node runs the type's own code, and not pydantic's or ours."""
-    return not _module_of(node["function"]["function"]).startswith(("pydantic.", "handler_sdk."))
+    """Whether a `function-*` node runs the type's own code."""
+    return is_own_code(node["function"]["function"])
+
+
+def is_own_code(function: Any) -> bool:
+    """Whether a function is a type's own, and not pydantic's or ours."""
+    return not _module_of(function).startswith(("pydantic.", "handler_sdk."))
 
 
 def has_own_serializer(node: Node) -> bool:
@@ -122,7 +127,7 @@ def has_own_serializer(node: Node) -> bool:
 
 
 def is_own_serializer(serializer: Node) -> bool:
-    return "function" in serializer and not _module_of(serializer["function"]).startswith(("pydantic.", "handler_sdk."))
+    return "function" in serializer and is_own_code(serializer["function"])
 
 
 def changes_form(node: Node) -> bool:

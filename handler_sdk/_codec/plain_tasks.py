@@ -1,10 +1,10 @@
 """Passes files and tables to and from Airflow's own tasks, which have their other values serialised by Airflow."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import inspect
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,13 +12,20 @@ from handler_sdk import _files
 from handler_sdk._codec import tables
 from handler_sdk._codec.file_types import open_references
 from handler_sdk._codec.functions import TypedFunction
+from handler_sdk._codec.names import Names
+from handler_sdk._codec.values import Codec, codec_for
 from handler_sdk._files import File
 
 
 def store_files(value: Any, folder: str | None = None) -> Any:
-    """The value, with a reference in place of each table and `File`. They are stored in `folder`, or else the try's."""
+    """The value, with a reference in place of each table and `File`. They are stored in `folder`, or else the try's.
+
+    Raises `ValueRefused` for a record that a handler would change by reading it.
+    """
 
     def store(part: Any) -> Any:
+        if codec := _codec_of_record(part.__class__):
+            codec.refuse_changes(part)
         if tables.table_class_of(type(part)):
             part = tables.write(part)
         return _files.send(part) if isinstance(part, File) else part
@@ -66,6 +73,14 @@ def taking_files(function: Callable[..., Any]) -> Callable[..., Any]:
     return call_and_wait if inspect.iscoroutinefunction(function) else call
 
 
+@functools.cache
+def _codec_of_record(cls: Any) -> Codec | None:
+    if not any(hasattr(cls, mark) for mark in ("__dataclass_fields__", "__attrs_attrs__", "__pydantic_fields__")):
+        return None
+    names = Names(may_import=False)
+    return codec_for(names.resolve(cls, {}), names)
+
+
 def _as_one_of(classes: frozenset[type], part: Any) -> Any:
     wanted = sorted(filter(tables.is_table_class, classes), key=str)
     if _files.is_reference(part):
@@ -76,9 +91,7 @@ def _as_one_of(classes: frozenset[type], part: Any) -> Any:
         return tables.read(part, wanted[0]) if part.media_type == tables.MEDIA_TYPE else part
     if not tables.table_class_of(type(part)):
         return part
-    # What is mapped into memory outlives its file.
-    with tempfile.TemporaryDirectory() as folder, _files.writing_to(folder):
-        return tables.read(tables.write(part), wanted[0])
+    return tables.convert(part, wanted[0])
 
 
 def _fetched(value: Any) -> Any:
@@ -114,4 +127,9 @@ def _replace(value: Any, change: Callable[[Any], Any]) -> Any:
         return value
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)((parts | changes).values())
-    return parts | changes if isinstance(value, dict) else dataclasses.replace(value, **changes)
+    if isinstance(value, dict):
+        return parts | changes
+    record = copy.copy(value)  # `dataclasses.replace` would run `__post_init__` again.
+    for name, part in changes.items():
+        object.__setattr__(record, name, part)
+    return record

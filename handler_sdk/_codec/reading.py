@@ -27,6 +27,7 @@ _MADE = "made"
 _STRICT_WHEN_PARSED = ("int", "float", "bool", "str", "lax-or-strict")
 _TEXT_IN_JSON = ("date", "time", "datetime", "timedelta", "enum")
 _JSON_SCALARS = (str, int, float, bool, type(None))
+_LAX = {"strict": False}
 _MASK = "**********"
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[ -\n\t\r", b"000000000:::::::")
 _LONG_INTEGER = b":" + b"0" * 16
@@ -70,6 +71,7 @@ class Reader:
         """Pydantic first parses all of a text into a tree that is many times its size, so a long list is cut up.
 
         A cut is made where a record seems to start. If that is within an item, the piece is not JSON and grows.
+        Uncut, 200,000 records take a third more time to read, and half as much memory again.
         """
         first_key = _FIRST_KEY.match(text)
         if not first_key:
@@ -140,6 +142,9 @@ class _ForReading(Rewriter):
                 return super().rewrite(node, parsed)
             case "model-fields" | "dataclass-args" | "typed-dict" if keys := node.pop("ignored_keys", None):
                 return nodes.before(functools.partial(_drop_keys, keys), super().rewrite(node, parsed))
+            case "model" if node.get("custom_init") and (renamed := self._renamed_keys(node)):
+                # Its `__init__` calls pydantic's own validator, which knows only the author's keys.
+                return nodes.before(functools.partial(_rename_keys, renamed), super().rewrite(node | _LAX, parsed))
             case "chain":
                 first, *rest = node["steps"]
                 return node | {"steps": [self.visit(first, mode), *(self.visit(step, parsed) for step in rest)]}

@@ -3,18 +3,17 @@
 None of these libraries is imported until a handler has one of its tables to write or to read.
 """
 
+import filecmp
 import importlib
-import json
 import sys
-import warnings
+import tempfile
 from typing import Any
 
+from handler_sdk import _files
 from handler_sdk._files import File
 
 MEDIA_TYPE = "application/vnd.apache.arrow.file"
 _CLASSES = {"pandas": ("DataFrame",), "polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
-_OBJECT_COLUMNS = b"python_object_columns"
-"""In a schema's metadata: the positions of the columns in which pandas held Python's own objects."""
 
 
 def is_table_class(cls: type) -> bool:
@@ -45,11 +44,12 @@ def write(table: Any) -> File:
         return file
     arrow = _import("pyarrow")
     if _library(cls) == "pandas":
-        table = _from_pandas(table)
-    # A file has one dictionary for each column, where a table may have one for each chunk.
-    options = arrow.ipc.IpcWriteOptions(unify_dictionaries=True)
-    with arrow.OSFile(str(file), "wb") as sink, arrow.ipc.new_file(sink, table.schema, options=options) as writer:
-        writer.write(table)
+        table = _pandas_frames().to_arrow(table)
+    try:
+        _write_arrow(table, arrow.OSFile(str(file), "wb"))
+    except arrow.ArrowException:
+        _name_unwritable_column(table)
+        raise
     return file
 
 
@@ -62,13 +62,38 @@ def read(file: File, cls: type) -> Any:
                 frame = library.read_ipc(source)
             return frame.lazy() if cls.__name__ == "LazyFrame" else frame
         arrow = _import("pyarrow")
+        frames = _pandas_frames() if _library(cls) == "pandas" else None
         table = arrow.ipc.open_file(arrow.memory_map(str(file))).read_all()
+        from handler_sdk._codec import first_release_tables
+
+        if first_release_tables.is_one(file.path.name, table):
+            if frames:
+                return first_release_tables.as_frame(table)
+            table = first_release_tables.with_index_column(table)
         if cls.__name__ == "RecordBatch":
-            columns = [column.combine_chunks() for column in table.columns]
-            return arrow.RecordBatch.from_arrays(columns, schema=table.schema)
-        return _to_pandas(table) if _library(cls) == "pandas" else table
+            return _as_batch(table)
+        return frames.from_arrow(table) if frames else table
     except Exception as error:
         raise ValueError(f"`{file.path.name}` cannot be read as a table: {error}") from None
+
+
+def have_same_values(table: Any, read: Any) -> bool:
+    """Whether `read` is as `table` would be after a trip to its library. Writes the table once more."""
+    cls = table_class_of(type(read))
+    if cls is None or cls.__name__ == "LazyFrame":
+        return True
+    if type(table) is type(read) and table.equals(read):
+        return True
+    # Arrow's own comparison takes a NaN for a difference, so it is the files that are compared.
+    with tempfile.TemporaryDirectory() as folder, _files.writing_to(folder):
+        return filecmp.cmp(write(convert(table, cls)), write(read), shallow=False)
+
+
+def convert(table: Any, cls: type) -> Any:
+    """The table as a handler that declares `cls` would get it."""
+    # What is mapped into memory outlives its file.
+    with tempfile.TemporaryDirectory() as folder, _files.writing_to(folder):
+        return read(write(table), cls)
 
 
 def warm_up(classes: set[type]) -> None:
@@ -78,8 +103,11 @@ def warm_up(classes: set[type]) -> None:
         arrow = _import("pyarrow")
         # The first time that pyarrow converts a Python value, it imports pandas to see if the value is from there.
         arrow.array([0])
+        importlib.import_module("handler_sdk._codec.first_release_tables")
         if "pandas" in sys.modules:
             importlib.import_module("pyarrow.pandas_compat")
+    if uses_pandas:
+        _pandas_frames()
 
 
 def _library(cls: type) -> str:
@@ -103,50 +131,35 @@ def _write_polars(frame: Any, file: File) -> None:
     frame.write_ipc(file.path, compat_level=polars.CompatLevel.oldest())
 
 
-def _from_pandas(frame: Any) -> Any:
+def _write_arrow(table: Any, sink: Any) -> None:
     arrow = _import("pyarrow")
-    if frame.columns.inferred_type in ("mixed", "mixed-integer") and frame.columns.nlevels == 1:
-        raise ValueError("the columns' names are of several types, and would all arrive as text; rename them")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            table = arrow.Table.from_pandas(frame)
-    except (arrow.ArrowException, OverflowError) as error:
-        raise ValueError(f"Arrow cannot store it: {'; '.join(map(str, reversed(error.args)))}") from None
-    objects = [
-        position
-        for position, kind in enumerate(frame.dtypes)
-        if kind.name == "object" and _holds_python_objects(frame.iloc[:, position], table.column(position))
-    ]
-    return table.replace_schema_metadata(table.schema.metadata | {_OBJECT_COLUMNS: json.dumps(objects)})
+    # A file has one dictionary for each column, where a table may have one for each chunk.
+    options = arrow.ipc.IpcWriteOptions(unify_dictionaries=True)
+    with sink, arrow.ipc.new_file(sink, table.schema, options=options) as writer:
+        writer.write(table)
+        if isinstance(table, arrow.Table) and not len(table):
+            # Nothing has been written, and so no categories either.
+            writer.write(_as_batch(table))
 
 
-def _holds_python_objects(column: Any, stored: Any) -> bool:
-    """False for a column of numpy's arrays. Raises `ValueError` if Arrow changed a value to fit one type."""
-    if _import("pandas").api.types.infer_dtype(column) in ("string", "bytes", "integer", "boolean", "decimal", "empty"):
-        return True
-    pairs = zip(column.tolist(), column.isna().tolist(), stored.to_pylist(), strict=True)
-    for row, (value, is_missing, kept) in enumerate(pairs):
-        if _library(type(value)) == "numpy" and value.ndim:
-            return False
-        if not is_missing and not _is_equal(value, kept):
-            raise ValueError(
-                f"row {row} of the column `{column.name}` would not arrive as it is, since Arrow gives a column "
-                "one type; use values of one shape, or JSON text"
-            )
-    return True
+def _as_batch(table: Any) -> Any:
+    arrow = _import("pyarrow")
+    columns = [one.combine_chunks() if one.num_chunks else arrow.nulls(0, one.type) for one in table.columns]
+    return arrow.RecordBatch.from_arrays(columns, schema=table.schema)
 
 
-def _is_equal(value: Any, kept: Any) -> bool:
-    try:
-        return bool(value == kept)
-    except ValueError:  # It holds an array, which has no single answer.
-        return False
+def _name_unwritable_column(table: Any) -> None:
+    arrow = _import("pyarrow")
+    for position, name in enumerate(table.column_names):
+        try:
+            _write_arrow(table.select([position]), arrow.MockOutputStream())
+        except arrow.ArrowException as error:
+            raise ValueError(f"the column `{name}` cannot be sent: {error}") from None
 
 
-def _to_pandas(table: Any) -> Any:
-    # Without the option, integers with a gap become floats, and large ones are rounded.
-    frame = table.to_pandas(integer_object_nulls=True)
-    for position in json.loads((table.schema.metadata or {}).get(_OBJECT_COLUMNS, "[]")):
-        values = _import("pandas").Series(table.column(position).to_pylist(), index=frame.index, dtype=object)
-        frame.isetitem(position, values)
-    return frame
+def _pandas_frames() -> Any:
+    for library in ("pandas", "pyarrow"):
+        _import(library)
+    from handler_sdk._codec import pandas_frames
+
+    return pandas_frames

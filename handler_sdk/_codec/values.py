@@ -10,6 +10,7 @@ from typing import Any, Never, NoReturn
 from handler_sdk._codec import schemas
 from handler_sdk._codec.analysis import Analysis
 from handler_sdk._codec.building import build_tree
+from handler_sdk._codec.changes import changes
 from handler_sdk._codec.comparing import compare, is_same_json, refuse_drift
 from handler_sdk._codec.errors import ValueRefused
 from handler_sdk._codec.file_types import open_references
@@ -21,6 +22,11 @@ from handler_sdk._codec.survey import Survey
 from handler_sdk._codec.writing import UNTYPED_WRITER, Writer
 
 __all__ = ["Codec", "ValueRefused", "codec_for", "decode", "encode"]
+
+_CHANGED = (
+    "the value would not arrive as it is, since a validator, a converter or `__post_init__` runs again when it is read "
+    "and changes it; convert it before the record is made, or leave a value that is already converted as it is"
+)
 
 
 class Codec:
@@ -46,8 +52,8 @@ class Codec:
         """A parameter's default, which need not be of its type."""
         return encode(value)
 
-    def mark_as_taken(self) -> None:
-        """Say that a handler takes this type, so that what its serializers write must also be read back right."""
+    def refuse_changes(self, value: Any) -> None:
+        """For a value that something else writes: raises `ValueRefused` only if reading it would change it."""
 
 
 class _TypedCodec(Codec):
@@ -57,6 +63,7 @@ class _TypedCodec(Codec):
         self._analysis = Analysis(tree)
         self._reader = Reader(tree)
         self._writer = Writer(tree, is_strict=self._analysis.needs_exact_classes)
+        self._runs_own_code = self._analysis.has_converters or self._analysis.has_serializers
         self.classes = frozenset(self._analysis.classes)
         self.unknown_classes = tuple(self._analysis.unknown_classes)
 
@@ -87,40 +94,58 @@ class _TypedCodec(Codec):
             # The declared type is the faster guide, but would drop the fields of a subclass.
             writer = self._writer if analysis.needs_schema or survey.is_exact else UNTYPED_WRITER
             text = writer.write(value, analysis.root)
-        taken = [serializer for serializer in analysis.serializers if serializer in _taken_serializers]
-        if survey.conforms and not analysis.has_checks and not analysis.can_be_misread and not taken:
+        must_be_read = not survey.conforms or analysis.has_checks or analysis.can_be_misread
+        if not must_be_read and not self._runs_own_code:
             return text
         try:
             read = self.decode(text)
         except Exception:
             # Its consumer may have another type or language. One with this type will fail, and name the field.
-            if survey.conforms and analysis.may_be_one_way:
+            if survey.conforms and (analysis.may_be_one_way or not must_be_read):
                 return text
             raise
         if analysis.can_be_misread:
             compare(value, read, analysis.root)
-        if taken and not self._is_written_as(read, text):
-            refuse_drift(value, read, analysis.root, taken)
+        if self._runs_own_code:
+            self._require_unchanged(value, read, text)
         return text
 
-    def _is_written_as(self, read: Any, text: bytes) -> bool:
-        """A serializer that rounds, or that a validator undoes, has nothing more to change on a second trip."""
+    def refuse_changes(self, value: Any) -> None:
+        if not self._runs_own_code:
+            return
         try:
-            again = self._writer.write(read, self._analysis.root)
-        except ValueRefused:
-            return False
-        return again == text or is_same_json(json.loads(again), json.loads(text))
+            text = self._writer.write(value, self._analysis.root)
+            read = self.decode(text)
+        except Exception:
+            return
+        self._require_unchanged(value, read, text)
 
-    def mark_as_taken(self) -> None:
-        _taken_serializers.extend(own for own in self._analysis.serializers if own not in _taken_serializers)
+    def _require_unchanged(self, value: Any, read: Any, text: bytes) -> None:
+        """A serializer may round, and a validator may tidy what none has seen yet, if a second trip changes no more."""
+        root, has_serializers = self._analysis.root, self._analysis.has_serializers
+        # Writing a table again is costly, and its new path would differ anyway.
+        again = self._rewritten(read) if has_serializers or b'"$file"' not in text else None
+        if again == text:
+            return
+        if has_serializers and not (again and is_same_json(json.loads(again), json.loads(text))):
+            refuse_drift(value, read, root)
+        found = list(changes(value, read, root))
+        if found and not any(change.is_repeat for change in found):
+            found = list(changes(read, self.decode(again or self._writer.write(read, root)), root))
+        if found:
+            raise ValueRefused.at(max(found, key=lambda change: change.is_repeat).path, _CHANGED)
+
+    def _rewritten(self, read: Any) -> bytes | None:
+        try:
+            return self._writer.write(read, self._analysis.root)
+        except ValueRefused:
+            return None
 
     def encode_default(self, value: Any) -> bytes:
         return self._writer.write(value, self._analysis.root) if self._analysis.needs_schema else encode(value)
 
 
 _codecs: dict[Any, Codec] = {}
-_taken_serializers: list[Any] = []
-"""Those in the parameters of this process's handlers. Any other may be meant only for another language."""
 
 
 def codec_for(annotation: Any, names: Names | None = None) -> Codec:

@@ -50,7 +50,7 @@ class Writer:
         return text.getvalue()
 
     def _to_json(self, value: Any) -> bytes:
-        return self._serializer.to_json(value, by_alias=True, warnings=self._warnings, fallback=_simplified)
+        return self._serializer.to_json(value, by_alias=True, warnings=self._warnings, fallback=simplified)
 
 
 class _ForWriting(Rewriter):
@@ -70,7 +70,7 @@ class _ForWriting(Rewriter):
         return super().rewrite(node, mode)
 
 
-def _simplified(value: Any) -> Any:
+def simplified(value: Any) -> Any:
     """What to write for a value whose class pydantic does not know."""
     cls = type(value)
     if isinstance(value, _files.File):
@@ -98,7 +98,7 @@ def _problem_with(value: Any) -> str | None:
         return None
     try:
         if isinstance(value, _files.File) or tables.table_class_of(type(value)):
-            _simplified(value)
+            simplified(value)
         elif not hasattr(value, "__next__"):
             UNTYPED_WRITER._to_json(value)
     except (ValueError, TypeError, OSError, RuntimeError) as error:

@@ -94,6 +94,7 @@ FromText = Annotated[list[str], BeforeValidator(lambda text: text.split(","), js
     [
         *((Snake, Parcel), (Parcel, Parcel), (Snake, Choosy), (Choosy, Choosy), (str, Split), (int, Forgiving)),
         *((Json[list[int]], Json[list[int]]), (str, Json[list[int]]), (Right, Right), (time, timedelta)),
+        (Snake, Strict),
         *((Annotated[int, PlainSerializer(lambda n: str(n))], str), (Base64Bytes, Base64Bytes), (pa.Table, File)),
         *((File, file_of("text/csv")), (file_of("image/png"), file_of("image/*")), (File, dict), (Any, pa.Table)),
     ],
@@ -106,7 +107,7 @@ def test_these_edges_are_not_reported(produced, wanted):
     ("produced", "wanted"),
     [
         *((date, datetime), (datetime, date), (list[UUID], list[date]), (bytes, Base64Bytes), (Base64Bytes, bytes)),
-        *((Snake, Strict), (Longer, Parcel), (int, FromText), (pa.Table, int), (pa.Table, Snake), (Snake, File)),
+        *((Longer, Parcel), (int, FromText), (pa.Table, int), (pa.Table, Snake), (Snake, File)),
         *((file_of("text/csv"), pa.Table), (str, File), (File, str), (File, dict[str, int])),
     ],
 )

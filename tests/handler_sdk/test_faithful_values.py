@@ -41,7 +41,6 @@ from pydantic import (
     model_validator,
 )
 
-from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._codec.values import ValueRefused, codec_for, encode
 
 DAY = date(2026, 5, 4)
@@ -233,6 +232,7 @@ CROSSING = [
     (*instance_of(model({"extra": "allow"}, n=(int, ...)), n=1, more=[2]), {"n": 1, "more": [2]}),
     (*instance_of(RootModel[list[date]], root=[DAY]), ["2026-05-04"]),
     (list[Rebuilt], [Rebuilt(retry_count=5)], [{"retryCount": 5}]),
+    (WithInit, WithInit(retry_count=5), {"retryCount": 5}),
     (Policy, Policy(5), {"retryCount": 5}),
     (Renamed, {"retry_count": 5}, {"retryCount": 5}),
     (Plot, Plot(since=DAY), {"since": "2026-05-04", "year": 2026}),
@@ -315,7 +315,6 @@ RING.children += [Branch(2, [RING]) for _ in range(1000)]
         (Path | ipaddress.IPv4Address, ipaddress.ip_address(1), "would arrive as a `PosixPath`"),
         (set[str | Way], {Way.POST}, "the items of the set"),
         (*instance_of(Swapped, a=1, b=2), "`a`, the value would not arrive"),
-        (*instance_of(WithInit, retry_count=5), "`retry_count`, the value would not arrive"),
         (*instance_of(model(data=(Json, ...)), data='"12"'), "`data`, the value would not arrive"),
         (*instance_of(model(pet=(Cat, ...)), pet=Lion("Leo", 3)), "`pet`, a `Lion` .* without `pride`"),
         (*instance_of(model(price=(float | None, ...)), price=NAN), "`price`, there is NaN"),
@@ -393,11 +392,10 @@ def test_what_a_validator_makes_is_read_as_pydantic_reads_it():
     assert codec_for(numbers).decode(b'"1,2"') == (1, 2)
 
 
-def test_a_serializer_that_nothing_undoes_is_refused_once_a_handler_takes_its_type():
+def test_a_serializer_that_nothing_undoes_is_refused():
     scaled = Annotated[float, PlainSerializer(lambda share: share * 100)]
     rounded = Annotated[float, PlainSerializer(lambda share: round(share, 1))]
     gauge = model(level=(scaled, ...))
-    assert codec_for(list[gauge]).encode([gauge(level=0.25)]) == b'[{"level":25.0}]'
 
     class Shouted(BaseModel):
         n: int = 0
@@ -405,10 +403,6 @@ def test_a_serializer_that_nothing_undoes_is_refused_once_a_handler_takes_its_ty
         @pydantic.model_serializer
         def shout(self):
             return {"N": self.n}
-
-    def consumer(one: gauge, other: rounded, third: Percent, fourth: Shouted): ...
-
-    TypedFunction(consumer)
 
     with pytest.raises(ValueRefused, match=r"`\[0\].level`, a serializer changes the value"):
         codec_for(list[gauge]).encode([gauge(level=0.25)])

@@ -6,12 +6,9 @@ import subprocess
 import sys
 from collections import UserList
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -151,48 +148,6 @@ def test_tables_and_files_cross_inside_records_whether_typed_or_not(orders):
     assert (report.summary.media_type, columns_of(report.frame)) == ("text/csv", COLUMNS)
     assert loose[0]["frame"].equals(TABLES[pd.DataFrame])
     assert loose[1].path.read_text() == "1,tea\n"
-
-
-@pytest.mark.parametrize(
-    "frame",
-    [
-        pd.DataFrame({"n": pd.array([1, None], "Int64"), "kind": pd.Categorical(["a", "b"])}, index=["x", "y"]),
-        pd.DataFrame({"at": pd.to_datetime(["2026-03-01T10:00:00.000000001Z", None]).tz_convert("Europe/Oslo")}),
-        pd.DataFrame({"a": [1, 2], "b": [3, 4], "c": [0.5, np.nan]}).set_index(["a", "b"]),
-        pd.DataFrame(
-            {"tags": [["a"], []], "more": [{"n": 2**60}, None], "day": [date(2026, 5, 4), None]}, index=[1, 1]
-        ),
-        pd.DataFrame({"id": [2**60 + 1, None], "text": ["a", None], "price": [Decimal("1.50"), None]}, dtype=object),
-        pd.DataFrame({"vector": [np.array([0.5]), np.array([1.0, 2.0])]}),
-        pd.DataFrame([[1, 2]]),
-        pd.DataFrame({"a": [1], "b": [2]}).groupby("a").agg(["min", "max"]),
-        pd.DataFrame(),
-    ],
-)
-def test_a_pandas_frame_arrives_equal_and_can_be_changed(frame):
-    read = trip(frame, pd.DataFrame)
-
-    pd.testing.assert_frame_equal(read, frame, check_exact=True)
-    assert read.map(type).equals(frame.map(type))
-    if len(read):
-        read.iat[0, 0] = read.iat[-1, 0]
-
-
-@pytest.mark.parametrize(
-    ("frame", "message"),
-    [
-        (pd.DataFrame({"mixed": [1, "a"]}), "column mixed"),
-        (pd.DataFrame({"more": [{"a": 1}, {"b": 2}]}), "row 0 of the column `more`"),
-        (pd.DataFrame({"pair": [(1, 2)]}), "row 0 of the column `pair`"),
-        (pd.DataFrame({"text": ["a", b"b"]}), "row 0 of the column `text`"),
-        (pd.DataFrame({1: [1], "a": [2]}), "names are of several types"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Duplicate column names"),
-        (pl.DataFrame({"thing": [object()]}), "the column `thing` holds Python objects"),
-    ],
-)
-def test_a_table_that_arrow_would_change_is_refused(frame, message):
-    with pytest.raises(ValueRefused, match=f"^at `frame`, .*{message}"):
-        codec_for(dict).encode({"frame": frame})
 
 
 def test_an_arrow_table_is_mapped_and_not_copied():
