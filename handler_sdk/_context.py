@@ -10,18 +10,6 @@ from typing import Any
 from handler_sdk import _session
 from handler_sdk._secrets import Connection, Variable
 
-CONTEXT_KEYS = frozenset(
-    """
-    asset_state_store conn dag dag_run data_interval_end data_interval_start ds ds_nodash exception
-    expanded_ti_count inlet_events inlets logical_date macros map_index_template outlet_events outlets params
-    partition_date partition_key prev_data_interval_end_success prev_data_interval_start_success
-    prev_end_date_success prev_start_date_success reason run_id task task_instance task_instance_key_str
-    task_reschedule_count task_state_store templates_dict test_mode ti triggering_asset_events try_number
-    ts ts_nodash ts_nodash_with_tz var
-    """.split()  # noqa: SIM905
-)
-"""Every key that Airflow's context can have. None may be the name of an argument."""
-
 
 @dataclass(frozen=True)
 class TaskInstance:
@@ -33,7 +21,10 @@ class TaskInstance:
     max_tries: int
 
     def xcom_push(self, key: str, value: Any) -> None:
-        _session.current().set_xcom(key, value)
+        # Imported late, since it loads pydantic.
+        from handler_sdk._codec.values import encode_xcom
+
+        _session.current().set_xcom(key, encode_xcom(key, value))
 
     def xcom_pull(
         self,
@@ -49,7 +40,6 @@ class TaskInstance:
         if not isinstance(task_ids, str):
             return [self.xcom_pull(one, key=key, map_indexes=map_indexes, default=default) for one in task_ids]
         value = _session.current().get_xcom(task_ids, key, map_indexes)
-        # Imported late, since it loads pydantic.
         from handler_sdk._codec.plain_tasks import open_files
 
         return default if value is None else open_files(value)

@@ -5,13 +5,13 @@ The extension runs Airflow's own Dags and operators. `_host.runtime.program.Exte
 
 from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._codec.plain_tasks import open_files, replace_references, store_files, taking_files
-from handler_sdk._codec.values import encode
+from handler_sdk._codec.values import encode, encode_xcom
+from handler_sdk._facts import Facts
 from handler_sdk._files import File
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.debugging import inspect_failure
 from handler_sdk._host.runtime.tracebacks import summarise, user_traceback
-from handler_sdk._session import Facts
 
 __all__ = [
     "Channel",
@@ -20,6 +20,7 @@ __all__ = [
     "Message",
     "TypedFunction",
     "encode",
+    "encode_xcom",
     "failure",
     "inspect_failure",
     "open_files",

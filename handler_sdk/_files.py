@@ -1,6 +1,7 @@
 """Files that pass from one task to another."""
 
 import contextlib
+import functools
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from handler_sdk import _session
+from handler_sdk._codec import nodes
 
 UNKNOWN_MEDIA_TYPE = "application/octet-stream"
 _chosen_folder: ContextVar[str | None] = ContextVar("folder", default=None)
@@ -56,9 +58,7 @@ class File:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
-        from handler_sdk._codec.file_types import file_node
-
-        return file_node(None)
+        return _core_schema(None)
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,9 @@ class MediaType:
             raise ValueError(f"a media type is written like 'text/csv', not {self.name!r}")
 
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
-        from handler_sdk._codec.file_types import file_node
-
         if source is not File:
             raise TypeError(f"MediaType annotates a `File` itself, not {source}")
-        return file_node(self.name)
+        return _core_schema(self.name)
 
 
 def is_reference(value: Any) -> bool:
@@ -122,6 +120,26 @@ def writing_to(folder: str | os.PathLike[str]) -> Iterator[None]:
         yield
     finally:
         _chosen_folder.reset(token)
+
+
+def _core_schema(media_type: str | None) -> nodes.Node:
+    """How pydantic reads and writes a `File`."""
+    serializer = {"type": "function-plain", "function": functools.partial(_write, media_type), "when_used": "json"}
+    return nodes.reference(functools.partial(_read, media_type), File, media_type) | {"serialization": serializer}
+
+
+def _read(media_type: str | None, value: Any) -> File:
+    if isinstance(value, File):
+        return value
+    if not is_reference(value):
+        raise ValueError("input should be a file")
+    return receive(value, media_type)
+
+
+def _write(media_type: str | None, file: Any) -> dict[str, str]:
+    if not isinstance(file, File):
+        raise TypeError(f"a `{type(file).__name__}` is not a `File`")
+    return send(file, media_type)
 
 
 def _current_folder() -> str | None:

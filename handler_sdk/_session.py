@@ -3,27 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import Any, Protocol, TypedDict
+from typing import Any, Protocol
+
+from handler_sdk._facts import Facts as Facts
 
 PARENT_VARIABLE = "TASK_COORDINATOR_PARENT"
 """Tells the processes that a try starts where to send their questions."""
-
-
-class Facts(TypedDict):
-    """The protocol's `Context`, with its JSON decoded."""
-
-    dag_id: str
-    task_id: str
-    run_id: str
-    map_index: int
-    try_number: int
-    retries: int
-    logical_date: str
-    data_interval_start: str
-    data_interval_end: str
-    params: dict[str, Any]
-    conf: dict[str, Any]
-    traceparent: str
 
 
 class Session(Protocol):
@@ -42,7 +27,7 @@ class Session(Protocol):
 
     def get_xcom(self, task_id: str, key: str, map_index: int | None) -> Any: ...
 
-    def set_xcom(self, key: str, value: Any) -> None: ...
+    def set_xcom(self, key: str, text: bytes) -> None: ...
 
     def mask_secret(self, secret: str) -> None: ...
 

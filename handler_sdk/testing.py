@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from handler_sdk import _session
-from handler_sdk._codec.values import encode
 from handler_sdk._secrets import Connection
 
 __all__ = ["task_context"]
@@ -87,8 +86,8 @@ class _TestSession:
             return value
         return value[map_index] if map_index < len(value) else None
 
-    def set_xcom(self, key: str, value: Any) -> None:
-        self.xcoms[self.facts["task_id"]][key] = json.loads(encode(value))
+    def set_xcom(self, key: str, text: bytes) -> None:
+        self.xcoms[self.facts["task_id"]][key] = json.loads(text)
 
     def mask_secret(self, secret: str) -> None:
         """A test has no log to hide it from."""

@@ -16,7 +16,18 @@ from coordinator.model.wording import near_miss
 
 _UNDERSTOOD = frozenset(
     {"type", "enum", "const", "items", "prefixItems", "properties", "required", "additionalProperties"}
-    | {"title", "description", "default", "examples", "deprecated", "$defs", "definitions", "$schema", "$id"}
+    | {
+        "title",
+        "description",
+        "default",
+        "examples",
+        "deprecated",
+        "$defs",
+        "definitions",
+        "$schema",
+        "$id",
+        "x-decimal",
+    }
 )
 _DISTINCT_FORMATS = frozenset({"date", "date-time", "time", "duration", "uuid"})
 

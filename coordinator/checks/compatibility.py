@@ -18,7 +18,7 @@ from coordinator.model.wording import clipped
 _ADD_FIRST = "keep the old form until no Dag uses it, or give the new one to a new handler"
 _REMARKS = frozenset(
     {"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "discriminator"}
-    | {"$comment", "$defs", "definitions", "$schema", "$id", "x-aliases", "x-validator"}
+    | {"$comment", "$defs", "definitions", "$schema", "$id", "x-aliases", "x-validator", "x-decimal"}
 )
 _STRUCTURE = frozenset(
     {"type", "enum", "const", "items", "prefixItems", "properties", "required", "additionalProperties"}

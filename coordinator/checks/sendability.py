@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ _INSTEAD_OF_A_SECRET = (
     "results are stored in clear, so pass the id of a connection or a variable, and read the secret where it is needed"
 )
 _INSTEAD_OF_A_CLASS = "use a dataclass, a model or a `File`, or annotate the class with a validator and a serializer"
+_MARKS = ("x-secret", "x-unsendable", "x-rounded")
 _MOST_REMEMBERED = 4096
 _marked: dict[int, tuple[Schema, bool]] = {}
 """By `id`. Each schema is kept, so that its id stays its own."""
@@ -23,11 +25,15 @@ def secrets_on_edge(
     produced: SchemaView, wanted: SchemaView, origin: str, name: str, location: Location
 ) -> Iterator[Diagnostic]:
     """`origin` is such as "the result of `load`", and `name` is the parameter that takes it."""
-    if not _is_marked(produced.root):
-        return
-    if (path := next(_secrets(produced, wanted.branches(), "", set()), None)) is not None:
+    for path, _ in islice(marked_parts(produced, wanted, "x-secret"), 1):
         message = f"{origin} holds a secret at `{name}{path}`, which would arrive as asterisks"
         yield Diagnostic(Code.SECRET_ON_EDGE, message, location, _INSTEAD_OF_A_SECRET)
+
+
+def marked_parts(produced: SchemaView, wanted: SchemaView, mark: str) -> Iterator[tuple[str, list[Variant]]]:
+    """The path of each part of a result that has one of `_MARKS` and is read, with what reads it."""
+    if _is_marked(produced.root):
+        yield from _marked_parts(mark, produced, wanted.branches(), "", set())
 
 
 def unsendable_types(handler: Handler, given: Collection[str]) -> Iterator[Diagnostic]:
@@ -45,27 +51,28 @@ def unsendable_types(handler: Handler, given: Collection[str]) -> Iterator[Diagn
 
 
 def _is_marked(schema: Schema) -> bool:
-    """Whether a schema may hold a secret or a type with no JSON form. Nearly none does, and many tasks share each."""
+    """Whether a schema may hold one of `_MARKS`. Nearly none does, and many tasks share each."""
     if (known := _marked.get(id(schema))) is None:
         if len(_marked) >= _MOST_REMEMBERED:
             _marked.clear()
         text = json.dumps(schema)
-        known = _marked[id(schema)] = schema, "x-secret" in text or "x-unsendable" in text
+        known = _marked[id(schema)] = schema, any(mark in text for mark in _MARKS)
     return known[1]
 
 
-def _secrets(produced: SchemaView, readers: list[Variant], path: str, seen: set[object]) -> Iterator[str]:
-    """The path of each secret that one of `readers` would read."""
+def _marked_parts(
+    mark: str, produced: SchemaView, readers: list[Variant], path: str, seen: set[object]
+) -> Iterator[tuple[str, list[Variant]]]:
     key = id(produced.schema), *(id(reader.schema) for reader in readers if reader.type != ANY)
     if not readers or key in seen:
         return
     seen.add(key)
     for branch in produced.branches():
-        if branch.schema.get("x-secret"):
-            yield path
+        if branch.schema.get(mark):
+            yield path, readers
         for step, part in _parts(branch):
             inner = [variant for reader in readers for variant in _readers_of(step, reader)]
-            yield from _secrets(part, inner, path + step, seen)
+            yield from _marked_parts(mark, part, inner, path + step, seen)
 
 
 def _readers_of(step: str, reader: Variant) -> list[Variant]:

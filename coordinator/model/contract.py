@@ -12,21 +12,26 @@ Schema = dict[str, Any] | bool
 
 _KEYED_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _HOLD_VALUES = ("default", "const", "enum", "examples")
+_ADDED_BY_SDKS = ("x-aliases", "x-decimal")
 
 
-def without_defaults(schema: Any, is_dropped: Callable[[Any], bool] = lambda _: True) -> Any:
-    """A copy of a schema, less each `default` whose value `is_dropped`."""
+def without_keywords(schema: Any, is_dropped: Callable[[str, Any], bool]) -> Any:
+    """A copy of a schema, less each keyword that `is_dropped` with its value, at any depth."""
     if isinstance(schema, list):
-        return [without_defaults(each, is_dropped) for each in schema]
+        return [without_keywords(each, is_dropped) for each in schema]
     if not isinstance(schema, dict):
         return schema
     copy = {}
     for keyword, value in schema.items():
         if keyword in _KEYED_BY_NAME and isinstance(value, dict):
-            copy[keyword] = {name: without_defaults(each, is_dropped) for name, each in value.items()}
-        elif keyword != "default" or not is_dropped(value):
-            copy[keyword] = value if keyword in _HOLD_VALUES else without_defaults(value, is_dropped)
+            copy[keyword] = {name: without_keywords(each, is_dropped) for name, each in value.items()}
+        elif not is_dropped(keyword, value):
+            copy[keyword] = value if keyword in _HOLD_VALUES else without_keywords(value, is_dropped)
     return copy
+
+
+def without_defaults(schema: Any, is_dropped: Callable[[Any], bool]) -> Any:
+    return without_keywords(schema, lambda keyword, value: keyword == "default" and is_dropped(value))
 
 
 class Parameter(msgspec.Struct, frozen=True):
@@ -43,12 +48,17 @@ class Signature(msgspec.Struct, frozen=True):
     returns: Schema
 
     def takes_the_same(self, other: "Signature") -> bool:
-        """The values of defaults do not count, since they may come from the environment or the clock."""
+        """Defaults do not count, since they may come from the environment or the clock.
+
+        Nor do the keywords that a newer SDK adds to the same code, so that a contract outlives an upgrade.
+        """
         return self == other or self._interface() == other._interface()
 
     def _interface(self) -> object:
-        parameters = {name: (p.required, without_defaults(p.schema)) for name, p in self.parameters.items()}
-        return parameters, without_defaults(self.returns)
+        def plain(schema: Schema) -> Any:
+            return without_keywords(schema, lambda keyword, _: keyword == "default" or keyword in _ADDED_BY_SDKS)
+
+        return {name: (p.required, plain(p.schema)) for name, p in self.parameters.items()}, plain(self.returns)
 
 
 class HandlerId(msgspec.Struct, frozen=True):

@@ -4,10 +4,13 @@ A payload is JSON text, which is parsed only when something must look inside. La
 a file belongs, the text holds a `FileReference`.
 """
 
+import contextlib
 import json
+import os
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -19,6 +22,9 @@ NULL = b"null"
 SMALL_BYTES = 4096
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=str)
+_NUMBER_MARK = os.urandom(8).hex()
+"""Starts a string that stands for a number while it is written. It is random, so that no other text does."""
+_EXACT_ENCODER = json.JSONEncoder(separators=(",", ":"), default=lambda number: f"{_NUMBER_MARK}{number}")
 _AS_BRACKETS = bytes.maketrans(b"{}", b"[]")
 
 
@@ -88,6 +94,17 @@ def dump(value: Any) -> bytes:
     return b"{}" if type(value) is dict and not value else _ENCODER.encode(value).encode()
 
 
+def load_exactly(text: bytes) -> Any:
+    """The value, with a `Decimal` for each number that is no integer."""
+    return json.loads(text, parse_float=Decimal)
+
+
+def dump_exactly(value: Any) -> bytes:
+    """Writes a `Decimal` as a number with all its digits, which the standard library cannot."""
+    text = _EXACT_ENCODER.encode(value)
+    return (re.sub(f'"{_NUMBER_MARK}([^"]*)"', r"\1", text) if _NUMBER_MARK in text else text).encode()
+
+
 def join(items: list[bytes]) -> bytes:
     return b"[" + b",".join(items) + b"]"
 
@@ -109,7 +126,7 @@ def over_limit(value: bytes, limits: Limits) -> str | None:
 
 def untag(value: bytes) -> bytes:
     """Plain JSON for a value in which Airflow has tagged tuples, dates and objects with their classes."""
-    return dump(json.loads(value, object_hook=_untagged)) if b'"__classname__"' in value else value
+    return dump_exactly(json.loads(value, object_hook=_untagged)) if b'"__classname__"' in value else value
 
 
 def _untagged(record: dict[str, Any]) -> Any:
@@ -122,6 +139,9 @@ def _untagged(record: dict[str, Any]) -> Any:
         if zone is None:
             return datetime.fromtimestamp(data["timestamp"]).isoformat()
         return datetime.fromtimestamp(data["timestamp"], _zone(zone)).isoformat()
+    if record["__classname__"] == "decimal.Decimal" and isinstance(data, str):
+        with contextlib.suppress(ArithmeticError):
+            return number if (number := Decimal(data)).is_finite() else float(data.replace("sNaN", "NaN"))
     if kind == "timedelta" and isinstance(data, int | float):
         return f"{'-' * (data < 0)}PT{f'{abs(data):.6f}'.rstrip('0').rstrip('.')}S"
     return data

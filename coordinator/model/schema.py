@@ -4,6 +4,8 @@ Besides the standard keywords, a schema may have these:
 
 - `x-aliases`, on a record: for each property, the other keys under which it is read.
 - `x-validator`, on a branch of a union: the handler's own code may accept values that the other branches do not.
+- `x-decimal`, on a number: it is read with all its digits.
+- `x-rounded`, on a number: it is a decimal that Airflow stores as a float.
 - `x-secret`: the value is a secret, and only asterisks are sent.
 - `x-unsendable`: the name of a type that has no JSON form.
 """

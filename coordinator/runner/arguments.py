@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 
 from coordinator.model import payload
 from coordinator.model.dag import (
@@ -136,10 +137,10 @@ class Inputs:
                 item = self._input(source, task, map_index)
             if axis.name is not None:
                 given[axis.name] = item
-            elif isinstance(row := json.loads(item.text), dict):
-                given |= {name: Payload(payload.dump(value), item.producer) for name, value in row.items()}
+            elif isinstance(row := payload.load_exactly(item.text), dict):
+                given |= {name: Payload(payload.dump_exactly(value), item.producer) for name, value in row.items()}
             else:
-                raise CannotExpand(f"`expand_kwargs` takes mappings, but item {index} is a {type(row).__name__}")
+                raise CannotExpand(f"`expand_kwargs` takes mappings, but item {index} is {_kind_of(row)}")
         return given
 
     def _length(self, source: Value) -> int:
@@ -157,18 +158,22 @@ class Inputs:
     def _items_of(self, source: Output) -> list[bytes]:
         if source not in self._items:
             value = self.xcom(source.task_id, source.key, None)
-            self._items[source] = list(map(payload.dump, mappable(value, source, self._limits)))
+            self._items[source] = list(map(payload.dump_exactly, mappable(value, source, self._limits)))
         return self._items[source]
 
 
 def mappable(value: bytes | None, source: Output, limits: Limits) -> list[object]:
     """The items of a value that a task is mapped over. A dict gives its (key, value) pairs."""
-    parsed = json.loads(value or payload.NULL)
+    parsed = payload.load_exactly(value or payload.NULL)
     what = "the result" if source.key == RETURN_VALUE else f"the XCom `{source.key}`"
     if not isinstance(parsed, list | dict):
-        kind = "None" if parsed is None else f"a {type(parsed).__name__}"
+        kind = _kind_of(parsed)
         raise CannotExpand(f"a task is mapped over {what} of `{source.task_id}`, which is {kind}, not a list or a dict")
     if len(parsed) > limits.max_map_length:
         problem = f"has {len(parsed):,} items, over {limits.cite('max_map_length')}"
         raise CannotExpand(f"a task is mapped over {what} of `{source.task_id}`, which {problem}")
     return list(parsed.items()) if isinstance(parsed, dict) else parsed
+
+
+def _kind_of(parsed: object) -> str:
+    return "None" if parsed is None else f"a {'float' if isinstance(parsed, Decimal) else type(parsed).__name__}"

@@ -1,6 +1,8 @@
 """Says why a value was refused, and where in it the fault is."""
 
+import contextlib
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -20,6 +22,15 @@ class ValueRefused(ValueError):
     @classmethod
     def at(cls, path: Path, problem: str) -> "ValueRefused":
         return cls(f"at `{show_path(path)}`, {problem}" if path else problem)
+
+
+@contextlib.contextmanager
+def about_xcom(key: str) -> Iterator[None]:
+    """Names the XCom in a refusal."""
+    try:
+        yield
+    except ValueRefused as error:
+        raise ValueRefused(f"the XCom `{key}` cannot be sent: {error}") from None
 
 
 def explain(error: ValidationError) -> str:

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_args, get_origin
 from handler_sdk._codec import tables
 from handler_sdk._codec.names import ANNOTATION_OPTIONS, Names
 from handler_sdk._codec.values import Codec, ValueRefused, codec_for
-from handler_sdk._context import CONTEXT_KEYS
+from handler_sdk._context_keys import CONTEXT_KEYS
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 _SIGNATURE_OPTIONS = {f"annotation_{name}": value for name, value in ANNOTATION_OPTIONS.items()}

@@ -95,6 +95,13 @@ def plain(function: Callable[[Any], Any]) -> Node:
     return {"type": "function-plain", "function": {"type": "no-info", "function": function}}
 
 
+def reference(read: Callable[[Any], Any], cls: type, media_type: str | None) -> Node:
+    """The node of a file or a table, which `read` makes of the protocol's reference to it."""
+    schema = {"type": "object", "format": "file"} | ({"contentMediaType": media_type} if media_type else {})
+    metadata = {"pydantic_js_functions": [lambda node, handler: dict(schema)]}
+    return plain(read) | {"python_class": cls, "media_type": media_type, "metadata": metadata}
+
+
 def fields_of(node: Node) -> dict[str, Node]:
     """The fields of one of `FIELD_LISTS`, by name."""
     fields = node["fields"]

@@ -32,6 +32,7 @@ _MASK = "**********"
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[ -\n\t\r", b"000000000:::::::")
 _LONG_INTEGER = b":" + b"0" * 16
 _FIRST_KEY = re.compile(rb'\[(\{"[^"\\]*":)')
+_FRACTION = re.compile(rb"(?:^|[:,\[])\s*(-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+))(?=\s*(?:[,\]}]|$))")
 _PIECE_BYTES = 1 << 17
 
 
@@ -41,6 +42,7 @@ class Reader:
         rewriter = _ForReading(tree, is_careful=False)
         self._validator = rewriter.validator()
         self._has_floats = rewriter.has_floats
+        self._has_decimals = rewriter.has_decimals
         self._has_untyped_parts = rewriter.has_untyped_parts
         self._is_plain_list = tree.root["type"] == "list" and tree.root.keys() <= {"type", "items_schema", "metadata"}
 
@@ -58,6 +60,8 @@ class Reader:
                 raise ValueRefused(explain(error)) from None
 
     def _validate(self, text: bytes) -> Any:
+        if self._has_decimals and any(repr(float(digits)).encode() != digits for digits in _FRACTION.findall(text)):
+            return self._exact_validator.validate_python(json.loads(text, parse_float=_Fraction))
         may_round = self._has_floats and _LONG_INTEGER in b":" + text.translate(_NUMBER_SHAPES)
         has_files = self._has_untyped_parts and b'"$file"' in text
         return (self._careful_validator if may_round or has_files else self._validator).validate_json(text)
@@ -66,6 +70,11 @@ class Reader:
     def _careful_validator(self) -> SchemaValidator:
         """A slower one, which refuses to round an integer and opens the files in untyped parts."""
         return _ForReading(self._tree, is_careful=True).validator()
+
+    @functools.cached_property
+    def _exact_validator(self) -> SchemaValidator:
+        """For JSON that Python has parsed. Pydantic's parser makes each number a float, even for a `Decimal`."""
+        return _ForReading(self._tree, is_careful=True, keeps_digits=True).validator()
 
     def _read_in_pieces(self, text: bytes) -> list[Any]:
         """Pydantic first parses all of a text into a tree that is many times its size, so a long list is cut up.
@@ -81,8 +90,8 @@ class Reader:
             try:
                 items += self._validate(b"[" + text[start:cut] + b"]")
                 start, size = cut + 1, _PIECE_BYTES
-            except ValidationError as error:
-                if error.errors()[0]["type"] != "json_invalid":
+            except (ValidationError, json.JSONDecodeError) as error:
+                if isinstance(error, ValidationError) and error.errors()[0]["type"] != "json_invalid":
                     raise
                 size = (cut - start) * 5 // 4
         items += self._validate(b"[" + text[start:])
@@ -108,15 +117,17 @@ def _collector_paused() -> Iterator[None]:
 class _ForReading(Rewriter):
     """Sets how strict each node is, since pydantic's one switch would refuse a date once a validator has seen it."""
 
-    def __init__(self, tree: Tree, *, is_careful: bool) -> None:
+    def __init__(self, tree: Tree, *, is_careful: bool, keeps_digits: bool = False) -> None:
         super().__init__(tree)
         self.has_floats = False
+        self.has_decimals = False
         self.has_untyped_parts = False
         self._is_careful = is_careful
+        self._keeps_digits = keeps_digits
         self._models: set[Any] = set()
 
     def validator(self) -> SchemaValidator:
-        schema = self.run(_JSON)
+        schema = self.run(_PARSED if self._keeps_digits else _JSON)
         # For a class that says that it is complete, pydantic ignores the node and uses the class's own validator.
         try:
             for model in self._models:
@@ -156,7 +167,10 @@ class _ForReading(Rewriter):
                 node["choices"] = {_plain(tag): choice for tag, choice in node["choices"].items()} | node["choices"]
             case "any":
                 self.has_untyped_parts = True
-                return nodes.plain(open_references) if self._is_careful else node
+                return nodes.plain(_untyped if self._keeps_digits else open_references) if self._is_careful else node
+            case "decimal":
+                self.has_decimals = True
+                return nodes.before(_with_all_digits, node) if self._keeps_digits else node
             case "float":
                 self.has_floats = True
                 return nodes.before(_refuse_rounding, node) if self._is_careful else node
@@ -200,6 +214,26 @@ class _ForReading(Rewriter):
         return _first_of({"type": "json", "schema": self.visit(inner, _JSON)}, self.visit(inner, mode))
 
 
+class _Fraction(float):
+    """A JSON number that is no integer, with the digits that it was written in."""
+
+    def __init__(self, digits: str) -> None:
+        self.digits = digits
+
+
+def _with_all_digits(value: Any) -> Any:
+    return Decimal(value.digits) if isinstance(value, _Fraction) else value
+
+
+def _untyped(value: Any) -> Any:
+    def plain(part: Any) -> Any:
+        if type(part) is dict:
+            return {key: plain(item) for key, item in part.items()}
+        return list(map(plain, part)) if type(part) is list else float(part) if isinstance(part, _Fraction) else part
+
+    return open_references(plain(value))
+
+
 def _first_of(*choices: Node) -> Node:
     return {"type": "union", "mode": "left_to_right", "choices": [(choice, HIDDEN_STEP) for choice in choices]}
 
@@ -214,7 +248,7 @@ def _mode_of(value: Any) -> str:
 
 def _marked(given: Any, made: Any) -> Any:
     """A record or a list that a validator only edited is still the sender's, and is still read strictly."""
-    is_edited = type(made) is type(given) and (type(made) not in _JSON_SCALARS or made == given)
+    is_edited = type(made) is type(given) and (not isinstance(made, _JSON_SCALARS) or made == given)
     return made if is_edited else _Made(made)
 
 
@@ -227,7 +261,7 @@ def _call_wrap(function: Callable[..., Any], value: Any, handler: Callable[..., 
 
 
 def _valid_as_json(validator: SchemaValidator, value: Any) -> Any:
-    if type(value) in _JSON_SCALARS:
+    if type(value) in (*_JSON_SCALARS, _Fraction):
         validator.validate_json(to_json(value))
     return value
 
@@ -278,6 +312,8 @@ def _refuse_mask(secret: Any) -> Any:
 
 def _refuse_rounding(value: Any) -> Any:
     """Other languages write a large float as its shortest digits and then zeros, which is no loss."""
+    if isinstance(value, _Fraction):
+        return float(value)
     if type(value) is int and abs(value) > 2**53:
         nearest = float(Decimal(value))
         if value != nearest and value != Decimal(repr(nearest)):

@@ -132,6 +132,12 @@ class _Generator(GenerateJsonSchema):
         described = super().model_schema(schema)
         return self._widened(described) if schema.get("custom_init") else described
 
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        described = super().decimal_schema(schema)
+        for branch in described.get("anyOf", ()):
+            branch |= {"x-decimal": True} if branch.get("type") == "number" else {}
+        return described
+
     def enum_schema(self, schema: Any) -> dict[str, Any]:
         if issubclass(schema["cls"], Flag):
             return {"type": "integer", "title": schema["cls"].__name__}
@@ -201,7 +207,7 @@ class _AsAirflowWrites(Rewriter):
         if mode != _BY_AIRFLOW or "python_class" in node or nodes.is_secret(node):
             return super().rewrite(node, mode)
         if kind == "decimal":
-            return {"type": "float"}
+            return {"type": "float", "metadata": {"pydantic_js_updates": {"x-rounded": True}}}
         if hasattr(cls, "serialize") or kind in ("any", "is-instance", "function-plain"):
             return dict(nodes.ANY)
         if "attrs_class" in node:

@@ -12,7 +12,7 @@ from handler_sdk._codec.analysis import Analysis
 from handler_sdk._codec.building import build_tree
 from handler_sdk._codec.changes import changes
 from handler_sdk._codec.comparing import compare, is_same_json, refuse_drift
-from handler_sdk._codec.errors import ValueRefused
+from handler_sdk._codec.errors import ValueRefused, about_xcom
 from handler_sdk._codec.file_types import open_references
 from handler_sdk._codec.forms import UNTYPED
 from handler_sdk._codec.names import Names
@@ -21,7 +21,7 @@ from handler_sdk._codec.reading import Reader, refuse_constant
 from handler_sdk._codec.survey import Survey
 from handler_sdk._codec.writing import UNTYPED_WRITER, Writer
 
-__all__ = ["Codec", "ValueRefused", "codec_for", "decode", "encode"]
+__all__ = ["Codec", "ValueRefused", "codec_for", "decode", "encode", "encode_xcom"]
 
 _CHANGED = (
     "the value would not arrive as it is, since a validator, a converter or `__post_init__` runs again when it is read "
@@ -170,6 +170,11 @@ def encode(value: Any) -> bytes:
     with _depth_limited():
         Survey(value, UNTYPED)
         return UNTYPED_WRITER.write(value, UNTYPED)
+
+
+def encode_xcom(key: str, value: Any) -> bytes:
+    with about_xcom(key):
+        return encode(value)
 
 
 def decode(text: bytes) -> Any:

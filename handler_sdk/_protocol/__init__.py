@@ -5,7 +5,7 @@ Importing the package itself loads neither protobuf nor gRPC.
 
 import signal
 
-from handler_sdk._context import CONTEXT_KEYS as CONTEXT_KEYS
+from handler_sdk._context_keys import CONTEXT_KEYS as CONTEXT_KEYS
 
 KEEP_OPEN = ("keep-open", "yes")
 """The metadata with which the coordinator asks the front to wait for another `start` after each outcome."""

@@ -432,6 +432,20 @@ def test_a_float_takes_only_an_integer_that_it_can_hold():
         codec.decode(b'{"1": [-9007199254740993]}')
 
 
+@pytest.mark.parametrize("digits", ["12.50", "12345678901234567.891", "1E+30", "0.1", "7"])
+def test_a_decimal_takes_every_digit_of_a_number_and_the_rest_is_read_as_ever(digits):
+    codec = codec_for(tuple[Box[Decimal], float, Any, Stay, str | date, Base64Bytes])
+    text = f'[{{"content": {digits}}}, 0.50, [0.50], {STAY.model_dump_json()}, "2026-05-04", "/w=="]'
+
+    box, *rest = codec.decode(text.encode())
+
+    assert (str(box.content), rest) == (digits, [0.5, [0.5], STAY, "2026-05-04", b"\xff"])
+    assert type(rest[0]) is type(rest[1][0]) is float
+    assert str(codec_for(Decimal).decode(digits.encode())) == digits
+    with pytest.raises(ValueRefused, match=r"`\[1\]`, input should be a valid number"):
+        codec.decode(text.replace("0.50", '"0.50"', 1).encode())
+
+
 def test_a_plain_record_is_not_read_back(monkeypatch):
     codec = codec_for(list[tuple[Branch, Row, Plot, Way, Literal["a", "b"] | None]])
     monkeypatch.setattr(codec, "decode", None)

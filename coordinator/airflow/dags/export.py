@@ -10,11 +10,12 @@ from airflow.sdk import DAG
 from msgspec.structs import replace
 
 from coordinator.airflow.compat import definitions, inspection
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags.call_sites import region_of, site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT
-from coordinator.model.contract import Parameter, Signature
+from coordinator.model.contract import Parameter, Signature, without_keywords
 from coordinator.model.dag import Argument, Dag, Kind, Output, Task, TaskGroup, Unsendable, Value, scheduling
 from coordinator.model.diagnostics import Location
 from handler_sdk._extension import TypedFunction
@@ -130,7 +131,10 @@ def _signature(function: Callable[..., Any], of_stub: bool) -> Signature:
         )
         for p in described["parameters"]
     }
-    return Signature(described["name"], parameters, json.loads(described["returns"] or "true"))
+    returns = json.loads(described["returns"] or "true")
+    if not release.rounds_decimals and b"x-rounded" in described["returns"]:
+        returns = without_keywords(returns, lambda keyword, _: keyword == "x-rounded")
+    return Signature(described["name"], parameters, returns)
 
 
 def _with_setups(exported: Task, task: Any) -> Task:

@@ -15,7 +15,7 @@ from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import texts_under
-from handler_sdk._extension import Channel
+from handler_sdk._extension import Channel, encode_xcom
 
 _BRANCH_KEY = "skipmixin_key"
 _WORD = re.compile("XCom|TI|DR|HITL|[A-Z][a-z]*")
@@ -100,17 +100,17 @@ class Supervisor:
 
     def _set_xcom(self, message: Body) -> None:
         self._require_own(message)
-        key, text = message["key"], self._channel.encode_xcom(message["key"], message["value"])
+        key, text = message["key"], encode_xcom(message["key"], message["value"])
         if key == RETURN_VALUE and self._cannot_be_refused(text):
             self._channel.tell(airflow_messages.encode(airflow_messages.KeepResult(text.decode())))
         else:
-            self._channel.ask(set_xcom={"key": key, "value": text})
+            self._channel.set_xcom(key, text)
         if key == _BRANCH_KEY and self._task and self._channel.facts["map_index"] >= 0:
             self._ask(airflow_messages.SkipTasks(_skipped_by_mapped(self._task, message["value"])))
 
     def _delete_xcom(self, message: Body) -> None:
         self._require_own(message)
-        self._channel.set_xcom(message["key"], None)
+        self._channel.set_xcom(message["key"], payload.NULL)
 
     def _get_ti_count(self, message: Body) -> Body:
         facts = self._channel.facts

@@ -7,10 +7,10 @@ import socket
 import threading
 from typing import Any, NamedTuple
 
-from handler_sdk._codec.values import ValueRefused, encode
+from handler_sdk._codec.errors import ValueRefused, about_xcom
+from handler_sdk._facts import Facts
 from handler_sdk._host.messages import Message
 from handler_sdk._host.pipes import Pipe
-from handler_sdk._session import Facts
 
 _request_ids = itertools.count(1)
 
@@ -109,14 +109,10 @@ class Channel:
         reply = self.ask(get_xcom={"task_id": task_id, "key": key, "map_index": map_index})
         return json.loads(reply.get("value") or "null")
 
-    def set_xcom(self, key: str, value: Any) -> None:
-        self.ask(set_xcom={"key": key, "value": self.encode_xcom(key, value)})
-
-    def encode_xcom(self, key: str, value: Any) -> bytes:
-        try:
-            return self.within_limit(encode(value))
-        except ValueRefused as error:
-            raise ValueRefused(f"the XCom `{key}` cannot be sent: {error}") from None
+    def set_xcom(self, key: str, text: bytes) -> None:
+        with about_xcom(key):
+            self.within_limit(text)
+        self.ask(set_xcom={"key": key, "value": text})
 
     def mask_secret(self, secret: str) -> None:
         self.ask(mask_secret=secret)

@@ -28,6 +28,8 @@ class Newest:
     dag_serializer = imported("airflow.serialization.serialized_objects", "DagSerialization")
     literal = imported("airflow.sdk", "literal")
     plugins = imported("airflow.sdk.plugins_manager")
+    rounds_decimals = False
+    """Whether an XCom holds a `Decimal` as a float."""
 
     def deadline_of(self, dag: Any) -> Any:
         return dag.deadline

@@ -7,6 +7,7 @@ from coordinator.airflow.compat.releases.newest import CountInstances, Newest
 
 class Release(Newest):
     has_importers = False
+    rounds_decimals = True
     takes_dag_warnings = False
 
     def mapping_context(self, task: Any, map_index: int, count: CountInstances) -> dict[str, Any]:
