@@ -9,7 +9,8 @@ from conformance.cases import PATIENCE_SECONDS, Case
 from conformance.description import check_description, check_schemas_held
 from conformance.files import with_files
 from conformance.tries import check_try
-from coordinator.hosts.local.build import ensure_built
+from coordinator.hosts.builds.folder import ensure_built
+from coordinator.hosts.builds.job import Job
 from coordinator.hosts.local.process import HostProcess
 from coordinator.model.limits import Limits
 from coordinator.readers.host_manifest import read_manifest
@@ -27,7 +28,7 @@ class Subject:
             command = (sys.executable, "-m", "handler_sdk._host", "--python", python)
             self._manifest = dataclasses.replace(self._manifest, command=command)
             self._request.files.extend(str(file) for file in sorted(self._manifest.folder.glob("*.py")))
-        ensure_built(self._manifest)
+        ensure_built(Job(self._manifest))
         self._host: HostProcess | None = None
         self._described = pb.DescribeResponse()
 

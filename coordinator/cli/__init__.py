@@ -25,6 +25,7 @@ _COMMANDS = (
     "handlers",
     "stubs",
     "contract",
+    "build",
     "graph",
     "serve",
     "lsp",

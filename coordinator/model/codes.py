@@ -50,6 +50,7 @@ class Code(StrEnum):
 
     INVALID_MANIFEST = "invalid-manifest", "error"
     BUILD_FAILED = "build-failed", "error"
+    UNMET_REQUIREMENT = "unmet-requirement", "warning"
     HOST_FAILED = "host-failed", "error"
     IMPORT_FAILED = "import-failed", "error"
     INVALID_HANDLER = "invalid-handler", "error"

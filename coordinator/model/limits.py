@@ -16,6 +16,9 @@ class Limits:
     max_triggered_runs: int = 2000
     """The runs that one run may lead to, directly or not."""
     max_backfill_runs: int = 1000
+    max_build_bytes: int = 4096 * MIB
+    """An entry of the build store, packed or unpacked."""
+    build_timeout: float = 1800.0
     max_map_length: int = 1024
     dagbag_import_timeout: float = 30.0
 

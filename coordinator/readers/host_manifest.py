@@ -10,11 +10,12 @@ from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.limits import Limits
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.model.yaml_nodes import Mapping, Node, Scalar, Sequence, kind_of
-from coordinator.readers.files import read_text
+from coordinator.readers.files import absolute, read_text
+from coordinator.readers.requirements import Requirements, read_requirements
 from coordinator.readers.yaml import read_documents
 
 ISOLATIONS = ("fork", "spawn", "shared")
-_KEYS = ("command", "build", "sources", "env", "isolation", "python", "memory_limit")
+_KEYS = ("command", "build", "sources", "env", "pass_env", "isolation", "python", "requirements", "memory_limit")
 _SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([KMGT])(i?)B?", re.IGNORECASE | re.ASCII)
 
 
@@ -26,16 +27,25 @@ class Manifest:
     command: tuple[str, ...] = ()
     build: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
+    """With the files that decide its `requirements`."""
     env: dict[str, str] = field(default_factory=dict, hash=False)
     isolation: str | None = None
     python: str | None = None
     memory_limit: int = 0
     """The bytes that one try may use. Zero sets no limit."""
+    pass_env: tuple[str, ...] = ()
+    """Variables that it is given even if they are Airflow's credentials."""
+    requirements: Requirements | None = None
     lines: dict[str, Location] = field(default_factory=dict, compare=False)
 
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    @property
+    def is_built(self) -> bool:
+        """Whether something must be made or fetched before its host can start."""
+        return bool(self.build or self.requirements)
 
     def locate(self, key: str) -> Location:
         return self.lines.get(key, Location(str(self.path)))
@@ -51,17 +61,23 @@ def read_manifest(path: Path, limits: Limits) -> Manifest:
             hint = did_you_mean(str(key), _KEYS) or f"the keys are {listed(_KEYS)}"
             raise _invalid(f"`{path.name}` has no key `{key}`", entry.key, hint)
     values = {key: entry.value for key, entry in root.entries.items()}
-    if "command" in values and "python" in values:
-        raise _invalid("a host has either `command` or `python`, not both", values["python"])
+    for key in ("python", "requirements"):
+        if "command" in values and key in values:
+            raise _invalid(f"a host has either `command` or `{key}`, not both", values[key])
+    sources = [path.parent / word for word in _words(values.get("sources"), "sources")]
+    if requirements := _requirements(values.get("requirements"), path.parent, limits):
+        sources += (*requirements.files, *requirements.packages)
     return Manifest(
         path,
         command=_command(values.get("command"), "command"),
         build=_command(values.get("build"), "build"),
-        sources=tuple((path.parent / word).resolve() for word in _words(values.get("sources"), "sources")),
+        sources=tuple(source.resolve() for source in sources),
         env=_environment(values.get("env")),
         isolation=_isolation(values.get("isolation"), can_fork="command" not in values),
         python=_interpreter(values.get("python"), path.parent),
         memory_limit=_size(values.get("memory_limit"), "memory_limit"),
+        pass_env=_names(values.get("pass_env")),
+        requirements=requirements,
         lines={key: entry.key.location for key, entry in root.entries.items()},
     )
 
@@ -102,6 +118,27 @@ def _environment(node: Node | None) -> dict[str, str]:
             raise _invalid(f"`{name}` cannot be the name of an environment variable", entry.key)
         environment[name] = _word(entry.value, name)
     return environment
+
+
+def _names(node: Node | None) -> tuple[str, ...]:
+    names = _words(node, "pass_env")
+    if node is not None and (wrong := [name for name in names if not re.fullmatch(r"[\w.-]+", name)]):
+        message = f"`pass_env` takes the names of variables, and `{wrong[0]}` is not one"
+        raise _invalid(message, node, "list each whole name, as in `[AIRFLOW_CONN_SHOP, AIRFLOW_VAR_REGION]`")
+    return names
+
+
+def _requirements(node: Node | None, folder: Path, limits: Limits) -> Requirements | None:
+    if node is None:
+        return None
+    hint = "it names a requirements file or a `pyproject.toml`, by its path from the manifest's folder"
+    if not isinstance(node, Scalar):
+        raise _invalid(f"`requirements` takes one path, not {kind_of(node)}", node, hint)
+    word = _word(node, "requirements")
+    file = absolute(word, folder.resolve() if ".." in word else folder)
+    if not os.path.isfile(file):  # noqa: PTH113 (never raises)
+        raise _invalid(f"there is no file `{word}`", node, hint)
+    return read_requirements(file, limits)
 
 
 def _isolation(node: Node | None, *, can_fork: bool) -> str | None:

@@ -7,6 +7,7 @@ from typing import TypeGuard
 
 import msgspec
 
+from coordinator.hosts.builds.unmet import unmet_requirements
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.contracts.saved import Saved, find_saved, mismatch
 from coordinator.hosts.local.spec import HostOptions, HostSpec, PythonHostSpec, plan_hosts
@@ -66,6 +67,9 @@ class BundleLoader:
         if unsure:
             diagnostics += (error for contract in self.hosts.contracts(unsure) for error in contract.diagnostics)
             specs, _ = plan_hosts(root, contents, limits, self.options)
+        for spec in specs:
+            if isinstance(spec, PythonHostSpec):
+                diagnostics += unmet_requirements(spec, contents, limits)
         return BundleLoad(self, files, contents.yaml, specs, saved, diagnostics)
 
 
@@ -181,4 +185,4 @@ class BundleLoad:
 
 def _may_gain_files(spec: HostSpec) -> TypeGuard[PythonHostSpec]:
     """Its build may install the library through which a skipped file registers handlers, so it must be built first."""
-    return isinstance(spec, PythonHostSpec) and bool(spec.skipped and spec.manifest and spec.manifest.build)
+    return isinstance(spec, PythonHostSpec) and bool(spec.skipped and spec.manifest and spec.manifest.is_built)

@@ -12,11 +12,12 @@ import msgspec
 
 from coordinator.checks.compatibility import breaking_changes
 from coordinator.hosts import airflow_messages
+from coordinator.hosts.builds.folder import build_outputs
+from coordinator.hosts.builds.sources import file_hashes
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.contracts import sources
 from coordinator.hosts.contracts.entries import contract_in, entries_of
 from coordinator.hosts.contracts.saved import contract_path, find_saved
-from coordinator.hosts.local.build import build_outputs
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec, plan_hosts
 from coordinator.model.contract import Contract, Handler
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
@@ -50,7 +51,7 @@ class Outcome:
 def write_contracts(config: Config, announce: Announce) -> Outcome:
     """Every host is started. One that has an error keeps the contract that it had."""
     outcome = Outcome()
-    for bundle in _local_bundles(config, outcome):
+    for bundle in local_bundles(config, outcome):
         for spec, contract in bundle.describe(bundle.hosts, announce):
             path = contract_path(spec, bundle.specs)
             outcome.diagnostics += contract.diagnostics
@@ -66,7 +67,7 @@ def write_contracts(config: Config, announce: Announce) -> Outcome:
 def check_contracts(config: Config) -> Outcome:
     """By their digests alone, so nothing is built or started."""
     outcome = Outcome()
-    for bundle in _local_bundles(config, outcome):
+    for bundle in local_bundles(config, outcome):
         for spec in bundle.hosts:
             path = contract_path(spec, bundle.specs)
             outcome.states[path] = "current"
@@ -83,7 +84,7 @@ def check_contracts(config: Config) -> Outcome:
 def compare_contracts(config: Config, against: str, announce: Announce) -> Outcome:
     """What the present handlers break of the contracts in a file, or else at a git ref."""
     outcome = Outcome()
-    bundles = list(_local_bundles(config, outcome))
+    bundles = list(local_bundles(config, outcome))
     file = absolute(against, config.directory)
     if file.is_file():
         before = _handlers_in({file: read_contract_bytes(file, config.limits)}, "", config, outcome)
@@ -103,10 +104,11 @@ def compare_contracts(config: Config, against: str, announce: Announce) -> Outco
     return outcome
 
 
-class _LocalBundle:
+class LocalBundle:
     """One look at a bundle that is a folder."""
 
     def __init__(self, bundle: Bundle, config: Config) -> None:
+        self.bundle = bundle
         self.name, self._root, self._config = bundle.name, bundle.path, config
         self.contents = scan(bundle.path, config.ignore_syntax, config.limits)
         self.specs, manifest_errors = plan_hosts(bundle.path, self.contents, config.limits, host_options(config, None))
@@ -149,7 +151,7 @@ class _LocalBundle:
         made_from = Sources(sorted(files - outputs), sorted(outputs), without_dags)
         masker = masker_for({**self._config.airflow_environment, **self._config.environment, **spec.env})
         file = ContractFile(VERSION, language, entries_of(contract, spec.folder, masker), made_from, digest="")
-        digest = file.digest_with(sources.file_hashes(made_from.files, spec.folder))
+        digest = file.digest_with(file_hashes(made_from.files, spec.folder))
         return msgspec.structs.replace(file, digest=digest)
 
     def _for_handlers(self, spec: HostSpec) -> HostSpec | None:
@@ -174,13 +176,13 @@ class _LocalBundle:
         return any(Path(file).is_relative_to(top) for top in tops)
 
 
-def _local_bundles(config: Config, outcome: Outcome) -> Iterator[_LocalBundle]:
+def local_bundles(config: Config, outcome: Outcome) -> Iterator[LocalBundle]:
     local = [source for source in config.sources if isinstance(source.origin, Path)]
     if not local:
         hint = "run this in the handlers' repository, with --bundle PATH"
         raise DiagnosticError(Code.UNAVAILABLE_BUNDLE, "none of the bundles is a local folder", hint=hint)
     for source in local:
-        bundle = _LocalBundle(fetch(source, config.home), config)
+        bundle = LocalBundle(fetch(source, config.home), config)
         outcome.diagnostics += bundle.errors
         yield bundle
 

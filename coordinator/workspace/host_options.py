@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from coordinator.hosts.builds.job import BuildSettings
 from coordinator.hosts.local.inherited import without_airflow_secrets
 from coordinator.hosts.local.spec import SETTING_PREFIX, HostOptions
 from coordinator.readers.config.load import Config
@@ -15,14 +16,18 @@ _DEFAULTS = {
 
 
 def host_options(config: Config, isolation: str | None) -> HostOptions:
+    settings = _airflow_settings(config)
+    environments = config.environments_folder or config.home / "environments"
     return HostOptions(
         config.directory,
         {name: value for name, value in config.dotenv.items() if not name.startswith(SETTING_PREFIX)},
         isolation,
-        airflow_settings=_airflow_settings(config),
+        airflow_settings=settings,
         safe_mode=config.safe_mode,
         paths_before=config.layout.airflow_folders,
         paths_after=(config.layout.root,),
+        builds=BuildSettings(config.build_store, environments, {**config.environment, **settings}),
+        variables=config.environment,
     )
 
 

@@ -15,6 +15,13 @@ SECRETS = (
     "AIRFLOW__API_AUTH__JWT_SECRET",
     "AIRFLOW_CONN_AIRFLOW_DB",
 )
+CREDENTIALS = {
+    "AIRFLOW_CONN_SHOP": "postgres://asked",
+    "AIRFLOW_VAR_REGION": "asked",
+    "AIRFLOW__SECRETS__BACKEND_KWARGS": '{"role": "asked"}',
+    "AIRFLOW__ELASTICSEARCH__HOST": "https://ada:asked@search",
+    "AIRFLOW__OPENLINEAGE__TRANSPORT": '{"auth": {"apiKey": "asked"}}',
+}
 GREEDY = """
     import time
 
@@ -53,19 +60,22 @@ OWN_HOST = """
 """
 
 
-def test_airflows_own_secrets_reach_neither_a_build_nor_a_host(project):
-    project.env |= dict.fromkeys(SECRETS, "private") | {"AIRFLOW_VAR_REGION": "north"}
-    project.write("airflow.cfg", "[api]\nsecret_key = private")
-    project.write(".env", "AIRFLOW__CORE__FERNET_KEY=private\nSTAGE=local")
-    project.write("dags/handler-host.yaml", "build: env > ../built")
+def test_a_build_gets_no_credential_that_is_not_named_and_a_local_host_gets_all_but_airflows_own(project):
+    project.env |= dict.fromkeys(SECRETS, "private") | CREDENTIALS | {"AIRFLOW__CORE__PARALLELISM": "3"}
+    project.write("airflow.cfg", "[api]\nsecret_key = private\n[smtp]\nsmtp_password = asked")
+    project.write(".env", "AIRFLOW__CORE__FERNET_KEY=private\nSTAGE=local\nAIRFLOW_VAR_A=asked\nAIRFLOW_VAR_B=named")
+    project.write("dags/handler-host.yaml", "build: env > ../built\npass_env: [AIRFLOW_VAR_B, UNSET]")
     project.dag("tasks: [{id: one, run: {}}]")
     project.handlers("import os\n@handler\ndef one(): return [f'{name}={text}' for name, text in os.environ.items()]")
 
     in_host = project.json("run", "d").values["one"]
 
-    for variables in (in_host, (project.root / "built").read_text().splitlines()):
-        assert {"AIRFLOW_VAR_REGION=north", "STAGE=local"} <= set(variables)
+    in_build = (project.root / "built").read_text().splitlines()
+    for variables in (in_host, in_build):
+        assert {"AIRFLOW_VAR_B=named", "STAGE=local", "AIRFLOW__CORE__PARALLELISM=3"} <= set(variables)
         assert not [variable for variable in variables if variable.endswith("=private")]
+    assert not [variable for variable in in_build if "asked" in variable]
+    assert len([variable for variable in in_host if "asked" in variable]) == len(CREDENTIALS) + 2
 
 
 @pytest.mark.filterwarnings("ignore:GitWildMatchPattern:DeprecationWarning")

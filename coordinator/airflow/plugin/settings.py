@@ -9,6 +9,7 @@ import msgspec
 from airflow.configuration import AIRFLOW_HOME, conf
 
 from coordinator.airflow.compat import core
+from coordinator.airflow.object_storage import read_object
 from coordinator.hosts.daemon.client import Client
 from coordinator.hosts.daemon.framing import BundleRef, socket_path
 from coordinator.model.codes import CodePolicy
@@ -19,7 +20,7 @@ from coordinator.readers.config.options import read_ignore_syntax, read_limits
 from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
 
-client = Client()
+client = Client(read_object)
 
 
 class Folder(NamedTuple):

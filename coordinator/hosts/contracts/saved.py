@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from coordinator.hosts.builds.sources import is_aside
 from coordinator.hosts.contracts.entries import contract_in
-from coordinator.hosts.contracts.sources import is_aside, why_stale
+from coordinator.hosts.contracts.sources import why_stale
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
 from coordinator.model.contract import Contract, Handler
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, Related

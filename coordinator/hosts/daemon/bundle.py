@@ -154,7 +154,7 @@ class ServedBundle:
             specs = [
                 spec
                 for spec in plan.specs.values()
-                if not (spec.name in others and spec.manifest and spec.manifest.build) or self._hosts.is_ready(spec)
+                if not (spec.name in others and spec.manifest and spec.manifest.is_built) or self._hosts.is_ready(spec)
             ]
             if len(specs) < len(plan.specs):
                 partial = Catalogue(self._contracts(plan, specs), plan.diagnostics)

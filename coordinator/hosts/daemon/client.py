@@ -22,6 +22,8 @@ from coordinator.hosts.daemon.framing import (
     Counted,
     Describe,
     Discard,
+    Download,
+    Downloaded,
     Following,
     Frame,
     FrameSocket,
@@ -110,9 +112,13 @@ class BorrowedHost:
 
 
 class Client:
-    """One for each of Airflow's processes. `shared` is the path of the node's socket, which need not exist."""
+    """One for each of Airflow's processes. `shared` is the path of the node's socket, which need not exist.
 
-    def __init__(self) -> None:
+    With `read_object`, it downloads from the build store for a server that it is waiting for.
+    """
+
+    def __init__(self, read_object: Callable[[str, int], Iterator[bytes]] | None = None) -> None:
+        self._read_object = read_object
         self._link: FrameSocket | None = None
         self._is_cancelled = False
         self._spare: dict[int, _PrivateServer] = {}
@@ -215,9 +221,29 @@ class Client:
                 raise Discarded(f"the build of {frame.bundle} was cancelled")
             if isinstance(frame, Notice):
                 on_notice(frame.text)
+            if isinstance(frame, Download):
+                for piece in self._download(frame):
+                    link.send(piece)
+                    if while_waiting:
+                        while_waiting()
         if self._is_cancelled:
             raise NoAnswer(CANCELLED)
         return None
+
+    def _download(self, wanted: Download) -> Iterator[Downloaded]:
+        if not self._read_object:
+            yield Downloaded(wanted.number, end="declined")
+            return
+        try:
+            for data in self._read_object(wanted.uri, wanted.most_bytes):
+                if self._is_cancelled:
+                    return
+                yield Downloaded(wanted.number, data)
+        except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            yield Downloaded(wanted.number, end="missing" if is_missing else "failed", error=str(error))
+        else:
+            yield Downloaded(wanted.number, end="whole")
 
     def _unless_cancelled(self, cause: str) -> str:
         return CANCELLED if self._is_cancelled else cause

@@ -13,6 +13,7 @@ import msgspec
 from coordinator.model.contract import Contract, HandlerId
 from coordinator.model.limits import Limits
 from coordinator.readers.config.airflow_cfg import Settings
+from coordinator.readers.config.builds import read_build_store, read_environments_folder
 from coordinator.readers.config.options import read_ignore_syntax, read_limits, read_safe_mode
 from coordinator.readers.files import absolute
 
@@ -32,6 +33,9 @@ class BundleRef(msgspec.Struct, frozen=True):
     """The folders that Airflow imports from before a bundle's."""
     version: str | None = None
     """The commit, if the folder holds just one."""
+    build_store: str | None = None
+    environments: str = ""
+    """The folder for the virtual environments of Python hosts."""
 
     @classmethod
     def of(cls, name: str, path: Path, settings: Settings, airflow_home: Path) -> "BundleRef":
@@ -45,6 +49,8 @@ class BundleRef(msgspec.Struct, frozen=True):
             read_limits(settings),
             read_safe_mode(settings),
             tuple(str(absolute(folder)) for folder in folders),
+            build_store=read_build_store(settings),
+            environments=str(read_environments_folder(settings) or absolute(airflow_home / "coordinator-environments")),
         )
 
     def __str__(self) -> str:
@@ -179,6 +185,23 @@ class Counted(_Frame, frozen=True):
     counts: dict[str, int]
 
 
+class Download(_Frame, frozen=True):
+    """From a server, to a client that waits for an `Offer`: send this object of the build store."""
+
+    number: int
+    uri: str
+    most_bytes: int
+
+
+class Downloaded(_Frame, frozen=True):
+    """From a client: a piece of what a `Download` asked for. The last has an `end`."""
+
+    number: int
+    data: bytes = b""
+    end: Literal["whole", "missing", "failed", "declined"] | None = None
+    error: str = ""
+
+
 class Relayed(_Frame, frozen=True):
     """The protocol's own `ExecuteRequest` from a client, or its `ExecuteResponse` from a server."""
 
@@ -197,6 +220,8 @@ Frame = (
     | Status
     | Notice
     | Counted
+    | Download
+    | Downloaded
     | Relayed
 )
 _DECODER = msgspec.msgpack.Decoder(Frame)

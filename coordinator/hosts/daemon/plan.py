@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from coordinator.hosts.builds.job import BuildSettings
 from coordinator.hosts.contracts.saved import find_saved, mismatch
 from coordinator.hosts.daemon.catalogue import Catalogue, Place
 from coordinator.hosts.daemon.framing import BundleRef
@@ -18,7 +19,10 @@ class Plan:
     def __init__(self, bundle: BundleRef) -> None:
         root, paths = Path(bundle.path), tuple(map(Path, bundle.import_paths))
         contents = scan(root, bundle.ignore_syntax, bundle.limits)
-        options = HostOptions(env=_ENVIRONMENT, safe_mode=bundle.safe_mode, paths_before=paths)
+        builds = BuildSettings(bundle.build_store, Path(bundle.environments))
+        options = HostOptions(
+            env=_ENVIRONMENT, safe_mode=bundle.safe_mode, paths_before=paths, builds=builds, on_airflow=True
+        )
         self.own_specs, manifest_errors = plan_hosts(root, contents, bundle.limits, options)
         saved = find_saved(bundle.name, self.own_specs, contents, bundle.limits)
         self.specs = {spec.name: spec for spec in (*self.own_specs, *saved.copies)}

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from coordinator.hosts import counts
 from coordinator.hosts.daemon.bundles import ServedBundles
+from coordinator.hosts.daemon.downloads import ClientDownloads
 from coordinator.hosts.daemon.framing import (
     CANCELLED,
     AskStatus,
@@ -18,6 +19,7 @@ from coordinator.hosts.daemon.framing import (
     Counted,
     Describe,
     Discard,
+    Downloaded,
     Following,
     Frame,
     FrameSocket,
@@ -48,6 +50,8 @@ def converse(link: FrameSocket, bundles: ServedBundles, log_try: Callable[[str],
         elif isinstance(frame, Discard):
             bundles.discard(frame.bundle)
             link.send(frame)
+        elif responder and isinstance(frame, Downloaded):
+            responder.downloads.receive(frame)
         elif responder:
             responder.inbox.put(pb.ExecuteRequest.FromString(frame.message) if isinstance(frame, Relayed) else None)
     if responder:
@@ -67,6 +71,7 @@ class _Responder:
     ) -> None:
         self.inbox: queue.SimpleQueue[pb.ExecuteRequest | None] = queue.SimpleQueue()
         """None means that the client will send no more."""
+        self.downloads = ClientDownloads(link, question.bundle)
         self._link = link
         self._bundles = bundles
         self._log_try = log_try
@@ -78,6 +83,7 @@ class _Responder:
 
     def stop(self) -> None:
         self._is_stopped = True
+        self.downloads.close()
         self.inbox.put(None)
         if self._execution:
             self._execution.cancel(CANCELLED)
@@ -107,10 +113,12 @@ class _Responder:
         except Exception:
             # The client must not be left waiting. It takes this as the end of the server.
             traceback.print_exc()
+            self.downloads.close()
             self._link.shut(socket.SHUT_RDWR)
 
     def _answer(self, frame: Frame) -> None:
         """The counts go first, since a client stops reading once it has its answer."""
+        self.downloads.close()
         if not self._is_stopped and (taken := counts.take()):
             self._link.send(Counted(taken))
         self._link.send(frame)

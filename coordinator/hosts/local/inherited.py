@@ -1,9 +1,17 @@
-"""What a host or a build gets of our environment: all but the secrets with which Airflow protects itself."""
+"""What a host or a build gets of our environment.
+
+Nothing gets the secrets with which Airflow protects itself. Builds, and hosts on Airflow, get no other credential of
+Airflow's either. A local host does, since Airflow's own code runs plain tasks in it.
+"""
 
 import errno
 import os
 import re
 from collections.abc import Mapping
+
+from coordinator.model.masking import is_sensitive
+from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX
+from coordinator.readers.host_manifest import Manifest
 
 _SECRET_SETTINGS = (
     "SQL_ALCHEMY_CONN(_ASYNC)?",
@@ -24,13 +32,37 @@ _SECRET_VARIABLES = (
     "_AIRFLOW_WWW_USER_PASSWORD",
 )
 _SECRET = re.compile(rf"(AIRFLOW__\w+__({'|'.join(_SECRET_SETTINGS)})|{'|'.join(_SECRET_VARIABLES)})(_CMD|_SECRET)?")
+_MAY_HOLD_ANYTHING = re.compile(r"KWARGS|(_ARGS|_OPTIONS|_HEADERS|_CONFIG_LIST|_KEY|_CMD)$")
+_WITH_USER = re.compile(r"://[^\s/]*:[^\s/]*@")
+_FIELD = re.compile(r"""([\w-]{1,80})["']?[:=]""")
 
 
 def without_airflow_secrets(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not _SECRET.fullmatch(name)}
 
 
-def child_environment(own: Mapping[str, str]) -> dict[str, str]:
+def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
+    """Without Airflow's connections, its variables, and each setting whose name or value may be sensitive."""
+    return {name: value for name, value in variables.items() if not _is_credential(name, value)}
+
+
+def _is_credential(name: str, value: str) -> bool:
+    if name.startswith((CONNECTION_PREFIX, VARIABLE_PREFIX)) or _SECRET.fullmatch(name):
+        return True
+    if not name.startswith("AIRFLOW__"):
+        return False
+    if is_sensitive(name) or _MAY_HOLD_ANYTHING.search(name):
+        return True
+    return bool(_WITH_USER.search(value)) or any(map(is_sensitive, _FIELD.findall(value)))
+
+
+def build_environment(own: Mapping[str, str], manifest: Manifest) -> dict[str, str]:
+    """`own` are the host's variables. Of those, only the ones that the manifest names may be credentials."""
+    named = {name: own[name] for name in (*manifest.env, *manifest.pass_env) if name in own}
+    return child_environment(without_credentials(own) | named, inherits_credentials=False)
+
+
+def child_environment(own: Mapping[str, str], *, inherits_credentials: bool) -> dict[str, str]:
     """`own` is passed on whole: a host that is meant to have such a secret names it in its manifest.
 
     Raises OSError for a variable that no process can be given.
@@ -41,4 +73,5 @@ def child_environment(own: Mapping[str, str]) -> dict[str, str]:
         except UnicodeEncodeError:
             cause = f"the variable `{name}` has a character that this locale cannot encode; use a UTF-8 locale"
             raise OSError(errno.EINVAL, cause) from None
-    return {**without_airflow_secrets(os.environ), **own}
+    inherited = without_airflow_secrets(os.environ) if inherits_credentials else without_credentials(os.environ)
+    return {**inherited, **own}

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from coordinator.hosts import counts
+from coordinator.hosts.builds.folder import forget_build
 from coordinator.hosts.describe import read_contract
 from coordinator.hosts.execution import Execution, StreamBroken, failed
-from coordinator.hosts.local.build import ensure_built, forget_build
+from coordinator.hosts.local.build import ensure_ready
 from coordinator.hosts.local.memory_limit import memory_limited
 from coordinator.hosts.local.process import HostError, HostProcess
 from coordinator.hosts.local.spares import Spares
@@ -54,8 +55,7 @@ class LocalHost:
     def build(self) -> bool:
         """Here and in `start`, a failure becomes a diagnostic in `contract`."""
         try:
-            if self.spec.manifest:
-                ensure_built(self.spec.manifest, self._announce, lambda: not self._is_closed, self.spec.env)
+            ensure_ready(self.spec, self._limits, self._announce, lambda: not self._is_closed)
         except DiagnosticError as error:
             self._fail(error.diagnostic)
             return False
@@ -179,7 +179,7 @@ class LocalHost:
                 if spare:
                     spare.stop()
                 raise HostError("the host was stopped")
-            process = spare or HostProcess(spec.command, spec.directory, spec.start_env)
+            process = spare or HostProcess(spec.command, spec.directory, spec.start_env, on_airflow=spec.on_airflow)
             self._processes.add(process)
         try:
             return process, process.describe(spec.describe_request(self._limits), spec.start_timeout(self._limits))

@@ -29,7 +29,9 @@ class HostError(Exception):
 class HostProcess:
     """Starts a host. `describe` waits until it is ready; `stop` leaves nothing of it behind."""
 
-    def __init__(self, command: Sequence[str], cwd: Path | None, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[str], cwd: Path | None, env: Mapping[str, str], *, on_airflow: bool = False
+    ) -> None:
         try:
             self.socket = _private_socket()
         except OSError as error:
@@ -38,7 +40,9 @@ class HostProcess:
             self.process = subprocess.Popen(
                 command,
                 cwd=cwd,
-                env=child_environment({**env, "TASK_COORDINATOR_SOCKET": str(self.socket)}),
+                env=child_environment(
+                    {**env, "TASK_COORDINATOR_SOCKET": str(self.socket)}, inherits_credentials=not on_airflow
+                ),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,

@@ -53,7 +53,7 @@ class Spares:
 
 class _Spare:
     def __init__(self, spec: PythonHostSpec, limits: Limits) -> None:
-        self.process = HostProcess(spec.command, spec.directory, spec.start_env)
+        self.process = HostProcess(spec.command, spec.directory, spec.start_env, on_airflow=spec.on_airflow)
         self.stands_by: Future[bool] = Future()
         self._spec = spec
         threading.Thread(target=self._stand_by, args=[limits], daemon=True).start()

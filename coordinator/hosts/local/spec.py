@@ -3,10 +3,12 @@
 import json
 import os
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from coordinator.hosts.builds.environment import Environment
+from coordinator.hosts.builds.job import BuildSettings
 from coordinator.hosts.coverage import coverage_environment
 from coordinator.hosts.local.inherited import without_airflow_secrets
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError, Location
@@ -33,6 +35,8 @@ class CommandHostSpec:
     manifest: Manifest
     isolation: str
     env: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
+    builds: BuildSettings = field(default_factory=BuildSettings)
+    on_airflow: bool = False
 
     @property
     def name(self) -> str:
@@ -85,6 +89,10 @@ class PythonHostSpec:
     """The Python files of its folder that can hold neither a Dag nor a handler. It keeps their text too."""
     paths: tuple[Path, ...] = ()
     """All the folders that it imports from, in order. `roots` are among them."""
+    environment: Environment | None = None
+    """The one that its manifest's `requirements` ask for."""
+    builds: BuildSettings = field(default_factory=BuildSettings)
+    on_airflow: bool = False
 
     @property
     def name(self) -> str:
@@ -95,10 +103,23 @@ class PythonHostSpec:
         return self.roots[0]
 
     @property
+    def python(self) -> str | None:
+        """The interpreter that imports its files, unless that is our own."""
+        if self.environment:
+            return str(self.environment.python)
+        return self.manifest.python if self.manifest else None
+
+    @property
+    def search_path(self) -> list[str]:
+        """The folders that it imports from, besides its interpreter's."""
+        pythonpath = self.env.get("PYTHONPATH", "").split(os.pathsep)
+        return [*map(str, self.paths), *(str(absolute(each, self.directory)) for each in pythonpath if each)]
+
+    @property
     def command(self) -> tuple[str, ...]:
         options = [f"--extension={_AIRFLOW_EXTENSION}", *(f"--root={root}" for root in self.roots)]
-        if self.manifest and self.manifest.python:
-            options.append(f"--python={self.manifest.python}")
+        if self.python:
+            options.append(f"--python={self.python}")
         return (sys.executable, "-P", "-m", "handler_sdk._host", *options)
 
     @property
@@ -143,10 +164,7 @@ class PythonHostSpec:
 
     def discovery(self, packed: Iterable[Path] = ()) -> Discovery:
         """What judges its files, with their imports looked up as it would. `packed` are those within zip files."""
-        pythonpath = self.env.get("PYTHONPATH", "").split(os.pathsep)
-        folders = [*map(str, self.paths), *(str(absolute(each, self.directory)) for each in pythonpath if each)]
-        if self.manifest and self.manifest.python:
-            folders += search_path_of(self.manifest.python)
+        folders = [*self.search_path, *(search_path_of(self.python) if self.python else ())]
         return Discovery(folders, map(str, (*self.files, *self.held, *self.skipped, *packed)))
 
 
@@ -168,22 +186,39 @@ class HostOptions:
     paths_before: tuple[Path, ...] = ()
     paths_after: tuple[Path, ...] = ()
     """More folders for Python to import from, before the bundle's and after it."""
+    builds: BuildSettings = field(default_factory=BuildSettings)
+    on_airflow: bool = False
+    """There a host inherits none of Airflow's credentials, and asks for those that it needs."""
+    variables: Mapping[str, str] = field(default_factory=lambda: os.environ, repr=False)
+    """Where the variables come from that a manifest's `pass_env` names."""
 
     def python_host(self, root: Path, manifest: Manifest | None = None) -> PythonHostSpec:
         """A host with no files yet."""
         roots = tuple(dict.fromkeys((manifest.folder, root))) if manifest else (root,)
+        env = without_airflow_secrets(self.env) | self.airflow_settings | (self._named_by(manifest) if manifest else {})
+        environment = None
+        if manifest and manifest.requirements:
+            environment = Environment.of(manifest.requirements, manifest.python, self.builds)
+            env |= environment.variables(env.get("PATH") or os.environ.get("PATH", os.defpath))
         return PythonHostSpec(
             roots,
             self.directory,
             self.isolation or (manifest and manifest.isolation) or "fork",
-            env=without_airflow_secrets(self.env) | self.airflow_settings | (manifest.env if manifest else {}),
+            env=env,
             manifest=manifest,
             paths=tuple(dict.fromkeys((*self.paths_before, *roots, *self.paths_after))),
+            environment=environment,
+            builds=self.builds,
+            on_airflow=self.on_airflow,
         )
 
     def command_host(self, manifest: Manifest) -> CommandHostSpec:
         isolation = self.isolation if self.isolation in ("spawn", "shared") else manifest.isolation
-        return CommandHostSpec(manifest, isolation or "", without_airflow_secrets(self.env) | manifest.env)
+        env = without_airflow_secrets(self.env) | self._named_by(manifest)
+        return CommandHostSpec(manifest, isolation or "", env, self.builds, self.on_airflow)
+
+    def _named_by(self, manifest: Manifest) -> dict[str, str]:
+        return {name: self.variables[name] for name in manifest.pass_env if name in self.variables} | manifest.env
 
 
 def plan_hosts(

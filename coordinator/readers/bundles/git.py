@@ -45,6 +45,14 @@ def check_out(git: Git, cache: Path, commit: str | None, variables: Mapping[str,
     return path, commit
 
 
+def tracked_files(folder: Path) -> list[Path]:
+    """It has none if it is in no repository."""
+    try:
+        return [folder / name for name in _run("-C", str(folder), "ls-files", "-z").split("\0") if name]
+    except ValueError:
+        return []
+
+
 def files_at(folder: Path, ref: str, names: Collection[str]) -> dict[Path, bytes]:
     """The files with these names under a folder of a working copy, as they were at `ref`. Raises ValueError."""
     there = ("-C", str(folder))

@@ -19,8 +19,9 @@ def repository_of(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)  # noqa: PTH110 (never raises)
 
 
-def unignored_files(root: Path) -> Iterator[Path]:
-    """Hidden files are left out too. `root` may itself be a file."""
+def unignored_files(root: Path, *, with_hidden: bool = False) -> Iterator[Path]:
+    """Hidden files are left out too, unless they are asked for. `root` may itself be a file."""
+    hidden = () if with_hidden else (".",)
     if os.path.isfile(root):  # noqa: PTH113 (never raises)
         yield root
     inherited = {root: _rules_above(root)}
@@ -32,11 +33,13 @@ def unignored_files(root: Path) -> Iterator[Path]:
             continue
         entered.add(real)
         rules = [*inherited[folder], *_rules_in(folder)]
-        children = [folder / name for name in sorted(folders) if not name.startswith(".")]
+        children = [folder / name for name in sorted(folders) if not name.startswith(hidden)]
         children = [child for child in children if not is_never_entered(child) and not _ignores(rules, child, "/")]
         inherited |= dict.fromkeys(children, rules)
         folders[:] = [child.name for child in children]
-        yield from (folder / name for name in names if not name.startswith(".") and not _ignores(rules, folder / name))
+        yield from (
+            folder / name for name in names if not name.startswith(hidden) and not _ignores(rules, folder / name)
+        )
 
 
 def _rules_above(root: Path) -> list[_IgnoreFile]:

@@ -13,7 +13,7 @@ from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Routes
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
-from coordinator.readers.config import codes
+from coordinator.readers.config import builds, codes
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.bundle_list import BundleSource, GivenFolder, dags_folder, read_sources, with_folders
 from coordinator.readers.config.env_file import default_env_file, named_env_file, read_env_file
@@ -41,6 +41,7 @@ _KNOWN = {
     "create_cron_data_intervals": "scheduler",
     **dict.fromkeys(("load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
     **codes.SETTINGS,
+    **builds.SETTINGS,
     **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
 }
 """The section of each setting that we read."""
@@ -74,6 +75,8 @@ class Config:
     """That of a YAML Dag whose dates name none. None is the machine's own."""
     has_cron_intervals: bool = False
     codes: CodePolicy = dataclasses.field(default_factory=CodePolicy)
+    build_store: str | None = None
+    environments_folder: Path | None = None
     warnings: tuple[Diagnostic, ...] = ()
 
 
@@ -130,6 +133,8 @@ def load_config(
         timezone=read_timezone(settings),
         has_cron_intervals=read_flag(settings, "scheduler", "create_cron_data_intervals", default=False),
         codes=codes.read_code_policy(settings),
+        build_store=builds.read_build_store(settings),
+        environments_folder=builds.read_environments_folder(settings),
         warnings=(
             *dotenv_warnings,
             *settings.warnings,

@@ -81,7 +81,7 @@ def read_limits(settings: Settings) -> Limits:
             value = float(setting.text) if is_timeout else int(setting.text)
         except ValueError:
             value = math.nan
-        most = 200 if field.name == "max_nesting" else _LARGEST_VALUE
+        most = {"max_nesting": 200, "max_build_bytes": 1 << 40}.get(field.name, _LARGEST_VALUE)
         if not (-math.inf if is_timeout else 0) < value <= most:
             wanted = "a number of seconds" if is_timeout else f"a whole number from 1 to {most}"
             raise setting.error(f"must be {wanted}, not `{setting.text}`", setting.text)

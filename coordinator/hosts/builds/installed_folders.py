@@ -6,6 +6,7 @@ such links in `node_modules`, and a virtual environment has `lib64 -> lib`.
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from coordinator.readers.bundles.airflowignore import IGNORE_FILE
@@ -26,9 +27,17 @@ def hide_installed_folders(host_folder: Path) -> None:
         # Made ahead of npm, because Airflow may scan the bundle while the build runs.
         with contextlib.suppress(FileExistsError):
             (host_folder / "node_modules").mkdir()
+    for folder in installed_folders(host_folder):
+        hide_from_airflow(folder)
+
+
+def installed_folders(host_folder: Path) -> Iterator[Path]:
     for parent, names, _ in os.walk(host_folder):
         skipped = {name for name in names if is_never_entered(Path(parent, name))}
         names[:] = [name for name in names if name not in skipped]
-        for name in skipped - _NOT_INSTALLED:
-            with contextlib.suppress(FileExistsError), Path(parent, name, IGNORE_FILE).open("x") as file:
-                file.write(_IGNORE_EVERYTHING)
+        yield from (Path(parent, name) for name in skipped - _NOT_INSTALLED)
+
+
+def hide_from_airflow(folder: Path) -> None:
+    with contextlib.suppress(FileExistsError), (folder / IGNORE_FILE).open("x") as file:
+        file.write(_IGNORE_EVERYTHING)

@@ -1,0 +1,2 @@
+# The Python files in this folder run in an environment of their own.
+requirements: requirements.txt
