@@ -31,6 +31,12 @@ def test_the_weather_example_loads_a_table(examples):
         assert connection.execute("SELECT high FROM days WHERE station = 'valley'").fetchall() == [(7.7,)]
 
 
+def test_the_ledger_example_runs_on_its_own_sqlalchemy(project):
+    result = project.json("run", "ledger", "--bundle", REPOSITORY / "bundles/ledger")
+
+    assert (result.diagnostics, result.values) == ([], {"balance": {"cash": 7500, "rent": 4500, "sales": -12000}})
+
+
 def test_the_polyglot_example_carries_a_large_id_through_four_languages(project):
     require("typescript", "go", "java")
 
