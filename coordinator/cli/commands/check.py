@@ -6,6 +6,7 @@ from typing import Any
 import click
 import msgspec
 
+from coordinator.checks.shared_words import without_risky_fixes
 from coordinator.cli import options
 from coordinator.cli.output import Report, reporting
 from coordinator.cli.project import TerminalProject
@@ -88,7 +89,7 @@ def _fix(load: Callable[[], CheckedProject], selection: _Selection, strict: bool
 
     def check() -> list[Diagnostic]:
         loads[:] = [load()]
-        return loads[0].diagnostics
+        return _diagnostics_of(loads[0])
 
     def may_edit(path: Path) -> bool:
         """The project's own files, and not a git bundle's copy."""
@@ -101,6 +102,10 @@ def _fix(load: Callable[[], CheckedProject], selection: _Selection, strict: bool
     lines = [Renderer.shorten(f"Fixed {fix.location}: `{fix.old}` is now `{fix.new}`") for fix in fixes]
     data = {**report.data, "fixed": list(map(_fix_as_json, fixes))}
     return replace(report, data=data, text="\n".join([*lines, report.text]))
+
+
+def _diagnostics_of(checked: CheckedProject) -> list[Diagnostic]:
+    return without_risky_fixes(checked.diagnostics, (found.dag for found in checked.dags.values()))
 
 
 def _fix_as_json(fix: Fix) -> dict[str, Any]:
@@ -125,7 +130,7 @@ def _rechecking(selection: _Selection, strict: bool, *, clears_screen: bool) -> 
 
 
 def _report(checked: CheckedProject, selection: _Selection, strict: bool, *, has_fixed: bool = False) -> Report:
-    everywhere = in_order(checked.diagnostics)
+    everywhere = in_order(_diagnostics_of(checked))
     diagnostics = list(filter(selection.concerns, everywhere))
     errors = sum(diagnostic.is_error for diagnostic in diagnostics)
     warnings = len(diagnostics) - errors
