@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+from importlib.metadata import version
 
 import pytest
 
@@ -20,6 +21,11 @@ def require(*names):
 def require_airflow():
     if not importlib.util.find_spec("airflow"):
         unavailable("Airflow is not installed")
+
+
+def airflow_is_from(major, minor):
+    """True if the installed Airflow is that release or a later one."""
+    return tuple(map(int, version("apache-airflow-core").split(".")[:2])) >= (major, minor)
 
 
 def unavailable(reason):

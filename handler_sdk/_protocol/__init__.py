@@ -9,7 +9,6 @@ from handler_sdk._context_keys import CONTEXT_KEYS as CONTEXT_KEYS
 
 KEEP_OPEN = ("keep-open", "yes")
 """The metadata with which the coordinator asks the front to wait for another `start` after each outcome."""
-INSTALL_HINT = "install the `airflow` extra, or run: pip install 'apache-airflow>=3.3'"
 
 
 def describe_exit(code: int) -> str:

@@ -43,6 +43,7 @@ class Supervisor:
         self._channel = channel
         self._task = task
         self._job = job
+        self._name: str | None = None
         self._known_xcoms = {(task_id, -1, key): text for task_id, key, text in job.known_xcoms} if job else {}
         self._lists: dict[tuple[str, str], list[Any]] = {}
 
@@ -51,6 +52,7 @@ class Supervisor:
         try:
             if part := not_understood(message):
                 raise Unsupported(part)
+            self._note_name(message.get("rendered_map_index"))
             for answers in (self, self.history, self._assets):
                 serve: Callable[[Body], Body | None] | None = getattr(answers, f"_{_snake_case(kind)}", None)
                 if serve:
@@ -66,8 +68,11 @@ class Supervisor:
     def _set_rendered_fields(self, message: Body) -> None:
         self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(message["rendered_fields"])))
 
-    def _set_rendered_map_index(self, message: Body) -> None:
-        self._ask(airflow_messages.NameInstance(message["rendered_map_index"]))
+    def _note_name(self, name: str | None) -> None:
+        """A mapped instance's name comes with how it ended, and on some releases also before."""
+        if name not in (None, self._name):
+            self._name = name
+            self._ask(airflow_messages.NameInstance(str(name)))
 
     def _create_hitl_detail_payload(self, message: Body) -> Body:
         self.question = message

@@ -2,7 +2,7 @@
 
 import builtins
 import functools
-import importlib.util
+import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
@@ -10,9 +10,10 @@ from typing import Any
 
 import handler_sdk
 from handler_sdk import _session
-from handler_sdk._protocol import INSTALL_HINT
+from handler_sdk._protocol import installed_airflow
 
 _SDK_NAMES = ("task_handler", "get_current_context", "Variable", "Connection")
+_is_installed = functools.cache(installed_airflow.is_installed)
 
 
 def install(on_airflow: Callable[[], None]) -> None:
@@ -31,6 +32,9 @@ def install(on_airflow: Callable[[], None]) -> None:
         if level == 0 and _is_airflow(name) and not _is_airflow((globals or {}).get("__name__") or ""):
             if stand_in := _stand_in(name, fromlist):
                 return stand_in
+            if not _is_installed() and installed_airflow.old_version():
+                # Airflow 2 would import, and its Dags would then go unnoticed.
+                raise ModuleNotFoundError("No module named 'airflow'", name="airflow")
             if not is_real and _is_installed():
                 is_real = True
                 sdk: Any = importlib.import_module("airflow.sdk")
@@ -43,12 +47,6 @@ def install(on_airflow: Callable[[], None]) -> None:
 
 def _is_airflow(module: str) -> bool:
     return module == "airflow" or module.startswith("airflow.")
-
-
-@functools.cache
-def _is_installed() -> bool:
-    spec = sys.modules["airflow"].__spec__ if "airflow" in sys.modules else importlib.util.find_spec("airflow")
-    return spec is not None and spec.origin is not None
 
 
 def _stand_in(name: str, fromlist: Sequence[str] | None) -> ModuleType | None:
@@ -65,7 +63,8 @@ def _stand_in(name: str, fromlist: Sequence[str] | None) -> ModuleType | None:
 
 class _StandIn(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"`{self.__name__}.{name}` needs Airflow; {INSTALL_HINT}")
+        missing = installed_airflow.needs_airflow(f"`{self.__name__}.{name}`")
+        raise AttributeError(f"{missing}; {installed_airflow.install_hint()}")
 
 
 @functools.cache

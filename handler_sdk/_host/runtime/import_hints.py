@@ -59,6 +59,8 @@ def _import_hint(error: ImportError, bundle: Bundle) -> str | None:
         return None
     package = error.name.partition(".")[0]
     is_missing = isinstance(error, ModuleNotFoundError)
+    if error.name.startswith("airflow.sdk"):
+        return f"the installed Airflow, {getattr(sys.modules.get('airflow'), '__version__', '?')}, does not have it"
     if package == "airflow":
         return _provider_hint(error, bundle) if error.name.startswith("airflow.providers") else _AIRFLOW_2
     installed = getattr(sys.modules.get(package), "__file__", None)

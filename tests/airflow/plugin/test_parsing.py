@@ -199,6 +199,30 @@ def test_importing_airflow_loads_next_to_nothing_of_ours(install):
     """)
 
 
+def test_a_release_with_task_handlers_of_its_own_gets_one_error_and_keeps_its_queues(install):
+    stock = install()
+    stock.route(theirs=(AIRFLOWS, "dags"))
+    stock.write("later/task_handlers.py", "")
+    stock.write("later/coordinators/python.py", "")
+    python_dag(stock, "ours", "load(3); load(4)")
+    python_dag(stock, "theirs", 'load(3, regoin="eu")', queue="theirs")
+    stock.script("""
+        import airflow.sdk.coordinators
+        airflow.sdk.__path__.append("later")
+        airflow.sdk.coordinators.__path__.append("later/coordinators")
+
+        from airflow.dag_processing.dagbag import DagBag
+        from coordinator import Project
+
+        bag = DagBag("dags")
+        (in_airflow,) = bag.import_errors.values()
+        assert list(bag.dags) == ["theirs"]
+        with Project() as project:
+            (error,) = (diagnostic for diagnostic in project.check() if diagnostic.is_error)
+        assert "has task handlers of its own" in error.message and error.message in in_airflow
+    """)
+
+
 def test_where_airflow_has_its_own_names_they_win_and_their_queues_are_left_alone(install):
     stock = install()
     stock.route(theirs=(AIRFLOWS, "dags"))

@@ -1,0 +1,119 @@
+"""What Airflow's releases do differently. CI runs this on each of them. The Dags are in each_release.py.txt."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from coordinator import Project
+from tests.project import SCHEMA
+from tests.toolchains import airflow_is_from
+
+YAML = """
+dag_id: in_yaml
+tags: one
+schedule: "0 6 * * *"
+tasks:
+  - id: say
+    uses: airflow.providers.standard.operators.bash.BashOperator
+    with: {bash_command: "echo $A $B", env: {A: {$t: "{{ ds }}"}, B: "{{ ds }}"}}
+"""
+STUBS = """
+    from airflow.sdk import DAG, task
+
+    @task.stub
+    def load(limit): ...
+
+    with DAG("{name}"):
+        load.override(queue={queue!r})(3)
+"""
+
+
+@pytest.fixture(scope="module")
+def dags(tmp_path_factory):
+    root = tmp_path_factory.mktemp("release")
+    (root / "dags").mkdir()
+    shutil.copy(Path(__file__).with_name("each_release.py.txt"), root / "dags/pipelines.py")
+    (root / "dags/in_yaml.yaml").write_text(SCHEMA + YAML)
+    # As `airflow variables export` and `airflow connections export` write them.
+    (root / "variables.json").write_text('{"region": "north"}')
+    (root / "connections.json").write_text('{"shop": {"conn_type": "http", "host": "shop.invalid", "port": null}}')
+    files = {"variables_file_path": "variables.json", "connections_file_path": "connections.json"}
+    (root / ".env").write_text(
+        "AIRFLOW__SECRETS__BACKEND=airflow.secrets.local_filesystem.LocalFilesystemBackend\n"
+        f"AIRFLOW__SECRETS__BACKEND_KWARGS='{json.dumps(files)}'"
+    )
+    with Project(directory=root, home=root / "home") as project:
+        yield project
+
+
+def results(run):
+    assert run.state == "success", [(task.error, task.traceback) for task in run.tasks]
+    return {task.task_id: task.return_value for task in run.tasks}
+
+
+def test_a_check_finds_the_mistakes_and_nothing_else(dags):
+    found = [(diagnostic.dag_id, diagnostic.message) for diagnostic in dags.check()]
+    assert [dag_id for dag_id, _ in found] == ["in_yaml", "mistaken", "mistaken"], found
+    for (_, message), words in zip(found, ("never rendered", "execution_date", "cnof"), strict=True):
+        assert words in message
+
+
+def test_an_instance_of_a_mapped_group_reads_its_own_and_a_later_task_reads_all(dags):
+    got = results(dags.run("mapped"))
+    assert (got["total"], got["lazy"]) == ([3, 15], [2, 5])
+    assert got["each.double"] == [6, 3 if airflow_is_from(3, 4) else "unknown"]
+
+
+def test_tasks_defer_and_skip_and_read_exported_variables_and_connections(dags):
+    run = dags.run("endings")
+    assert run.task("resumed").return_value is True
+    assert "Trigger timeout" in run.task("too_slow").error
+    assert (run.task("skips").state, run.task("after").state) == ("skipped", "skipped")
+    assert run.task("secrets").return_value == ["north", "shop.invalid", True]
+
+
+def test_events_are_filtered_and_runs_have_the_types_and_dates_of_the_release(dags):
+    run = dags.run("events")
+    wanted = {"all": ["eu", "us"]} | ({"last": ["us"]} if airflow_is_from(3, 2) else {})
+    assert results(run)["read"] == wanted | ({"eu": ["eu"], "partition": []} if airflow_is_from(3, 4) else {})
+    assert results(*run.triggered)["about"][0] == ("operator_triggered" if airflow_is_from(3, 3) else "manual")
+    filled = dags.backfill("daily", "2026-01-02", "2026-01-03").runs
+    assert [results(each)["about"] for each in filled] == [["backfill", 3], ["backfill", 4]]
+
+
+def test_a_yaml_operator_renders_only_what_is_marked(dags):
+    assert results(dags.run("in_yaml", logical_date="2026-03-01")) == {"say": "2026-03-01 {{ ds }}"}
+
+
+def test_a_request_with_a_field_that_we_do_not_read_fails_a_task_that_would_go_on(dags):
+    assert "the field `team` of Airflow's request `GetVariable`" in dags.run("later_airflow").tasks[0].error
+
+
+def test_the_plug_in_serves_a_stub_or_refuses_it_clearly_and_harms_no_other_dag(project):
+    project.write("dags/ours.py", STUBS.format(name="ours", queue=None))
+    project.write("dags/queued.py", STUBS.format(name="queued", queue="golang"))
+    project.write("dags/plain.py", "from airflow.sdk import DAG\n\ndag = DAG('plain')")
+    script = """
+        import airflow, json, pathlib
+        from airflow.models.dagbag import DagBag
+
+        bag = DagBag("dags")
+        found = [airflow.__version__, sorted(bag.dags), list(bag.import_errors.values())]
+        pathlib.Path("found").write_text(json.dumps(found))
+    """
+    env = project.env | {"AIRFLOW_HOME": str(project.root), "AIRFLOW__CORE__LOAD_EXAMPLES": "False"}
+    subprocess.run([sys.executable, "-c", dedent(script)], cwd=project.root, env=env, check=True)
+
+    version, loaded, errors = json.loads((project.root / "found").read_text())
+
+    if airflow_is_from(3, 3):
+        assert (loaded, errors) == (["ours", "plain", "queued"], [])
+    else:
+        assert loaded == ["plain", "queued"]
+        [error] = errors
+        assert f"on Airflow {version}: the plug-in needs 3.3" in error
