@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.harness import REPOSITORY
 
 REQUIREMENTS = {
-    "airflow-3.4": "apache-airflow==3.4.0b2",
+    "airflow-3.4": "apache-airflow==3.4.1",
     "dagster": "dagster==1.13.35",
     "dbos": "dbos==3.9.0",
     "prefect": "prefect==3.9.8",

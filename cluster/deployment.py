@@ -151,8 +151,10 @@ def _install(processes: Processes, venv: Path, airflow: str, others: Sequence[st
     if not shutil.which("uv"):
         raise ClusterError("`uv` is not installed: run `pip install uv`")
     processes.run("venv", "uv", "venv", "--allow-existing", "--python", sys.executable, venv, env=os.environ)
+    is_overridden = airflow == "3.4.1"
     packages = (
-        f"apache-airflow[celery,git,postgres,redis,sqlite]=={airflow}",
+        *(("--override", REPOSITORY / "scripts/airflow-3.4.1.txt") if is_overridden else ()),
+        "apache-airflow[celery,git,postgres,redis,sqlite]" + (">=3.4.0b2,<=3.4.1" if is_overridden else f"=={airflow}"),
         "psycopg2-binary",
         "pandas",
         "pyarrow",
