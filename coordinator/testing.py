@@ -14,12 +14,13 @@ import pytest
 
 if TYPE_CHECKING:
     from coordinator import Project
-    from coordinator.runner.tested_project import TestedProject
+    from coordinator.runner.for_tests import FailureRecorder
+    from coordinator.runner.project_service import ProjectService
 
 __all__ = ["dag_project"]
 
 _SIGNS_OF_A_PROJECT = ("dags", "airflow.cfg", "config/airflow.cfg")
-_IN_USE = pytest.StashKey["TestedProject"]()
+_RECORDER: "pytest.StashKey[FailureRecorder]" = pytest.StashKey()
 
 
 class _Unrewritten:
@@ -55,31 +56,37 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 @pytest.fixture(scope="session")
-def _loaded_dag_project(
+def _shared_project_service(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator["TestedProject"]:
-    from coordinator.runner.tested_project import TestedProject
+) -> Iterator["ProjectService"]:
+    from coordinator.runner.observer import Observer
+    from coordinator.runner.project_service import ProjectService
 
     file, folders = _settings(pytestconfig)
     home = tmp_path_factory.mktemp("coordinator")
-    with TestedProject(bundles=folders, config=file, directory=pytestconfig.rootpath, home=home) as project:
-        yield project
+    with contextlib.closing(
+        ProjectService.open(pytestconfig.rootpath, folders, file, Observer(), home=home)
+    ) as service:
+        yield service
 
 
 @pytest.fixture
 def dag_project(
-    _loaded_dag_project: "TestedProject", tmp_path_factory: pytest.TempPathFactory, request: pytest.FixtureRequest
+    _shared_project_service: "ProjectService", tmp_path_factory: pytest.TempPathFactory, request: pytest.FixtureRequest
 ) -> "Project":
     """The project at pytest's root, with no history. It is loaded once, and its retries do not wait."""
-    project = request.node.stash[_IN_USE] = _loaded_dag_project.for_one_test(tmp_path_factory.mktemp("runs"))
-    return project
+    from coordinator import Project
+    from coordinator.runner.for_tests import FailureRecorder, for_one_test
+
+    recorder = request.node.stash[_RECORDER] = FailureRecorder()
+    return Project.from_service(for_one_test(_shared_project_service, tmp_path_factory.mktemp("runs"), recorder))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.failed and (project := item.stash.get(_IN_USE, None)):
-        report.sections += project.failures()
+    if report.failed and (recorder := item.stash.get(_RECORDER, None)):
+        report.sections += recorder.failures
     return report
 
 

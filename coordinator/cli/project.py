@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import click
 
@@ -17,12 +17,11 @@ from coordinator.model.diagnostics import Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.model.run import Run, State, TaskInstance
 from coordinator.model.wording import counted
-from coordinator.readers.config.load import Config
 from coordinator.render.run import run_as_json, run_as_text
 from coordinator.runner.observer import Observer
 from coordinator.runner.project import Project
+from coordinator.runner.project_service import ProjectService
 from coordinator.runner.results import Refusal, RunResult
-from coordinator.workspace.checked import CheckedProject
 
 NOT_RUN: dict[str, Any] = {"dag_id": None, "run_id": None, "state": "failed", "tasks": [], "runs": []}
 """The JSON of a run that did not start."""
@@ -93,29 +92,29 @@ class _RunOnTerminal(Observer):
     def printed(self, instance: TaskInstance, lines: bytes) -> None:
         self._progress.printed(self._run, instance, lines)
 
-    def warned(self, diagnostic: Diagnostic) -> None:
-        self._progress.warned(diagnostic)
-
     def ended(self, run: Run) -> None:
         self._progress.ended(run)
 
 
-class TerminalProject(Project):
-    """A `Project` for one command. Only one that watches needs to notice edits."""
+class TerminalProject:
+    """The project of one command, as a context manager. Only one that watches needs to notice edits."""
 
     def __init__(
-        self, folders: Sequence[Path], config_file: Path | None, isolation: Any = None, *, watches: bool = False
+        self, folders: Sequence[Path], config_file: Path | None, isolation: str | None = None, *, watches: bool = False
     ) -> None:
-        self._follows_edits = watches
-        super().__init__(bundles=folders, config=config_file, isolation=isolation)
-        self._observer = self.terminal = Terminal()
+        self.terminal = Terminal()
+        self.service = ProjectService.open(
+            Path.cwd(), folders, config_file, self.terminal, isolation=isolation, follows_edits=watches
+        )
+        self.api = Project.from_service(self.service)
+        self.configure = self.service.configure
+        self.load = self.service.load
 
-    def configure(self, earlier: Run | None = None) -> Config:
-        return self._configure(earlier)
+    def __enter__(self) -> Self:
+        return self
 
-    def load(self, dag_id: str | None = None) -> CheckedProject:
-        """For the commands that show more of a project than its diagnostics."""
-        return self._load(dag_id)
+    def __exit__(self, *exception: object) -> None:
+        self.service.close()
 
     def report_on(self, start: Callable[[], RunResult], output_format: str) -> Report:
         """Start or resume a run, and say how it went."""

@@ -90,6 +90,8 @@ class Code(StrEnum):
     UNKNOWN_RUN = "unknown-run", "error"
     RUN_ALIVE = "run-alive", "error"
     MISSING_SECRET = "missing-secret", "error"
+    MISSING_FAKE = "missing-fake", "error"
+    FAKED_INPUT = "faked-input", "warning"
     UNMET_PAST = "unmet-past", "warning"
     OUTSIDE_DATES = "outside-dates", "warning"
     DAG_CHANGED = "dag-changed", "warning"

@@ -137,6 +137,9 @@ class Masker:
                 self._pattern = None
                 self.longest = max(self.longest, *map(len, encoded))
 
+    def knows(self, secret: str) -> bool:
+        return json.dumps(secret)[1:-1].strip().encode() in self._known
+
     def add_named(self, name: str, value: Any) -> None:
         for secret in self.names.texts_under(name, value):
             self.add(secret)

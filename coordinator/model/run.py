@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -27,6 +27,15 @@ UNENDED = frozenset({State.QUEUED, State.RUNNING})
 """The states of a run that is waiting for its turn, or going."""
 
 
+class InstanceKey(NamedTuple):
+    """Names a task instance within its run."""
+
+    task_id: str
+    map_index: int = -1
+    iteration: int = 0
+    """Counts from 1 in a task loop, and is 0 outside one."""
+
+
 @dataclass(slots=True, eq=False)
 class TaskInstance:
     """A task, or one instance of a mapped task, as of its latest try. Times are seconds since the epoch."""
@@ -45,10 +54,15 @@ class TaskInstance:
     """A stub's arguments, in the form that `runner.arguments` writes and reads."""
     map_name: str | None = None
     """What its `map_index_template` gave, masked."""
+    iteration: int = 0
     was_interrupted: bool = False
     """True if it failed because the run was interrupted. Not stored."""
     again_in: float = 0.0
     """How long it was told to wait before going on. Not stored."""
+
+    @property
+    def key(self) -> InstanceKey:
+        return InstanceKey(self.task_id, self.map_index, self.iteration)
 
     @property
     def label(self) -> str:
@@ -68,10 +82,15 @@ class TryRecord:
     error: str | None = None
     traceback: str | None = None
     arguments: str | None = None
-    """A stub's, as a JSON object in the form that `runner.shown` describes."""
+    """A stub's, as a JSON object in the form that `runner.try_masking` describes."""
     rendered: str | None = None
     """An operator's templated fields, as a JSON object."""
     is_faked: bool = False
+    iteration: int = 0
+
+    @property
+    def key(self) -> InstanceKey:
+        return InstanceKey(self.task_id, self.map_index, self.iteration)
 
 
 class Resume(msgspec.Struct, frozen=True):
@@ -82,8 +101,8 @@ class Resume(msgspec.Struct, frozen=True):
     """None while it goes on, and if it was killed."""
     previous_end: float | None = None
     """When the run had last ended, unless it was killed."""
-    kept: list[tuple[str, int]] = msgspec.field(default_factory=list)
-    """The task id and map index of each instance whose outcome was kept."""
+    kept: list[InstanceKey] = msgspec.field(default_factory=list)
+    """The instances whose outcome was kept."""
     from_tasks: tuple[str, ...] = ()
     only_tasks: tuple[str, ...] = ()
 
@@ -97,6 +116,17 @@ class Cause(msgspec.Struct, frozen=True):
     map_index: int = -1
     depth: int = 1
     """How many runs came before, each started by the last."""
+    secrets: dict[str, str] = msgspec.field(default_factory=dict)
+    """For each secret of the new run's conf that was handed on whole, its name in the conf of the run that is named."""
+
+
+class StoredFake(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a run keeps of a task's fake. One that is `unstored`, such as a function, must be given again."""
+
+    kind: Literal["result", "skip", "failure", "unstored"]
+    text: str = ""
+    """The result as JSON, or the reason."""
+    retryable: bool = False
 
 
 RunType = Literal["manual", "backfill", "operator_triggered", "asset_triggered"]
@@ -106,7 +136,7 @@ RunType = Literal["manual", "backfill", "operator_triggered", "asset_triggered"]
 class RunOptions:
     """How a run was started, so that a later command can load its Dag again and go on in the same way."""
 
-    directory: str
+    directory: str = ""
     config: str | None = None
     folders: list[str] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
@@ -123,13 +153,15 @@ class RunOptions:
 
 @dataclass
 class Run:
+    """A run of a Dag, as it is stored. It holds no secret."""
+
     dag_id: str
     run_id: str
     logical_date: str
     """In UTC. It is empty, and so is the interval, for a run that has none, such as one that assets started."""
     data_interval: tuple[str, str]
     conf: dict[str, Any]
-    origin: RunOptions
+    options: RunOptions
     fingerprints: dict[str, str]
     """A digest of each task's definition."""
     started: float
@@ -147,6 +179,8 @@ class Run:
     cause: Cause | None = None
     asset_events: tuple[AssetEvent, ...] = ()
     """Those that its tasks read as `triggering_asset_events`."""
+    fakes: dict[str, StoredFake] = field(default_factory=dict)
+    """By task id."""
 
     @property
     def reference(self) -> str:

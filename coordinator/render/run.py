@@ -11,7 +11,7 @@ from coordinator.model import payload
 from coordinator.model.dag import Dag
 from coordinator.model.masking import Masker
 from coordinator.model.run import State, explain
-from coordinator.model.wording import clipped, counted, inert
+from coordinator.model.wording import clipped, counted, inert, listed
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
 from coordinator.runner.results import BackfillResult, RunResult, TaskResult
@@ -21,7 +21,7 @@ _TASK_KEYS = (
     *("task_id", "map_index", "state", "try_number", "return_value", "xcom"),
     *("error", "traceback", "started", "ended", "interrupted"),
 )
-_SUMMARY_KEYS = ("dag_id", "run_id", "state", "interrupted", "logical_date", "run_type", "triggered_by")
+_SUMMARY_KEYS = ("dag_id", "run_id", "state", "interrupted", "logical_date", "run_type", "triggered_by", "fakes")
 _SUMMARY_TASK_KEYS = ("task_id", "map_index", "state", "try_number", "error")
 
 
@@ -31,6 +31,7 @@ def run_as_json(run: RunResult) -> dict[str, Any]:
         "run_id": run.run_id,
         "state": run.state,
         "interrupted": run.interrupted,
+        "fakes": run.fakes,
         "tasks": [{key: getattr(task, key) for key in _TASK_KEYS} for task in run.tasks],
         "runs": [_summary(each) for each in run.runs],
     }
@@ -66,6 +67,8 @@ def run_as_text(run: RunResult, dag: Dag, masker: Masker, seconds: float) -> str
     verdict = "was interrupted" if run.interrupted else "succeeded" if run.state == State.SUCCESS else "failed"
     headline = click.style(f"{run.dag_id} {verdict}", fg=COLOURS[State(run.state)], bold=True)
     lines += ["", f"{headline} in {duration(seconds)}: {counts}"]
+    if run.fakes:
+        lines.append(f"It faked {listed(run.fakes)}")
     if run.triggered:
         lines.append(f"It led to {counted(len(run.triggered), 'run')}: {_tally(run.triggered)}")
     if any(each.state != State.SUCCESS for each in run.runs):

@@ -21,29 +21,38 @@ from coordinator.model.dag import (
     Value,
 )
 from coordinator.model.limits import Limits
-from coordinator.model.masking import redact
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.payload import Payload
+from coordinator.model.run import InstanceKey
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.run_record import RunRecord
 
 
 class Inputs:
-    """The values that flow into one run's tasks. `count_of` gives the number of instances of a mapped task."""
+    """The values that flow into one run's tasks.
 
-    def __init__(self, dag: Dag, record: RunRecord, limits: Limits, count_of: Callable[[str], int]) -> None:
-        self.load: Callable[[bytes], bytes] = lambda stored: stored
-        """Gives the value for what is stored, where an XCom backend stands between. It may raise ValueError."""
+    `load` gives the value for what is stored, where an XCom backend stands between. It may raise ValueError.
+    """
+
+    def __init__(
+        self, dag: Dag, record: RunRecord, limits: Limits, load: Callable[[bytes], bytes], counts: Mapping[str, int]
+    ) -> None:
         self._dag = dag
         self._record = record
         self._limits = limits
-        self._count_of = count_of
+        self._load = load
+        self._counts = dict(counts)
         self._items: dict[Output, list[bytes]] = {}
+
+    def count_of(self, task_id: str) -> int:
+        """How many instances a mapped task has been expanded to."""
+        return self._counts.get(task_id, 0)
 
     def across(self, task_id: str, key: str) -> list[bytes]:
         """What each instance of a task pushed under a key. Those that pushed nothing are left out."""
         found = self._record.xcoms_across(task_id, key)
         is_mapped = task_id in self._dag.tasks and self._dag.tasks[task_id].is_mapped
-        wanted = range(self._count_of(task_id)) if is_mapped else (-1,)
+        wanted = range(self.count_of(task_id)) if is_mapped else (-1,)
         return [found[index] for index in wanted if index in found]
 
     def xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
@@ -51,17 +60,18 @@ class Inputs:
         producer = self._dag.tasks.get(task_id)
         if producer and producer.is_mapped and map_index is None:
             return payload.join([self._plain(stored, producer) for stored in self.across(task_id, key)])
-        stored = self._record.xcom(task_id, -1 if map_index is None else map_index, key)
+        stored = self._record.xcom(InstanceKey(task_id, -1 if map_index is None else map_index), key)
         return stored and self._plain(stored, producer)
 
     def _plain(self, stored: bytes, producer: Task | None) -> bytes:
         try:
-            value = self.load(stored)
+            value = self._load(stored)
             return payload.untag(value) if producer and producer.kind is Kind.OPERATOR else value
         except (ValueError, LookupError, OverflowError) as error:
             raise CannotExpand(f"an XCom of `{producer.task_id if producer else ''}` cannot be read: {error}") from None
 
-    def length_of(self, task: Task) -> int:
+    def expand(self, task: Task) -> int:
+        """Settle how many instances a mapped task has."""
         length = math.prod(self._length(axis.source) for axis in self._dag.axes_of(task))
         if length > self._limits.max_map_length and self._dag.mapped_over(task):
             raise CannotExpand(f"it would have {length:,} instances, over {self._limits.cite('max_map_length')}")
@@ -69,6 +79,7 @@ class Inputs:
         if length > max(self._limits.max_map_length, 1_000_000):
             limit = self._limits.cite("max_map_length")
             raise CannotExpand(f"it would have {length:,} instances, over both a million and {limit}")
+        self._counts[task.task_id] = length
         return length
 
     def arguments(self, task: Task, map_index: int) -> dict[str, Payload]:
@@ -81,17 +92,17 @@ class Inputs:
             return
         for source in (argument.source for argument in task.arguments.values()):
             if isinstance(source, Output) and source.task_id in task.upstream:
-                stored = self._record.xcom(source.task_id, -1, source.key, payload.SMALL_BYTES)
+                stored = self._record.xcom(InstanceKey(source.task_id), source.key, payload.SMALL_BYTES)
                 if stored and payload.is_simple(stored):
                     yield source, stored
 
-    def for_history(self, arguments: Mapping[str, Payload]) -> str:
+    def for_history(self, arguments: Mapping[str, Payload], names: SensitiveNames) -> str:
         """The arguments as history keeps them. One that holds a secret is left out."""
         parts = []
         for name, given in arguments.items():
             if given.is_whole_result:
                 parts.append(b'%s:{"task":%s}' % (payload.dump(name), payload.dump(given.producer)))
-            elif given.producer or redact(literal := {name: json.loads(given.text)}) == literal:
+            elif given.producer or names.redact(literal := {name: json.loads(given.text)}) == literal:
                 parts.append(b'%s:{"value":%s}' % (payload.dump(name), given.text))
         return f"{{{b','.join(parts).decode()}}}"
 

@@ -7,7 +7,7 @@ from typing import Literal
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.host import Host
 from coordinator.model import payload
-from coordinator.runner.run_context import RunSetting
+from coordinator.runner.plan import PreparedDag
 from handler_sdk._protocol import host_pb2 as pb
 
 RunJob = Callable[[Host, airflow_messages.Job], pb.Outcome]
@@ -16,9 +16,9 @@ RunJob = Callable[[Host, airflow_messages.Job], pb.Outcome]
 class Backends:
     """Each method raises ValueError if its backend fails. A value with a file in it passes the XCom backend by."""
 
-    def __init__(self, setting: RunSetting, run_job: RunJob) -> None:
-        self._xcom_host = setting.hosts.airflow if setting.has_xcom_backend else None
-        self._secrets_host = setting.secrets_host
+    def __init__(self, prepared: PreparedDag, run_job: RunJob) -> None:
+        self._xcom_host = prepared.hosts.airflow if prepared.has_xcom_backend else None
+        self._secrets_host = prepared.secrets_host
         self._run_job = run_job
 
     def load_xcom(self, stored: bytes) -> bytes:

@@ -12,6 +12,7 @@ from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.run import UNENDED, Run, State
 from coordinator.runner.history import as_stored
 from coordinator.runner.store.runs import RunStore
+from coordinator.runner.stored_conf import Conf, is_same_but_for_secrets
 
 Action = Literal["run", "resume", "skip"]
 
@@ -23,24 +24,25 @@ class BackfillRange(msgspec.Struct, frozen=True):
     is_dry: bool = False
 
 
-def plan(store: RunStore, pattern: Run, scheduled: list[ScheduledRun]) -> list[tuple[Action, Run]]:
+def plan(store: RunStore, pattern: Run, conf: Conf, scheduled: list[ScheduledRun]) -> list[tuple[Action, Run]]:
     """The run for each date. A new one is like `pattern`, and is not in the store yet.
 
     A date whose newest run succeeded is skipped. One that a backfill with the same conf left unfinished is resumed.
+    A run that has fakes does not count.
     """
     steps: list[tuple[Action, Run]] = []
     for index, each in enumerate(scheduled):
-        origin = replace(pattern.origin, ignores_past=index == 0)
-        earlier = store.on_date(pattern.dag_id, as_stored(each.logical_date))
+        options = replace(pattern.options, ignores_past=index == 0)
+        earlier = store.on_date(pattern.dag_id, as_stored(each.logical_date), skip_faked=True)
         if earlier and earlier.state in UNENDED:
             message = f"the run `{earlier.run_id}`, for one of these dates, is still going in another process"
             raise DiagnosticError(Code.RUN_ALIVE, message, hint="wait for it, or stop it with Ctrl-C")
         if earlier and earlier.state is State.SUCCESS:
             steps.append(("skip", earlier))
-        elif earlier and earlier.run_type == "backfill" and earlier.conf == pattern.conf:
-            steps.append(("resume", replace(earlier, origin=origin)))
+        elif earlier and earlier.run_type == "backfill" and is_same_but_for_secrets(earlier.conf, conf):
+            steps.append(("resume", replace(earlier, options=options)))
         else:
-            steps.append(("run", _new_run(store, replace(pattern, origin=origin), each)))
+            steps.append(("run", _new_run(store, replace(pattern, options=options), each)))
     return steps
 
 

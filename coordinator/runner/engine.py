@@ -1,170 +1,158 @@
 """Runs, resumes, backfills and calls in one workspace, with no terminal. What it has to say goes to an observer."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from coordinator.model.assets import AssetEvent
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.run import Run, RunOptions, TaskInstance
+from coordinator.model.run import Run, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner import backfill
 from coordinator.runner.chains import Chains, has_work_left, unconsumed_events
-from coordinator.runner.dag_run import new_run
-from coordinator.runner.dags import Dags
-from coordinator.runner.dags import find_dag as find_dag
-from coordinator.runner.group import Member
-from coordinator.runner.history import History
-from coordinator.runner.observer import Observer
+from coordinator.runner.command import Command
+from coordinator.runner.plan import RunPlan
 from coordinator.runner.results import BackfillDate, BackfillResult, Refusal, RunResult, TaskResult, presented
-from coordinator.runner.run_context import RunRequest, RunSetting
 from coordinator.runner.scheduling.pools import Capacity
 from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.single_task import TaskCall
 from coordinator.runner.store.run_record import RunRecord
-from coordinator.runner.store.runs import RunStore
+from coordinator.runner.stored_conf import Conf
 from coordinator.runner.timetables import scheduled_runs
-from coordinator.workspace.workspace import Workspace
 
 _SHARED_PARALLELISM = 32
 """Airflow's own default for all Dags together."""
 
+SuppliedEvents = Mapping[str, list[dict[str, Any]]]
+"""The extras of the events that a run is given, by the name or the URI of their asset."""
+
 
 class Engine:
-    """Raises `Refusal` for what cannot be run, and `DiagnosticError` for whatever else stops it.
+    """Carries out one command. Raises `Refusal` for what cannot be run, and `DiagnosticError` for what else stops it.
 
     The paths in its diagnostics start from `directory`.
     """
 
-    def __init__(self, workspace: Workspace, store: RunStore, observer: Observer, directory: Path) -> None:
-        self._workspace = workspace
-        self._store = store
-        self._observer = observer
+    def __init__(self, command: Command, directory: Path) -> None:
+        self._command = command
+        self._store = command.store
         self._directory = directory
 
-    def run(self, request: RunRequest) -> RunResult:
-        with Dags(self._workspace, self._observer, request) as dags:
-            setting = dags.setting(request.dag_id, request.conf)
-            dag = setting.checked.dag
-            _require_tasks(dag, list(request.answers), dags)
-            run = new_run(dag, request.conf, request.logical_date, self._options(request))
-            run.asset_events = tuple(_supplied_events(request, dags))
-            with self._store.exclusively():
-                waiting, is_met = ((), False) if run.asset_events else unconsumed_events(self._store, dag)
-                run.asset_events += waiting
-                self._store.create(run, consumed=waiting[-1].number if is_met else None)
-            return self._see_through(dags, setting, run, lambda chains: chains.group.add(Member(run, setting)))
+    def run(self, conf: Conf, logical_date: datetime | None, events: SuppliedEvents) -> RunResult:
+        command = self._command
+        checked = command.runnable(command.dag_id, conf)
+        plan = command.plan(command.new_run(checked, conf, logical_date), conf)
+        run, dag = plan.run, checked.dag
+        _require_tasks(dag, list(command.overrides.answers), command)
+        run.asset_events = tuple(_supplied_events(events, command))
+        # Its hosts took a while to start.
+        run.started = time.time()
+        with self._store.exclusively():
+            waiting, is_met = ((), False) if run.asset_events else unconsumed_events(self._store, dag)
+            run.asset_events += waiting
+            self._store.create(run, consumed=waiting[-1].number if is_met else None)
+        chains = self._chains(dag)
+        chains.group.add(plan)
+        return self._result(chains, run, dag)
 
-    def resume(self, run: Run, request: RunRequest, rerun: Rerun, *, keeps_bundles: bool) -> RunResult:
-        """`run` must be claimed. With `keeps_bundles`, it goes on remembering where it began."""
-        earlier, options = run.origin, self._options(request)
-        if keeps_bundles:
-            options = replace(options, directory=earlier.directory, config=earlier.config, folders=earlier.folders)
-        run.origin = replace(options, ignores_past=earlier.ignores_past)
-        with Dags(self._workspace, self._observer, request) as dags:
-            setting = dags.setting(run.dag_id, request.conf, run.run_id)
-            _require_tasks(setting.checked.dag, list(rerun.named), None)
-            _require_tasks(setting.checked.dag, list(request.answers), dags)
-            return self._see_through(dags, setting, run, lambda chains: chains.take_up(Member(run, setting, rerun)))
+    def resume(self, run: Run, conf: Conf, rerun: Rerun) -> RunResult:
+        """`run` must be claimed."""
+        command = self._command
+        run.options = replace(command.options, ignores_past=run.options.ignores_past)
+        plan = command.plan(run, conf, rerun)
+        dag = plan.prepared.checked.dag
+        _require_tasks(dag, list(rerun.named), None)
+        _require_tasks(dag, list(command.overrides.answers), command)
+        chains = self._chains(dag)
+        chains.resume(plan)
+        return self._result(chains, run, dag)
 
-    def backfill(self, request: RunRequest, span: backfill.BackfillRange) -> BackfillResult:
-        with Dags(self._workspace, self._observer, request) as dags:
-            checked = dags.runnable(request.dag_id, request.conf)
-            scheduled = scheduled_runs(self._workspace, checked, span.earliest, span.latest)
-            pattern = new_run(checked.dag, request.conf, None, self._options(request))
-            steps = backfill.plan(self._store, pattern, scheduled)
-            dates = [BackfillDate(run.logical_date, action, run.run_id) for action, run in steps]
-            steps = [(action, run) for action, run in steps if action != "skip" or has_work_left(self._store, run)]
-            if span.is_dry or not steps:
-                warnings = presented(dags.load(request.dag_id)[1], dags.masker, self._directory)
-                return BackfillResult(request.dag_id, "success", False, dates, [], warnings)
-            setting = dags.setting(request.dag_id, request.conf)
-
-            def add_runs(chains: Chains) -> None:
-                for action, run in steps:
-                    member = Member(run, setting, max_active_runs=span.max_active_runs)
-                    if action == "run":
-                        chains.group.add(member)
-                    else:
-                        chains.take_up(replace(member, rerun=Rerun()))
-
-            self._observer.backfilling(sum(action != "skip" for action, _ in steps))
-            chains = self._run_group(dags, setting, None, add_runs)
-            runs, is_interrupted = chains.group.results(), chains.group.was_interrupted
-            is_good = not is_interrupted and not chains.was_cut_short and all(run.state == "success" for run in runs)
-            state = "success" if is_good else "failed"
-            return BackfillResult(request.dag_id, state, is_interrupted, dates, runs, self._diagnostics(dags))
+    def backfill(self, conf: Conf, span: backfill.BackfillRange) -> BackfillResult:
+        command, dag_id = self._command, self._command.dag_id
+        checked = command.runnable(dag_id, conf)
+        scheduled = scheduled_runs(command.workspace, checked, span.earliest, span.latest)
+        steps = backfill.plan(self._store, command.new_run(checked, conf, None), conf, scheduled)
+        dates = [BackfillDate(run.logical_date, action, run.run_id) for action, run in steps]
+        steps = [(action, run) for action, run in steps if action != "skip" or has_work_left(self._store, run)]
+        if span.is_dry or not steps:
+            warnings = presented(command.load(dag_id)[1], command.masker, self._directory)
+            return BackfillResult(dag_id, "success", False, dates, [], warnings)
+        chains = self._chains(checked.dag)
+        for action, run in steps:
+            plan = replace(command.plan(run, conf), max_active_runs=span.max_active_runs)
+            if action == "run":
+                chains.group.add(plan)
+            else:
+                chains.resume(replace(plan, rerun=Rerun()))
+        command.observer.backfilling(sum(action != "skip" for action, _ in steps))
+        self._run_to_completion(chains, None, checked.dag)
+        runs, is_interrupted = chains.group.results(), chains.group.was_interrupted
+        is_good = not is_interrupted and not chains.was_cut_short and all(run.state == "success" for run in runs)
+        state = "success" if is_good else "failed"
+        return BackfillResult(dag_id, state, is_interrupted, dates, runs, self._diagnostics())
 
     def call(
-        self, request: RunRequest, instance: TaskInstance, arguments: dict[str, Any] | None, earlier: RunRecord | None
+        self,
+        instance: TaskInstance,
+        arguments: dict[str, Any] | None,
+        conf: Conf,
+        logical_date: datetime | None,
+        earlier: RunRecord | None,
     ) -> TaskResult:
         """With `earlier`, `instance` is that run's, and `arguments` override single ones of those that it had."""
-        call = TaskCall.find(self._workspace, request.dag_id, instance.task_id)
-        call = call.given(arguments, earlier, instance, self._workspace.config.limits)
+        command = self._command
+        call = TaskCall.find(command.workspace, command.dag_id, instance.task_id)
+        call = call.given(arguments, earlier, instance, command)
         diagnostics = list(map(_with_remedy, call.check(earlier is not None)))
         if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:
-            raise Refusal(diagnostics, request.dag_id, None, len(errors))
-        run = new_run(call.checked.dag, request.conf, request.logical_date, self._options(request))
+            raise Refusal(diagnostics, command.dag_id, None, len(errors))
+        run = command.new_run(call.checked, conf, logical_date)
         if earlier:
-            dated = run if request.logical_date else earlier.run
-            run = replace(earlier.run, logical_date=dated.logical_date, data_interval=dated.data_interval)
-        with Dags(self._workspace, self._observer, request) as dags:
-            setting = dags.setting_of(call.checked, request.conf)
-            for diagnostic in diagnostics:
-                setting.warn(diagnostic)
-            history = History(self._store, dags)
-            return call.run(setting, run, instance.map_index, earlier, history, dags.config.home)
+            dated = run if logical_date else earlier.run
+            run = replace(earlier.run, logical_date=dated.logical_date, data_interval=dated.data_interval, fakes={})
+        command.learn_conf(run, conf)
+        plan = RunPlan(run, command.prepare(call.checked, {}), conf)
+        for diagnostic in diagnostics:
+            command.warn(diagnostic)
+        return call.run(command, plan, instance.key, earlier)
 
-    def _options(self, request: RunRequest) -> RunOptions:
-        config = self._workspace.config
-        return RunOptions(
-            str(config.directory),
-            str(config.file) if config.file else None,
-            list(map(str, config.folders)),
-            {bundle.name: bundle.version for bundle in self._workspace.bundles if bundle.version},
-            request.pools,
-            request.parallelism,
-            self._workspace.isolation,
-            request.follows_assets,
-            env_file=str(config.env_file).removeprefix(f"{config.directory}/") if config.env_file else None,
-        )
+    def _chains(self, dag: Dag) -> Chains:
+        options = self._command.options
+        parallelism = options.parallelism or max(_SHARED_PARALLELISM, dag.max_active_tasks or 0)
+        return Chains(self._command, Capacity(parallelism, options.pools))
 
-    def _see_through(self, dags: Dags, setting: RunSetting, run: Run, add_runs: Callable[[Chains], None]) -> RunResult:
-        chains = self._run_group(dags, setting, run, add_runs)
+    def _result(self, chains: Chains, run: Run, dag: Dag) -> RunResult:
+        self._run_to_completion(chains, run, dag)
         first, *others = chains.group.results()
-        return replace(first, diagnostics=self._diagnostics(dags), triggered=others, cut_short=chains.was_cut_short)
+        return replace(first, diagnostics=self._diagnostics(), triggered=others, cut_short=chains.was_cut_short)
 
-    def _run_group(
-        self, dags: Dags, setting: RunSetting, run: Run | None, add_runs: Callable[[Chains], None]
-    ) -> Chains:
-        dag, request = setting.checked.dag, setting.request
-        parallelism = request.parallelism or max(_SHARED_PARALLELISM, dag.max_active_tasks or 0)
-        chains = Chains(dags, self._store, Capacity(parallelism, request.pools))
-        # Before the signals are taken over, since a secret may be asked for.
-        add_runs(chains)
-        with self._observer.running(run, dag, dags.masker, chains.group.interrupt):
-            for diagnostic in dags.load(dag.dag_id)[1]:
-                setting.warn(diagnostic)
+    def _run_to_completion(self, chains: Chains, run: Run | None, dag: Dag) -> None:
+        """The observer takes over the signals here, so a secret must have been asked for before."""
+        command = self._command
+        with command.observer.running(run, dag, command.masker, chains.group.interrupt):
+            for diagnostic in command.load(dag.dag_id)[1]:
+                command.warn(diagnostic)
             chains.group.run()
-        return chains
 
-    def _diagnostics(self, dags: Dags) -> list[Diagnostic]:
-        return presented(list(dags.diagnostics), dags.masker, self._directory)
+    def _diagnostics(self) -> list[Diagnostic]:
+        return presented(list(self._command.diagnostics), self._command.masker, self._directory)
 
 
-def _supplied_events(request: RunRequest, dags: Dags) -> Iterator[AssetEvent]:
-    for key, extras in request.asset_events.items():
-        if not (asset := dags.find_asset(key, None) or dags.find_asset(None, key)):
-            known = sorted({each.name for dag in dags.everything() if dag.run_rules for each in dag.run_rules.assets})
+def _supplied_events(events: SuppliedEvents, command: Command) -> Iterator[AssetEvent]:
+    for key, extras in events.items():
+        if not (asset := command.find_asset(key, None) or command.find_asset(None, key)):
+            rules = filter(None, (dag.run_rules for dag in command.everything()))
+            known = sorted({asset.name for each in rules for asset in each.assets})
             hint = did_you_mean(key, known) or (f"the assets are {listed(known)}" if known else None)
             raise DiagnosticError(Code.USAGE, f"no Dag defines an asset with the name or the URI `{key}`", hint=hint)
         yield from (AssetEvent(asset, extra, timestamp=time.time()) for extra in extras)
 
 
-def _require_tasks(dag: Dag, task_ids: list[str], others: Dags | None) -> None:
+def _require_tasks(dag: Dag, task_ids: list[str], others: Command | None) -> None:
     """With `others`, a task of any Dag will do, since this one may trigger it."""
     for task_id in task_ids:
         if task_id not in dag.tasks and not (others and any(task_id in each.tasks for each in others.everything())):

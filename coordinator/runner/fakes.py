@@ -16,6 +16,8 @@ from coordinator.model import payload
 from coordinator.model.contract import Contract, Handler, HandlerId, Schema, Signature
 from coordinator.model.dag import Dag, Kind, Retries, Task
 from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.masking import Masker
+from coordinator.model.run import StoredFake
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.workspace.checked import CheckedDag
 from handler_sdk import FailTask, SkipTask
@@ -26,7 +28,7 @@ _FINAL_FAILURES = {FailTask.__name__, "AirflowFailException"}
 
 
 class Fake(msgspec.Struct, frozen=True):
-    """A `Host` for one task. `given` is its result, a function of its arguments, or an exception to raise."""
+    """A `Host` for one task. `given` is its result, a function of its arguments, an exception or a `StoredFake`."""
 
     task: Task
     given: Any
@@ -37,8 +39,8 @@ class Fake(msgspec.Struct, frozen=True):
         return self.outcome(execution.arguments, execution.start.file_folder)
 
     def outcome(self, arguments: Mapping[str, bytes], file_folder: str) -> pb.Outcome:
-        if _is_exception(self.given):
-            return _outcome_of(self.given() if isinstance(self.given, type) else self.given)
+        if ending := self._fixed_ending():
+            return ending
         try:
             value = _call(self.given, arguments) if callable(self.given) else self.given
         except Exception as error:
@@ -57,14 +59,40 @@ class Fake(msgspec.Struct, frozen=True):
 
     def fault(self) -> str | None:
         """What is known to be wrong with it before the run."""
-        if callable(self.given) or _is_exception(self.given):
+        try:
+            self._fixed_result()
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def as_stored(self, masker: Masker) -> StoredFake:
+        """A function cannot be stored, and nor is a result that holds a file or a secret."""
+        if ending := self._fixed_ending():
+            if ending.HasField("skip"):
+                return StoredFake("skip", masker.mask(ending.skip.reason))
+            return StoredFake("failure", masker.mask(ending.failure.message), ending.failure.retryable)
+        text = self._fixed_result()
+        if text is None or payload.may_hold_files(text) or masker.mask_json("", text) is not text:
+            return StoredFake("unstored")
+        return StoredFake("result", text.decode())
+
+    def _fixed_ending(self) -> pb.Outcome | None:
+        """The outcome of one that skips or fails."""
+        match self.given:
+            case StoredFake("skip", reason):
+                return pb.Outcome(skip=pb.Skip(reason=reason))
+            case StoredFake("failure", message, retryable):
+                return failed(message, retryable=retryable)
+            case error if _is_exception(error):
+                return _outcome_of(error() if isinstance(error, type) else error)
+        return None
+
+    def _fixed_result(self) -> bytes | None:
+        """The JSON of one that is a result. Raises ValueError if it cannot be one."""
+        if callable(self.given) or self._fixed_ending():
             return None
         with tempfile.TemporaryDirectory(prefix="coordinator-") as folder:
-            try:
-                self._encoded(self.given, folder)
-            except ValueError as error:
-                return str(error)
-        return None
+            return self._encoded(self.given, folder)
 
     def _encoded(self, value: Any, file_folder: str) -> bytes:
         # Imported late, because it brings pydantic.
@@ -72,7 +100,7 @@ class Fake(msgspec.Struct, frozen=True):
 
         what = f"the fake of `{self.task.task_id}`"
         try:
-            text = encode(store_files(value, file_folder))
+            text = value.text.encode() if isinstance(value, StoredFake) else encode(store_files(value, file_folder))
         except ValueError as error:
             raise ValueError(f"{what} cannot be a result: {error}") from None
         for violation in violations("result", json.loads(text), self.returns):
@@ -98,7 +126,11 @@ class Fakes:
             message = f"there is a fake for `{task_id}`, but Dag `{dag.dag_id}` has no such task"
             yield Diagnostic(Code.UNKNOWN_TASK, message, hint=hint, dag_id=dag.dag_id)
         for task_id, fake in self.by_task.items():
-            if fault := fake.fault():
+            if isinstance(fake.given, StoredFake) and fake.given.kind == "unstored":
+                message = f"`{task_id}` is faked in this run, by a function or a result that could not be stored"
+                hint = "give its fake again, or start a new run"
+                yield Diagnostic(Code.MISSING_FAKE, message, None, hint, dag.dag_id, task_id)
+            elif fault := fake.fault():
                 yield Diagnostic(Code.TYPE_MISMATCH, fault, fake.task.location, None, dag.dag_id, task_id)
 
     def real_part(self) -> CheckedDag:

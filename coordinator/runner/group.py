@@ -4,68 +4,55 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import partial
-
-from msgspec.structs import replace
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
 from coordinator.model.diagnostics import DiagnosticError
-from coordinator.model.run import Run, State
+from coordinator.model.run import State
+from coordinator.runner.command import Command
 from coordinator.runner.dag_run import DagRun
-from coordinator.runner.history import History
+from coordinator.runner.plan import RunPlan
 from coordinator.runner.results import RunResult, run_result
-from coordinator.runner.run_context import RunSetting, Trigger
+from coordinator.runner.run_context import OtherRuns
 from coordinator.runner.scheduling.pools import Capacity
-from coordinator.runner.scheduling.reruns import Rerun
-from coordinator.runner.store.runs import RunStore
-
-
-@dataclass(eq=False)
-class Member:
-    """A run of the group. One that has no number yet is added to the store when its turn comes."""
-
-    run: Run
-    setting: RunSetting
-    rerun: Rerun | None = None
-    """Set for an earlier run that goes on."""
-    ancestors: list["Member"] = field(default_factory=list)
-    """The members that led to it, starting with the one that was asked for."""
-    max_active_runs: int | None = None
-    """In place of its Dag's."""
-    is_awaited: bool = False
-    dag_run: DagRun | None = None
-    result: RunResult | None = None
 
 
 class RunGroup:
-    """Each run has a thread of its own. `on_end` is called there once a run has ended, and may add more."""
+    """Gives each run a thread of its own. `on_end` is called there once a run has ended, and may add more."""
 
     def __init__(
-        self, store: RunStore, history: History, capacity: Capacity, trigger: Trigger, on_end: Callable[[Member], None]
+        self, command: Command, capacity: Capacity, others: OtherRuns, on_end: Callable[[RunPlan], None]
     ) -> None:
-        self.members: list[Member] = []
+        self.plans: list[RunPlan] = []
+        self.awaited: set[int] = set()
+        """The numbers of the runs that a task is waiting for."""
         self.was_interrupted = False
-        self._store = store
-        self._history = history
+        self._command = command
+        self._store = command.store
         self._capacity = capacity
-        self._trigger = trigger
+        self._others = others
         self._on_end = on_end
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._waiting: list[Member] = []
-        self._active: dict[Member, threading.Thread] = {}
+        self._waiting: list[RunPlan] = []
+        self._active: dict[RunPlan, threading.Thread] = {}
+        self._dag_runs: dict[RunPlan, DagRun] = {}
+        self._results: dict[RunPlan, RunResult] = {}
 
-    def add(self, member: Member) -> None:
+    def add(self, plan: RunPlan) -> None:
         """Any thread may call it."""
-        self.members.append(member)
-        self._events.put(partial(self._waiting.append, member))
+        self.plans.append(plan)
+        self._events.put(partial(self._waiting.append, plan))
+
+    def add_ended(self, plan: RunPlan, result: RunResult) -> None:
+        """For an earlier run that has nothing left to do, and is only reported."""
+        self._results[plan] = result
+        self.plans.append(plan)
 
     def interrupt(self) -> None:
         """Safe in a signal handler. Runs that have not started stay so."""
         self.was_interrupted = True
-        for member in list(self._active):
-            if member.dag_run:
-                member.dag_run.interrupt()
+        for dag_run in list(self._dag_runs.values()):
+            dag_run.interrupt()
 
     def run(self) -> None:
         try:
@@ -83,61 +70,61 @@ class RunGroup:
 
     def _start_those_with_room(self) -> None:
         full: set[str] = set()
-        for member in [] if self.was_interrupted else list(self._waiting):
-            if member.run.dag_id in full and not member.ancestors:
+        for plan in [] if self.was_interrupted else list(self._waiting):
+            if plan.run.dag_id in full and not plan.ancestors:
                 continue
-            if not self._has_room(member):
-                full.add(member.run.dag_id)
+            if not self._has_room(plan):
+                full.add(plan.run.dag_id)
                 continue
-            self._waiting.remove(member)
+            self._waiting.remove(plan)
             # Here and in order, so that each run of a backfill finds the one before it.
-            if member.run.number:
-                self._store.claim(member.run)
-                self._store.requeue(member.run)
+            if plan.run.number:
+                self._store.claim(plan.run)
+                self._store.requeue(plan.run)
             else:
-                self._store.create(member.run)
-            self._active[member] = threading.Thread(target=self._work, args=[member])
-            self._active[member].start()
+                self._store.create(plan.run)
+            self._active[plan] = threading.Thread(target=self._work, args=[plan])
+            self._active[plan].start()
 
-    def _has_room(self, member: Member) -> bool:
+    def _has_room(self, plan: RunPlan) -> bool:
         """A run that is awaited is not kept out by those that led to it, which could then never end."""
-        rivals = [other for other in self._active if other.run.dag_id == member.run.dag_id]
-        if member.is_awaited:
-            rivals = [other for other in rivals if other not in member.ancestors]
-        return len(rivals) < max(member.max_active_runs or member.setting.rules.max_active_runs, 1)
+        rivals = [other for other in self._active if other.run.dag_id == plan.run.dag_id]
+        if plan.run.number in self.awaited:
+            rivals = [other for other in rivals if other not in plan.ancestors]
+        return len(rivals) < max(plan.max_active_runs or plan.prepared.rules.max_active_runs, 1)
 
-    def _work(self, member: Member) -> None:
+    def _work(self, plan: RunPlan) -> None:
         try:
-            self._see_through(member)
+            self._run_to_completion(plan)
         except BaseException as error:
             self._events.put(partial(_throw, error))
         finally:
-            self._store.release(member.run)
+            self._store.release(plan.run)
             self._capacity.announce()
-            self._events.put(lambda: self._active.pop(member).join())
+            self._events.put(lambda: self._active.pop(plan).join())
 
-    def _see_through(self, member: Member) -> None:
-        run, record = member.run, self._store.record(member.run)
-        setting = replace(member.setting, observer=member.setting.observer.for_run(run))
-        dag_run = member.dag_run = DagRun(setting, record, member.rerun, self._history, self._trigger, self._capacity)
+    def _run_to_completion(self, plan: RunPlan) -> None:
+        run, observer = plan.run, self._command.observer.for_run(plan.run)
+        dag_run = self._dag_runs[plan] = DagRun(self._command, plan, observer, self._others, self._capacity)
         if self.was_interrupted:
             dag_run.interrupt()
         try:
             dag_run.run()
         except DiagnosticError as error:
-            setting.warn(error.diagnostic)
-        member.result, member.dag_run = run_result(record, dag_run.instances()), None
-        setting.observer.ended(run)
+            self._command.warn(error.diagnostic)
+        self._results[plan] = run_result(self._store.record(run), dag_run.instances())
+        del self._dag_runs[plan]
+        observer.ended(run)
         if not run.interrupted and not self.was_interrupted:
-            self._on_end(member)
+            self._on_end(plan)
 
     def results(self) -> list[RunResult]:
-        """Of each member that is in the store, in the order in which they were added."""
-        for member in self.members:
-            if member.result is None and member.run.number:
-                member.run.state, member.run.interrupted = State.FAILED, True
-                member.result = run_result(self._store.record(member.run), [])
-        return [member.result for member in self.members if member.result]
+        """Of each run that is in the store, in the order in which they were added."""
+        for plan in self.plans:
+            if plan not in self._results and plan.run.number:
+                plan.run.state, plan.run.interrupted = State.FAILED, True
+                self._results[plan] = run_result(self._store.record(plan.run), [])
+        return [self._results[plan] for plan in self.plans if plan in self._results]
 
 
 def _throw(error: BaseException) -> None:

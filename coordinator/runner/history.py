@@ -1,7 +1,7 @@
 """What a task can learn of other runs and of assets, from the store."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from enum import Enum
 from typing import Protocol
@@ -35,11 +35,21 @@ class Past(Enum):
     PENDING = "pending"
 
 
-class History:
-    """Where a date has been run more than once, only its newest run counts, since Airflow would have just one."""
+class RunHistory:
+    """One run's view of the others. Of a date's runs only the newest counts, since Airflow would have just one."""
 
-    def __init__(self, store: RunStore, definitions: Definitions, on_wait: Callable[[Run], None] | None = None) -> None:
-        """`on_wait` is told of each run that a task asks about before its start. Without it, this only reads."""
+    def __init__(
+        self,
+        store: RunStore,
+        definitions: Definitions,
+        on_read: Callable[[str, str], None],
+        on_wait: Callable[[Run], None] | None,
+    ) -> None:
+        """`on_read` is told the Dag and the id of each run from which something is taken.
+
+        `on_wait` is told of each run that a task asks about before its start. Without it, this changes nothing.
+        """
+        self._on_read = on_read
         self._on_wait = on_wait
         self._store = store
         self._definitions = definitions
@@ -54,6 +64,7 @@ class History:
             found = [store.on_date(dag_id, date) for date in dates] if dates else store.runs(dag_id)
         runs = [run for run in found if run and (not dates or run.logical_date in dates)]
         for run in runs:
+            self._on_read(run.dag_id, run.run_id)
             if self._on_wait and run.state is State.QUEUED:
                 self._on_wait(run)
         if not question.with_instances:
@@ -67,7 +78,17 @@ class History:
             for run in runs
         ]
 
+    def note_sources(self, events: Iterable[AssetEvent]) -> None:
+        """For events that the run reads."""
+        for dag_id, run_id in {(event.source.dag_id, event.source.run_id): None for event in events if event.source}:
+            self._on_read(dag_id, run_id)
+
     def find_earlier_run(self, question: airflow_messages.FindEarlierRun) -> FoundRun | None:
+        if found := self._earlier_run(question):
+            self._on_read(found.run.dag_id, found.run.run_id)
+        return found
+
+    def _earlier_run(self, question: airflow_messages.FindEarlierRun) -> FoundRun | None:
         for run in self._runs_before(question.dag_id, as_stored(question.before) or _END_OF_TIME):
             if question.task_id is None and question.state in (None, run.state):
                 return FoundRun(run)
@@ -91,6 +112,8 @@ class History:
         for run in runs:
             by_index = self._store.record(run).xcoms_across(question.task_id, question.key)
             values += (value for index, value in by_index.items() if question.map_index in (None, index))
+            if by_index:
+                self._on_read(run.dag_id, run.run_id)
             if values and question.map_index is not None:
                 break
         return values
@@ -104,7 +127,9 @@ class History:
                 matching = (asset for asset in emitted if name in (None, asset.name) and uri in (None, asset.uri))
                 return airflow_messages.encode(self._definitions.find_asset(name, uri) or next(matching, None))
             case airflow_messages.FindAssetEvents(condition):
-                return airflow_messages.encode(list(filter(condition.concerns, [*events.all(), *supplied])))
+                found = list(filter(condition.concerns, [*events.all(), *supplied]))
+                self.note_sources(found)
+                return airflow_messages.encode(found)
             case airflow_messages.GetAssetState(uri, key):
                 return payload.dump(json.loads(events.state(uri, key) or "null"))
             case airflow_messages.SetAssetState(uri, key, value) if self._on_wait:
@@ -114,11 +139,12 @@ class History:
     def past_of(self, run: Run, dag: Dag, rules: RunRules, task_id: str) -> tuple[Past, Run | None]:
         """The verdict on a task's `depends_on_past`, and the run that it depends on."""
         own = rules.of(task_id)
-        if run.origin.ignores_past or not run.logical_date:
+        if run.options.ignores_past or not run.logical_date:
             return Past.MET, None
         previous = self._store.before(run.dag_id, run.logical_date, skip_manual=rules.catchup)
         if previous is None or (rules.catchup and own.start_date and previous.logical_date < as_stored(own.start_date)):
             return Past.MET, previous
+        self._on_read(previous.dag_id, previous.run_id)
         instances = self._instances(previous, task_id)
         if not instances and previous.state in UNENDED:
             return Past.PENDING, previous

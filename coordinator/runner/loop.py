@@ -11,8 +11,9 @@ from itertools import count
 
 from coordinator.hosts.interrupts import LONGEST_WAIT
 from coordinator.model.dag import Kind, Output, Task
-from coordinator.model.run import FINAL, State, TaskInstance, TryRecord
-from coordinator.runner.past import PastDependencies
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.run import FINAL, Run, State, TaskInstance, TryRecord
+from coordinator.runner.history import Past
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.pools import Slots
 from coordinator.runner.scheduling.reruns import Rerun
@@ -34,11 +35,11 @@ class Loop:
         self.stop_reason: str | None = None
         self.was_interrupted = False
         self._context = context
-        self._dag = dag = context.setting.checked.dag
+        self._dag = dag = context.dag
         self._schedule = schedule
         self._slots = slots
         self._rerun = rerun
-        self._past = PastDependencies(context)
+        self._past = _PastDependencies(context)
         self._lock = threading.Lock()
         self._decider: int | None = None
         self._error: BaseException | None = None
@@ -67,7 +68,7 @@ class Loop:
         self._slots.shared.listeners.append(self._wake)
         try:
             self._schedule.begin()
-            while (due := self._look()) is not None:
+            while (due := self._schedule_once()) is not None:
                 with contextlib.suppress(queue.Empty):
                     self._doorbell.get(timeout=min(max(due - time.monotonic(), 0), LONGEST_WAIT))
                 while not self._doorbell.empty():
@@ -81,7 +82,7 @@ class Loop:
             self._slots.release_all()
             self._slots.shared.listeners.remove(self._wake)
 
-    def _look(self) -> float | None:
+    def _schedule_once(self) -> float | None:
         """The turn of the thread that called `run`. Gives the time of its next, or None once the run has ended."""
         with self._lock:
             self._decide(keeps_one=False)
@@ -148,7 +149,7 @@ class Loop:
     def _advance(self) -> list[TaskTry]:
         """Save and show what has changed. Gives the tries that are to start."""
         schedule = self._schedule
-        while ready := self._past.let_through(schedule.take_ready()):
+        while ready := self._past.release(schedule.take_ready()):
             for instance in ready:
                 self._admit(instance)
         task_tries = [] if self.stop_reason else [self._prepare(instance) for instance in self._slots.take()]
@@ -163,7 +164,7 @@ class Loop:
         for task_try in task_tries:
             self._running[task_try.instance] = task_try
         for instance in changed:
-            self._context.setting.observer.changed(instance)
+            self._context.observer.changed(instance)
         return task_tries
 
     def _admit(self, instance: TaskInstance) -> None:
@@ -199,7 +200,14 @@ class Loop:
         times = instance.started or 0.0, instance.ended
         shown = result.error, result.traceback, result.arguments, result.notes.rendered
         self._tries.append(
-            TryRecord(*number, result.state, *times, *shown, instance.task_id in self._context.setting.fakes)
+            TryRecord(
+                *number,
+                result.state,
+                *times,
+                *shown,
+                instance.task_id in self._context.prepared.fakes,
+                instance.iteration,
+            )
         )
 
     def _conclude(self, instance: TaskInstance, result: TryResult, ended: float) -> None:
@@ -272,3 +280,47 @@ class Loop:
                 instance.state = State.FAILED if instance.error else None
                 self._schedule.changed[instance] = None
         self._waiting.clear()
+
+
+class _PastDependencies:
+    """Holds back the instances that have `depends_on_past`, until the run before has done the same task.
+
+    Airflow would hold one for ever if the past failed. Here it is left without a state, and the run ends.
+    """
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._held: dict[str, list[TaskInstance]] = {}
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._held)
+
+    def release(self, ready: list[TaskInstance]) -> list[TaskInstance]:
+        """Those of `ready`, and of the ones that were held before, that may go on now."""
+        rules, run = self._context.prepared.rules, self._context.record.run
+        passed = []
+        for instance in ready:
+            if rules.of(instance.task_id).depends_on_past:
+                self._held.setdefault(instance.task_id, []).append(instance)
+            else:
+                passed.append(instance)
+        for task_id in list(self._held):
+            if not any(instance.state is State.QUEUED for instance in self._held[task_id]):
+                del self._held[task_id]
+                continue
+            verdict, previous = self._context.history.past_of(run, self._context.dag, rules, task_id)
+            if verdict is Past.MET:
+                passed += self._held.pop(task_id)
+            elif verdict is Past.UNMET and previous:
+                self._give_up(task_id, previous)
+        return passed
+
+    def _give_up(self, task_id: str, previous: Run) -> None:
+        for instance in self._held.pop(task_id):
+            instance.state = None
+        dag = self._context.dag
+        message = f"`{task_id}` was not started: it depends on the past, which failed on {previous.logical_date}"
+        hint = f"first `coordinator resume {previous.reference}`"
+        location = dag.tasks[task_id].location
+        self._context.command.warn(Diagnostic(Code.UNMET_PAST, message, location, hint, dag.dag_id, task_id))

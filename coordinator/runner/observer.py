@@ -25,6 +25,9 @@ class Observer:
         """
         return contextlib.nullcontext()
 
+    def interrupt_runs(self) -> None:
+        """The project is closing: stop what is `running`, and wait until it has."""
+
     def backfilling(self, dates: int) -> None:
         """The next `running` is a backfill, which runs this many dates."""
 

@@ -14,7 +14,7 @@ from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location, in_order
 from coordinator.model.masking import Masker
-from coordinator.model.run import TaskInstance
+from coordinator.model.run import InstanceKey, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import RunStore
@@ -94,6 +94,8 @@ class RunResult:
     """Every run that it led to, directly or not. Theirs are empty, and their diagnostics are this one's."""
     cut_short: bool = False
     """True if it should have led to a run that could not be started. The diagnostics say why."""
+    fakes: list[str] = field(default_factory=list)
+    """The ids of the tasks that are faked in it."""
 
     @property
     def runs(self) -> list["RunResult"]:
@@ -156,16 +158,26 @@ def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, by
 def run_result(record: RunRecord, instances: Sequence[TaskInstance]) -> RunResult:
     run, held = record.run, record.small_xcoms(_MOST_BYTES_HELD)
 
-    def read_xcoms(task_id: str, map_index: int) -> dict[str, bytes]:
-        texts = held.get((task_id, map_index), {})
+    def read_xcoms(owner: InstanceKey) -> dict[str, bytes]:
+        texts = held.get(owner, {})
         if None in texts.values():
-            texts = dict(_read_again(record.home, f"{run.dag_id}/{run.run_id}", task_id, map_index))
+            texts = dict(_read_again(record.home, f"{run.dag_id}/{run.run_id}", owner))
         return {key: with_local_paths(text, record.home) for key, text in texts.items() if text}
 
-    tasks = [task_result(each, partial(read_xcoms, each.task_id, each.map_index)) for each in instances]
+    tasks = [task_result(each, partial(read_xcoms, each.key)) for each in instances]
     triggered_by = f"{run.cause.dag_id}/{run.cause.run_id}" if run.cause else None
-    verdict = run.state.value, run.interrupted
-    return RunResult(run.dag_id, run.run_id, *verdict, tasks, [], run.logical_date or None, run.run_type, triggered_by)
+    return RunResult(
+        run.dag_id,
+        run.run_id,
+        run.state.value,
+        run.interrupted,
+        tasks,
+        diagnostics=[],
+        logical_date=run.logical_date or None,
+        run_type=run.run_type,
+        triggered_by=triggered_by,
+        fakes=sorted(run.fakes),
+    )
 
 
 def with_local_paths(text: bytes, home: Path) -> bytes:
@@ -197,9 +209,9 @@ def presented(diagnostics: Sequence[Diagnostic], masker: Masker, directory: Path
     return list(map(present, in_order(diagnostics)))
 
 
-def _read_again(home: Path, run_id: str, task_id: str, map_index: int) -> dict[str, bytes]:
+def _read_again(home: Path, run_id: str, owner: InstanceKey) -> dict[str, bytes]:
     try:
         with RunStore(home) as store:
-            return store.record(store.find(run_id)).xcoms_of(task_id, map_index)
+            return store.record(store.find(run_id)).xcoms_of(owner)
     except DiagnosticError as error:
         raise CoordinatorError([error.diagnostic]) from None

@@ -1,112 +1,78 @@
-"""What is asked of a run, and what its tries share."""
+"""A run in progress, as its tries see it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Protocol
-
-import msgspec
+from functools import partial
+from typing import Protocol
 
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.host import Host
 from coordinator.model import payload
 from coordinator.model.assets import AssetEvent
-from coordinator.model.diagnostics import Diagnostic
-from coordinator.model.limits import Limits
+from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.model.run import Run, TaskInstance
-from coordinator.model.run_rules import RunRules
+from coordinator.model.wording import listed
 from coordinator.runner.arguments import Inputs
-from coordinator.runner.fakes import Fake
-from coordinator.runner.history import History
+from coordinator.runner.backends import Backends
+from coordinator.runner.command import Command
+from coordinator.runner.history import RunHistory
 from coordinator.runner.observer import Observer
-from coordinator.runner.store.files import LocalFiles
+from coordinator.runner.plan import RunPlan
+from coordinator.runner.store.files import LocalFiles, files_for_call
 from coordinator.runner.store.run_record import RunRecord
-from coordinator.runner.timetables import CronTimetable
-from coordinator.workspace.checked import CheckedDag
-from coordinator.workspace.dag_hosts import DagHosts
 from handler_sdk._protocol import host_pb2 as pb
 
 
-class RunRequest(msgspec.Struct, frozen=True):
-    """What is asked of one command.
+class OtherRuns(Protocol):
+    """The other runs of a command, as one of them acts on them."""
 
-    All but the Dag, the conf, the date, the events and the fakes hold for each run that it makes.
-    """
-
-    dag_id: str
-    conf: dict[str, Any] = msgspec.field(default_factory=dict)
-    logical_date: datetime | None = None
-    environment: dict[str, str] = msgspec.field(default_factory=dict)
-    """Its own variables and connections, as Airflow reads them from an environment."""
-    pools: dict[str, int] = msgspec.field(default_factory=dict)
-    parallelism: int | None = None
-    follows_assets: bool = False
-    asset_events: Mapping[str, list[dict[str, Any]]] = msgspec.field(default_factory=dict)
-    """The extras of the events that the run is given, by the name or the URI of their asset."""
-    answers: Mapping[str, dict[str, Any]] = msgspec.field(default_factory=dict)
-    """What a person would answer, by the id of the task that asks."""
-    fakes: Mapping[str, Any] = msgspec.field(default_factory=dict)
-    """What stands in for some of the Dag's tasks, by id."""
-    waits_for_retries: bool = True
-
-
-class RunSetting(msgspec.Struct, frozen=True):
-    """All that a run is given."""
-
-    checked: CheckedDag
-    rules: RunRules
-    hosts: DagHosts
-    conf: dict[str, Any]
-    """Whole, unlike the stored run's, which has its secrets redacted."""
-    request: RunRequest
-    environment: dict[str, str]
-    """The project's variables, in which variables and connections are looked up after the request's own."""
-    limits: Limits
-    masker: Masker
-    observer: Observer
-    diagnostics: dict[Diagnostic, None]
-    """Those that have been given, by this run or by another of the same command."""
-    outline: bytes = b""
-    secrets_host: Host | None = None
-    """One that can ask the secrets backend, if there is a backend."""
-    has_xcom_backend: bool = False
-    """True if the Dag's operators use a custom XCom backend, so that its stubs must too."""
-    fakes: Mapping[str, Fake] = msgspec.field(default_factory=dict)
-    cron: CronTimetable | None = None
-
-    def warn(self, diagnostic: Diagnostic) -> None:
-        if diagnostic not in self.diagnostics:
-            self.diagnostics[diagnostic] = None
-            self.observer.warned(diagnostic)
-
-
-class Trigger(Protocol):
-    def __call__(self, parent: Run, instance: TaskInstance, wanted: airflow_messages.TriggerRun) -> bool:
+    def trigger(self, parent: RunPlan, instance: TaskInstance, wanted: airflow_messages.TriggerRun) -> bool:
         """Start a run for a task. False if it exists already. Raises ValueError if it cannot be started."""
 
+    def note_awaited(self, run: Run) -> None:
+        """A task has asked about a run that has not started."""
 
-@dataclass
+
 class RunContext:
-    """A run in progress, as its tries see it."""
+    """What the tries of one run share. A task that is called on its own has no `others`, and changes no history.
 
-    setting: RunSetting
-    record: RunRecord
-    inputs: Inputs
-    count_of: Callable[[str], int]
-    history: History
-    trigger: Trigger
-    new_files: Callable[[], LocalFiles]
-    """Gives a try the place for its files."""
-    variables: dict[str, str | None] = field(default_factory=dict)
-    """Those that tasks have set. They last for the run."""
-    give_way: Callable[[TaskInstance], None] = lambda instance: None
-    """An instance waits for another run, so the slots that it holds are free for that run's tasks."""
+    `run_job` has Airflow do a job for the whole Dag. `counts` are the lengths of tasks that are expanded already.
+    """
+
+    def __init__(
+        self,
+        command: Command,
+        plan: RunPlan,
+        record: RunRecord,
+        observer: Observer,
+        run_job: Callable[["RunContext", Host, airflow_messages.Job], pb.Outcome],
+        others: OtherRuns | None = None,
+        share_slots: Callable[[TaskInstance], None] = lambda instance: None,
+        counts: Mapping[str, int] = {},
+    ) -> None:
+        self.command = command
+        self.plan = plan
+        self.prepared = plan.prepared
+        self.dag = plan.prepared.checked.dag
+        self.record = record
+        self.observer = observer
+        self.others = others
+        self.share_slots = share_slots
+        """For an instance that waits for another run: the slots that it holds become free for that run's tasks."""
+        load_xcom = Backends(plan.prepared, partial(run_job, self)).load_xcom
+        self.inputs = Inputs(self.dag, record, command.config.limits, load_xcom, counts)
+        self.history = RunHistory(command.store, command, self.note_read, others.note_awaited if others else None)
+        self.variables: dict[str, str | None] = {}
+        """Those that tasks have set. They last for the run."""
+        self.declared_secrets = Masker()
+        """Those that tasks asked to have masked. Even a large value is searched for these."""
+        self._read = {(plan.run.dag_id, plan.run.run_id)}
 
     @property
     def details(self) -> airflow_messages.RunDetails:
-        run, bundle = self.record.run, self.setting.checked.bundle
-        started, environment = datetime.fromtimestamp(run.started, UTC), self.setting.request.environment
+        run, bundle = self.record.run, self.prepared.checked.bundle
+        started, environment = datetime.fromtimestamp(run.started, UTC), self.command.overrides.environment
         return airflow_messages.RunDetails(
             started, run.run_after, run.run_type, bundle.name, str(bundle.path), run.asset_events, environment
         )
@@ -116,8 +82,38 @@ class RunContext:
         """Those that the run was given, which are in no other run's history."""
         return [event for event in self.record.run.asset_events if event.source is None]
 
+    def new_files(self) -> LocalFiles:
+        """The place for a try's files. Those of a call go to the real store, so that they can be looked at."""
+        return self.record.files_for_try() if self.others else files_for_call(self.command.config.home)
+
+    def recall(self, record: RunRecord) -> None:
+        """Go on from what a stored run's tasks left: their variables and their secrets."""
+        self.variables |= record.variables()
+        self._learn_secrets(record)
+
+    def warn_if_faked(self, source: Run) -> None:
+        """For a run from which this one takes results, events or states."""
+        if source.fakes and not self.plan.run.fakes:
+            dag_id = self.dag.dag_id
+            message = f"`{dag_id}` reads from the run `{source.reference}`, which faked {listed(source.fakes)}"
+            hint = f"run `{source.dag_id}` without fakes, unless this is a test too"
+            self.command.warn(Diagnostic(Code.FAKED_INPUT, message, hint=hint, dag_id=dag_id))
+
+    def note_read(self, dag_id: str, run_id: str) -> None:
+        """This run takes something from another, whose secrets must then be masked here too."""
+        if (dag_id, run_id) not in self._read and (source := self.command.store.get(dag_id, run_id)):
+            self._learn_secrets(self.command.store.record(source))
+            self.warn_if_faked(source)
+            if source.ended:
+                self._read.add((dag_id, run_id))
+
+    def _learn_secrets(self, record: RunRecord) -> None:
+        for text in set(record.secrets()):
+            self.command.masker.add_found(text)
+            self.declared_secrets.add_found(text)
+
     def for_protocol(self, instance: TaskInstance, retries: int) -> pb.Context:
-        run, dag = self.record.run, self.setting.checked.dag
+        run, dag = self.record.run, self.dag
         task = dag.tasks.get(instance.task_id)
         return pb.Context(
             dag_id=run.dag_id,
@@ -129,6 +125,6 @@ class RunContext:
             logical_date=run.logical_date,
             data_interval_start=run.data_interval[0],
             data_interval_end=run.data_interval[1],
-            params=payload.dump(dag.params | (task.params if task else {}) | self.setting.conf),
-            conf=payload.dump(self.setting.conf),
+            params=payload.dump(dag.params | (task.params if task else {}) | self.plan.conf),
+            conf=payload.dump(self.plan.conf),
         )

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,25 @@ import msgspec
 
 from coordinator.checks.arguments import check_arguments, stub_defaults
 from coordinator.checks.assignability import TypeComparer
-from coordinator.hosts import airflow_messages
 from coordinator.hosts.interrupts import result_of
 from coordinator.model.contract import HandlerId
 from coordinator.model.dag import Argument, Constant, Dag, Derived, Kind, Output, Task
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.limits import Limits
-from coordinator.model.masking import redact
-from coordinator.model.run import Run, TaskInstance
+from coordinator.model.run import InstanceKey, TaskInstance
 from coordinator.model.run_rules import RunRules
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner.arguments import Inputs
-from coordinator.runner.history import History
-from coordinator.runner.requests import xcom_loader
+from coordinator.runner.command import Command
+from coordinator.runner.plan import RunPlan
 from coordinator.runner.results import Refusal, TaskResult, task_result, with_local_paths
-from coordinator.runner.run_context import RunContext, RunSetting
+from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.database import make_home
-from coordinator.runner.store.files import CALLS, files_for_call
+from coordinator.runner.store.files import CALLS
 from coordinator.runner.store.run_record import Outputs, RunRecord
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.task_try import RetryBudget, TaskTry
+from coordinator.runner.try_services import run_dag_job
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.workspace import Workspace
 
@@ -85,13 +82,13 @@ class TaskCall(msgspec.Struct, frozen=True):
         return cls(made_up, Task(task_id, Kind.STUB, handler.location))
 
     def given(
-        self, arguments: dict[str, Any] | None, earlier: RunRecord | None, instance: TaskInstance, limits: Limits
+        self, arguments: dict[str, Any] | None, earlier: RunRecord | None, instance: TaskInstance, command: Command
     ) -> "TaskCall":
         """The same task, ready to run with these arguments. With `earlier`, they override single ones of that run."""
         if self.task.kind is Kind.OPERATOR:
             return msgspec.structs.replace(self, replaced=arguments or {})
         if earlier:
-            arguments = self._recall(earlier, instance, limits) | (arguments or {})
+            arguments = self._recall(earlier, instance, command) | (arguments or {})
         return self._alone(self._literals() if arguments is None else arguments)
 
     def _literals(self) -> dict[str, Any]:
@@ -99,12 +96,12 @@ class TaskCall(msgspec.Struct, frozen=True):
         sources = {name: argument.source for name, argument in self.task.arguments.items()}
         return {name: source.value for name, source in sources.items() if isinstance(source, Constant)}
 
-    def _recall(self, earlier: RunRecord, instance: TaskInstance, limits: Limits) -> dict[str, Any]:
+    def _recall(self, earlier: RunRecord, instance: TaskInstance, command: Command) -> dict[str, Any]:
         """The arguments that an instance had. Literals that hold secrets were not stored, and come from the Dag."""
         if not instance.try_number:
             message = f"`{instance.label}` did not start in the run `{earlier.run.run_id}`, so it had no inputs"
             raise DiagnosticError(Code.USAGE, message, hint="give them with --args instead")
-        inputs = _inputs(self.checked.dag, earlier, limits)
+        inputs = Inputs(self.checked.dag, earlier, command.config.limits, lambda stored: stored, _counts(earlier))
         try:
             # A try that was killed left no record, but its producers' results are still there.
             arguments = (
@@ -115,7 +112,7 @@ class TaskCall(msgspec.Struct, frozen=True):
         except CannotExpand as error:
             raise DiagnosticError(Code.USAGE, f"the inputs of `{instance.label}` are not known: {error}") from None
         literals = self._literals()
-        secret = {name: value for name, value in redact(literals).items() if value != literals[name]}
+        secret = [name for name, value in command.masker.names.redact(literals).items() if value != literals[name]]
         return {name: literals[name] for name in secret} | {n: json.loads(given.text) for n, given in arguments.items()}
 
     def _alone(self, arguments: dict[str, Any]) -> "TaskCall":
@@ -148,27 +145,21 @@ class TaskCall(msgspec.Struct, frozen=True):
                 message = f"`{task.task_id}` needs `{name}`, which is another task's result"
                 yield Diagnostic(Code.MISSING_ARGUMENT, message, task.location, None, dag.dag_id, task.task_id)
 
-    def run(
-        self, setting: RunSetting, run: Run, map_index: int, earlier: RunRecord | None, history: History, home: Path
-    ) -> TaskResult:
-        """What it pushes goes to a throwaway store, from which it can pull the XComs of `earlier`.
-
-        Its files go to `home`, so that they can be looked at afterwards.
-        """
-        if self.task.is_mapped and map_index < 0:
-            map_index = 0
+    def run(self, command: Command, plan: RunPlan, key: InstanceKey, earlier: RunRecord | None) -> TaskResult:
+        """What it pushes goes to a throwaway store, from which it can pull the XComs of `earlier`."""
+        home, observer = command.config.home, command.observer
+        map_index = max(key.map_index, 0) if self.task.is_mapped else key.map_index
         with (
             tempfile.TemporaryDirectory(prefix="coordinator-") as folder,
             RunStore(Path(folder), is_scratch=True) as store,
         ):
-            record = self._with_others(store.create(replace(run, parent=None)), earlier)
-            counts = _counts(earlier or record)
-            inputs = Inputs(self.checked.dag, record, setting.limits, counts.__getitem__)
-            new_files = partial(files_for_call, home)
-            context = RunContext(setting, record, inputs, counts.__getitem__, history, _refuse_to_trigger, new_files)
-            context.variables |= earlier.variables() if earlier else {}
-            inputs.load = xcom_loader(context)
-            instance = TaskInstance(self.task.task_id, map_index, try_number=1, started=time.time())
+            record = self._with_others(store.create(replace(plan.run, parent=None)), earlier)
+            context = RunContext(command, plan, record, observer, run_dag_job, counts=_counts(earlier or record))
+            if earlier:
+                context.recall(earlier)
+                context.history.note_sources(earlier.run.asset_events)
+                context.warn_if_faked(earlier.run)
+            instance = TaskInstance(key.task_id, map_index, try_number=1, started=time.time(), iteration=key.iteration)
             task_try = TaskTry(context, instance, RetryBudget(retries=0), self.replaced)
 
             def interrupt() -> None:
@@ -176,15 +167,15 @@ class TaskCall(msgspec.Struct, frozen=True):
 
             # In a thread, because cancelling takes a lock that the try may hold when a signal comes.
             with (
-                setting.observer.running(None, self.checked.dag, setting.masker, interrupt),
+                observer.running(None, self.checked.dag, command.masker, interrupt),
                 ThreadPoolExecutor(1) as thread,
             ):
                 try:
                     result = result_of(thread.submit(task_try.run))
                 finally:
                     interrupt()
-            stored = record.xcoms_of(instance.task_id, map_index) | dict(result.outputs.xcoms if result.outputs else {})
-        xcoms = {key: with_local_paths(text, home) for key, text in stored.items()}
+            stored = record.xcoms_of(instance.key) | dict(result.outputs.xcoms if result.outputs else {})
+        xcoms = {name: with_local_paths(text, home) for name, text in stored.items()}
         if (home / CALLS).exists():
             with contextlib.suppress(OSError):
                 make_home(home)
@@ -196,21 +187,13 @@ class TaskCall(msgspec.Struct, frozen=True):
         if earlier:
             for other in earlier.instances():
                 if other.task_id != self.task.task_id:
-                    record.save([other], [Outputs(other, earlier.xcoms_of(other.task_id, other.map_index))])
+                    record.save([other], [Outputs(other, earlier.xcoms_of(other.key))])
         return record
-
-
-def _inputs(dag: Dag, record: RunRecord, limits: Limits) -> Inputs:
-    return Inputs(dag, record, limits, _counts(record).__getitem__)
 
 
 def _counts(record: RunRecord) -> Counter[str]:
     """How many instances each mapped task had."""
     return Counter(instance.task_id for instance in record.instances() if instance.map_index >= 0)
-
-
-def _refuse_to_trigger(parent: Run, instance: TaskInstance, wanted: airflow_messages.TriggerRun) -> bool:
-    raise ValueError(f"the task would trigger Dag `{wanted.dag_id}`, but a call leaves the history as it is")
 
 
 def _not_found(project: CheckedProject, dag_id: str, task_id: str) -> DiagnosticError:

@@ -1,10 +1,9 @@
 """One try of one instance, from its arguments to its result. Each runs in a thread of its own."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -20,11 +19,11 @@ from coordinator.model.payload import Payload
 from coordinator.model.run import State, TaskInstance, explain
 from coordinator.model.wording import inert
 from coordinator.runner.arguments import mappable
-from coordinator.runner.requests import LocalServices, TryNotes
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
-from coordinator.runner.shown import masked_copies, shown_arguments
 from coordinator.runner.store.run_record import Outputs
+from coordinator.runner.try_masking import shown_arguments
+from coordinator.runner.try_services import HandlerServices, TaskRunnerServices, TryNotes, TryScope
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
@@ -61,16 +60,18 @@ class TaskTry:
     ) -> None:
         self.instance = instance
         self._context = context
-        self._setting = setting = context.setting
-        self._task = setting.checked.dag.tasks[instance.task_id]
+        self._prepared = prepared = context.prepared
+        self._limits = context.command.config.limits
+        self._task = context.dag.tasks[instance.task_id]
         self._budget = budget
         self._given = arguments or {}
-        self._services = LocalServices(context, instance)
-        self._to_handler = Dispatch(self._services, setting.limits)
-        self._to_airflow = Dispatch(self._services, setting.limits)
-        self._is_direct = self._task.kind is Kind.STUB and not setting.rules.of(instance.task_id).needs_task_runner
+        self._scope = TryScope(context, instance)
+        self._to_handler = Dispatch(HandlerServices(self._scope), self._limits)
+        self._to_airflow = Dispatch(TaskRunnerServices(self._scope, self._run_body), self._limits)
+        self._is_direct = self._task.kind is Kind.STUB and not prepared.rules.of(instance.task_id).needs_task_runner
         """True for a stub that goes to its handler without Airflow's task runner."""
         self._stop_reason: str | None = None
+        self._body_failure: pb.Failure | None = None
         self._inputs: str | None = None
         self._arguments: str | None = None
 
@@ -82,30 +83,33 @@ class TaskTry:
 
     def run(self) -> TryResult:
         """Raises only if the store fails."""
-        services, ending = self._services, ""
+        scope, ending = self._scope, ""
         try:
             result = self._result(self._outcome())
             ending = inert(explain(result.error, result.traceback))
             if self._is_direct and result.state in _EVENTS:
                 self._call_back(_EVENTS[result.state], result.error)
         finally:
-            services.try_log.close(ending)
-            services.files.remove_leftovers()
-        if services.store_error:
-            raise services.store_error
-        return replace(result, notes=services.notes, inputs=self._inputs, arguments=self._arguments)
+            scope.log.close(ending)
+            scope.files.remove_leftovers()
+        if scope.store_error:
+            raise scope.store_error
+        return replace(result, notes=scope.notes, inputs=self._inputs, arguments=self._arguments)
 
     def _outcome(self) -> pb.Outcome:
         if self._is_direct:
             return self._run_handler()
-        if self._task.kind is Kind.STUB:
-            return self._run_around(lambda _: self._run_handler())
-        if fake := self._setting.fakes.get(self._task.task_id):
-            return self._run_around(partial(fake.outcome_as_text, file_folder=self._services.files.folder))
-        return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
+        if self._task.kind is not Kind.STUB and self._task.task_id not in self._prepared.fakes:
+            return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
+        # Airflow's task runner runs the task's hooks and callbacks, and asks for its body in between.
+        outcome = self._run_operator(None)
+        if (cause := self._body_failure) and outcome.HasField("failure"):
+            message, traceback = map(self._scope.masker.mask, (cause.message, cause.traceback))
+            return failed(message, retryable=outcome.failure.retryable, traceback=traceback)
+        return outcome
 
     def _run_handler(self) -> pb.Outcome:
-        task, checked, services = self._task, self._setting.checked, self._services
+        task, checked = self._task, self._prepared.checked
         if not (handler := checked.handlers.get(task.task_id)):
             return failed(f"there is no handler to run `{task.task_id}` of Dag `{checked.dag.dag_id}`", retryable=False)
         try:
@@ -114,45 +118,34 @@ class TaskTry:
             return failed(str(error), retryable=False)
         if self._is_direct:
             self._call_back("execute", None)
-        host = self._setting.fakes.get(task.task_id) or self._setting.hosts.handlers[task.task_id]
-        services.serves_handler = True
-        try:
-            return self._to_handler.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
-        finally:
-            services.serves_handler = False
+        host = self._prepared.fakes.get(task.task_id) or self._prepared.hosts.handlers[task.task_id]
+        return self._to_handler.call_handler(host, handler, self._for_protocol(), arguments, _timeout(task, 0))
 
     def _gather_arguments(self, handler: Handler) -> dict[str, Payload]:
         """They are also noted, for the history."""
-        inputs, masker = self._context.inputs, self._services.masker
+        inputs, masker = self._context.inputs, self._scope.masker
         given = inputs.arguments(self._task, self.instance.map_index)
         arguments = with_defaults(handler, stub_defaults(self._task, handler), given)
         for name, argument in arguments.items():
             masker.add_json(name, argument.text)
-        self._inputs, self._arguments = inputs.for_history(arguments), shown_arguments(arguments, masker)
+        self._inputs, self._arguments = inputs.for_history(arguments, masker.names), shown_arguments(arguments, masker)
         return arguments
 
-    def _run_around(self, body: Callable[[dict[str, str]], pb.Outcome]) -> pb.Outcome:
-        """Airflow's task runner runs the task's hooks and callbacks, and asks for `body` in between."""
-        failures: list[pb.Failure] = []
-
-        def call_handler(arguments: dict[str, str]) -> airflow_messages.HandlerEnding:
-            ending = body(arguments)
-            if ending.HasField("success"):
-                return airflow_messages.HandlerEnding("success", msgspec.Raw(ending.success.value or payload.NULL))
-            if ending.HasField("skip"):
-                return airflow_messages.HandlerEnding("skipped", message=ending.skip.reason)
-            failures.append(ending.failure)
-            return airflow_messages.HandlerEnding("failed", None, ending.failure.message, ending.failure.retryable)
-
-        self._services.call_handler = call_handler
-        outcome = self._run_operator(None)
-        if failures and outcome.HasField("failure"):
-            message, traceback = map(self._services.masker.mask, (failures[0].message, failures[0].traceback))
-            return failed(message, retryable=outcome.failure.retryable, traceback=traceback)
-        return outcome
+    def _run_body(self, arguments: dict[str, str]) -> airflow_messages.HandlerEnding:
+        """A stub's handler, or the fake of an operator."""
+        if self._task.kind is Kind.STUB:
+            ending = self._run_handler()
+        else:
+            ending = self._prepared.fakes[self._task.task_id].outcome_as_text(arguments, self._scope.files.folder)
+        if ending.HasField("success"):
+            return airflow_messages.HandlerEnding("success", msgspec.Raw(ending.success.value or payload.NULL))
+        if ending.HasField("skip"):
+            return airflow_messages.HandlerEnding("skipped", message=ending.skip.reason)
+        self._body_failure = ending.failure
+        return airflow_messages.HandlerEnding("failed", None, ending.failure.message, ending.failure.retryable)
 
     def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
-        if not (host := self._setting.hosts.airflow):
+        if not (host := self._prepared.hosts.airflow):
             message = needs_airflow(f"`{self._task.operator}`") + f"; {install_hint()}"
             return failed(message, retryable=False)
         job = airflow_messages.RunOperator(
@@ -160,43 +153,42 @@ class TaskTry:
             may_retry=self.instance.try_number <= self._budget.retries,
             reschedules=self._budget.reschedules,
             first_start=datetime.fromtimestamp(self.instance.started or 0, UTC),
-            limits=self._setting.limits,
+            limits=self._limits,
             arguments=self._given,
-            answer=self._setting.request.answers.get(self._task.task_id),
-            is_faked=self._task.task_id in self._setting.fakes,
+            answer=self._context.command.overrides.answers.get(self._task.task_id),
+            is_faked=self._task.task_id in self._prepared.fakes,
             known_xcoms=list(self._known_xcoms()),
         )
         return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
 
     def _known_xcoms(self) -> Iterator[tuple[str, str, str]]:
         for source, stored in self._context.inputs.settled_xcoms(self._task):
-            self._services.masker.add_json(source.key, stored)
+            self._scope.masker.add_json(source.key, stored)
             yield source.task_id, source.key, stored.decode()
 
     def _call_back(self, event: str, error: str | None) -> None:
         """As in Airflow, a callback that fails is logged and changes nothing."""
-        if event in self._task.callbacks and (host := self._setting.hosts.airflow):
+        if event in self._task.callbacks and (host := self._prepared.hosts.airflow):
             job = airflow_messages.RunCallbacks(self._context.details, event, error)
             outcome = self._to_airflow.run_job(host, self._for_protocol(), job)
             if outcome.HasField("failure"):
-                self._services.log(f"on_{event}_callback failed: {outcome.failure.message}\n".encode())
+                self._scope.log.write(f"on_{event}_callback failed: {outcome.failure.message}\n".encode())
 
     def _for_protocol(self) -> pb.Context:
         return self._context.for_protocol(self.instance, self._budget.retries)
 
     def _result(self, outcome: pb.Outcome) -> TryResult:
-        services = self._services
-        if outcome.HasField("success") and services.notes.again_at:
+        scope = self._scope
+        if outcome.HasField("success") and scope.notes.again_at:
             return TryResult(State.UP_FOR_RESCHEDULE)
         if outcome.HasField("success"):
             try:
-                xcoms = self._xcoms(outcome.success.value)
-                copies = masked_copies(xcoms, services.masker)
-                return TryResult(State.SUCCESS, Outputs(self.instance, xcoms, copies, services.notes.asset_events))
+                outputs = scope.outputs(self._xcoms(outcome.success.value), scope.notes.asset_events)
+                return TryResult(State.SUCCESS, outputs)
             except (CannotExpand, ValueError) as error:
                 outcome = failed(str(error), retryable=False)
         if outcome.HasField("skip"):
-            services.log(f"skipped: {outcome.skip.reason}\n".encode() if outcome.skip.reason else b"")
+            scope.log.write(f"skipped: {outcome.skip.reason}\n".encode() if outcome.skip.reason else b"")
             return TryResult(State.SKIPPED)
         failure = outcome.failure
         retries = failure.retryable and not self._stop_reason and self.instance.try_number <= self._budget.retries
@@ -208,7 +200,7 @@ class TaskTry:
         """What a handler's result becomes. Airflow's task runner has pushed its own already."""
         task, inputs = self._task, self._context.inputs
         if self._budget.is_mapped_over:
-            mappable(value or inputs.xcom(task.task_id, RETURN_VALUE, None), Output(task.task_id), self._setting.limits)
+            mappable(value or inputs.xcom(task.task_id, RETURN_VALUE, None), Output(task.task_id), self._limits)
         if not task.pushes_result or value in (b"", payload.NULL):
             return {}
         xcoms = {}
@@ -220,7 +212,7 @@ class TaskTry:
                 raise ValueError("the task has `multiple_outputs`, so no key of its result may be empty")
             xcoms = {key: payload.dump(item) for key, item in parsed.items()}
         xcoms[RETURN_VALUE] = value
-        return {key: self._services.backends.store_xcom(key, text) for key, text in xcoms.items()}
+        return {key: self._scope.backends.store_xcom(key, text) for key, text in xcoms.items()}
 
 
 def _timeout(task: Task, grace: float) -> Timeout | None:

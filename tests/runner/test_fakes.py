@@ -135,3 +135,55 @@ def test_plain_tasks_keep_all_that_surrounds_their_work(api, project):
     assert (run.task("read").error, run.task("year").state) == ("OSError: down", "skipped")
     with pytest.raises(CoordinatorError, match="does not fit"):
         api.run("p", fake=FAKES | {"read": 3})
+
+
+def test_a_resumed_run_keeps_its_fakes_and_wants_again_those_that_it_could_not_store(api, project):
+    def broken():
+        raise FailTask("down")
+
+    run = api.run("d", fake={"read": FailTask("down"), "total": 3})
+    assert (api.resume().task("read").error, run.fakes) == (run.task("read").error, ["read", "total"])
+    assert ends(api.resume(fake={"read": [9]})) == [("success", 3, [9]), ("success", 1, 3)]
+    assert ends(api.resume(from_tasks="read")) == [("success", 4, [9]), ("success", 2, 3)]
+    assert "faked: read, total" in project.text("runs").stdout
+
+    project.dag("tasks: [{id: first, run: {}}, {id: login, needs: [first], run: {}}]", "e")
+    api.run("e", fake={"first": broken, "login": {"token": "made-up-token"}})
+    with pytest.raises(CoordinatorError) as refusal:
+        api.resume()
+    assert [(d.code, d.task_id) for d in refusal.value.diagnostics] == [("missing-fake", i) for i in ("first", "login")]
+    assert not [path for path in project.home.glob("runs.db*") if b"made-up-token" in path.read_bytes()]
+    assert api.resume(fake={"first": None, "login": None}).state == "success"
+
+
+def test_a_faked_run_does_not_pass_for_a_real_one(api, project):
+    project.write(
+        "dags/p.py",
+        """
+        from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+        from airflow.sdk import DAG, Asset, task
+
+        with DAG("source", schedule="@daily"):
+            rows = task(lambda: 5, task_id="count", outlets=[Asset("rows")])()
+            TriggerDagRunOperator(task_id="tell", trigger_dag_id="told", conf={"rows": rows})
+        with DAG("told"):
+            task(lambda: 1, task_id="hear")()
+        with DAG("puller"):
+            task(lambda ti=None: ti.xcom_pull("count", dag_id="source"), task_id="pull")()
+        with DAG("waiter", schedule=[Asset("rows")]):
+            task(lambda: 1, task_id="wake")()
+        """,
+    )
+    day = "2026-03-01"
+
+    def warned(run):
+        return [d.dag_id for d in run.diagnostics if d.code == "faked-input" and "faked `count`" in d.message]
+
+    assert warned(api.run("source", logical_date=day, fake={"count": 0})) == ["told"]
+    assert warned(api.run("puller", logical_date=day)) == ["puller"]
+    assert warned(api.run("puller", logical_date=day, fake={"pull": 1})) == []
+    assert warned(api.run("waiter")) == ["waiter"]
+    assert [date.action for date in api.backfill("source", day, day).dates] == ["run"]
+    assert warned(api.run("puller", logical_date=day)) == []
+    api.run("source", logical_date=day, fake={"count": 0})
+    assert [date.action for date in api.backfill("source", day, day).dates] == ["skip"]

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from coordinator import Project
+from tests.toolchains import require_airflow
 
 
 @pytest.fixture
@@ -70,4 +71,33 @@ def test_a_missing_file_and_a_full_disk_fail_the_task_and_say_so(project, dags):
     assert "comes from the task `write`" in error
     project.write("disk-is-full", "")
     assert "File too large" in dags.run("d").task("write").error
+    assert kept(project) == []
+
+
+def test_a_result_keeps_a_file_of_another_run_through_a_rerun_and_a_prune(project, dags):
+    require_airflow()
+    project.write(
+        "dags/report.py",
+        """
+        from airflow.sdk import DAG, task
+        from handler_sdk import File, task_handler
+
+        @task.stub(params={"task_handler": "read_picked"})
+        def read(file): ...
+
+        @task_handler
+        def read_picked(file: File) -> str:
+            return file.path.read_text()
+
+        with DAG("report"):
+            read(task(lambda ti=None: ti.xcom_pull("write", dag_id="d"), task_id="pick")())
+        """,
+    )
+    for dag_id in ("d", "report"):
+        dags.run(dag_id, logical_date="2026-03-01")
+    dags.resume("d/last", from_tasks="write")
+    assert dags.resume("report/last", from_tasks="read").task("read").return_value == "try 1"
+    project.json("runs", "d", "--prune", "--keep", 0)
+    assert dags.resume("report/last", from_tasks="read").task("read").return_value == "try 1"
+    project.json("runs", "--prune", "--keep", 0)
     assert kept(project) == []

@@ -58,7 +58,7 @@ def command(
     """
     with TerminalProject(folders, config_file, isolation) as project:
         try:
-            result = project.backfill(
+            result = project.api.backfill(
                 dag_id,
                 from_date,
                 to_date,

@@ -62,7 +62,7 @@ def command(
     ids = {"dag_id": dag_id, "task_id": task_id}
     with TerminalProject(folders, config_file, isolation) as project:
         try:
-            result = project.call(
+            result = project.api.call(
                 dag_id, task_id, arguments, from_run=from_run, map_index=map_index, conf=conf, logical_date=logical_date
             )
         except Refusal as refusal:

@@ -17,8 +17,7 @@ from coordinator.render.graph.diagram import Diagram
 from coordinator.render.graph.history import History
 from coordinator.render.graph.html import page
 from coordinator.render.graph.mermaid import flowchart
-from coordinator.runner.dag_run import learn_secrets
-from coordinator.runner.dags import find_dag
+from coordinator.runner.command import find_dag, learn_secrets
 from coordinator.runner.fingerprints import describe_change, fingerprints
 from coordinator.runner.results import Refusal
 from coordinator.runner.store.runs import RunStore
@@ -102,14 +101,14 @@ def _present_outline(
     project: TerminalProject, dag_id: str, run: Run | None, masker: Masker
 ) -> tuple[Outline, list[Diagnostic]]:
     """Loads the Dag as it is now. With a run, it comes from that run's bundles."""
-    with Workspace(project.configure(run), announce=announce, versions=run.origin.versions if run else None) as space:
+    with Workspace(project.configure(run), announce=announce, versions=run.options.versions if run else None) as space:
         checked_project = space.load(dag_id)
     checked = find_dag(checked_project, dag_id)
     diagnostics = [*(d for d in checked_project.diagnostics if d.dag_id in (None, dag_id)), *checked.errors]
     if run and (change := describe_change(run.fingerprints, fingerprints(checked.dag), checked.dag)):
         diagnostics.append(replace(change, hint="the graph shows it as it is now"))
     diagnostics = in_order(diagnostics)
-    learn_secrets(checked, {}, masker)
+    learn_secrets(checked, masker)
     return outline_of(checked.dag, checked.handlers, diagnostics, masker), diagnostics
 
 

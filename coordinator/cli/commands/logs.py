@@ -11,13 +11,13 @@ from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.model import payload
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
-from coordinator.model.run import State, TaskInstance, explain
+from coordinator.model.run import InstanceKey, State, TaskInstance, explain
 from coordinator.model.wording import listed
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import default_home
 from coordinator.render.states import COLOURS
+from coordinator.runner.instance_lookup import instances_of
 from coordinator.runner.results import with_local_paths
-from coordinator.runner.resume import instances_of
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import LATEST, RunStore
 
@@ -90,12 +90,14 @@ def command(
 def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> Any:
     """Without its secrets. A mapped task gives a list, unless one instance is asked for."""
     instances = instances_of(record, task_id, map_index)
-    pushed = [record.shown_xcoms(task_id, instance.map_index) for instance in instances]
+    pushed = [record.shown_xcoms(instance.key) for instance in instances]
     if not (texts := [xcoms[key] for xcoms in pushed if key in xcoms]):
         keys = sorted({name for xcoms in pushed for name in xcoms})
         hint = f"it pushed {listed(keys)}" if keys else "it pushed none"
         raise DiagnosticError(Code.USAGE, f"`{task_id}` has no XCom `{key}` in that run", hint=hint)
     masker = masker_for()
+    for secret in record.secrets():
+        masker.add_found(secret)
     values = [json.loads(masker.mask_json(key, payload.untag(with_local_paths(text, record.home)))) for text in texts]
     return values if map_index is None and instances[0].map_index >= 0 else values[0]
 
@@ -104,7 +106,7 @@ def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_n
     if task_id is None:
         instances = sorted(record.instances(), key=lambda instance: instance.started or float("inf"))
         # The Dag's own callbacks are logged as a task with no id.
-        instances += [TaskInstance("", try_number=1)] * record.log_path("", -1, 1).exists()
+        instances += [TaskInstance("", try_number=1)] * record.log_path(InstanceKey(""), 1).exists()
     else:
         instances = instances_of(record, task_id, map_index)
     if try_number and try_number > (most := max(instance.try_number for instance in instances)):
@@ -115,7 +117,7 @@ def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_n
         number = try_number or instance.try_number
         was_killed = instance.state is State.RUNNING and record.run.state is not State.RUNNING
         state = None if number < instance.try_number else State.FAILED if was_killed else instance.state
-        logs.append(_Log(instance, number, state, record.log_path(instance.task_id, instance.map_index, number)))
+        logs.append(_Log(instance, number, state, record.log_path(instance.key, number)))
     return logs
 
 

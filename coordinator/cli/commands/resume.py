@@ -19,6 +19,7 @@ from coordinator.runner.store.runs import LATEST
 )
 @click.option("--only", "only_tasks", metavar="TASK", multiple=True, help="Run this task again, and nothing else.")
 @run_options.answers
+@run_options.fakes
 @click.option("--conf", type=options.JsonObject(), help="The secrets of the run's conf, which are not stored.")
 @click.option("--latest", is_flag=True, help="Use git bundles as they are now, not at the run's commit.")
 @options.isolation
@@ -31,6 +32,7 @@ def command(
     from_tasks: tuple[str, ...],
     only_tasks: tuple[str, ...],
     answers: tuple[tuple[str, Any], ...],
+    fakes: tuple[tuple[str, Any], ...],
     conf: dict[str, Any] | None,
     latest: bool,
     isolation: str | None,
@@ -42,9 +44,9 @@ def command(
 ) -> Report:
     """Go on with a run that failed, was interrupted or was killed. RUN_ID may be `last`, which is the default.
 
-    Tasks that succeeded keep their results. The rest run with the code as it is now. The run remembers its bundles
-    and its options, so give them only to change them. --from and --only also work after a success, and may be
-    repeated. Earlier tries stay in the history.
+    What did not succeed runs again, with all that depends on it, using the code as it is now. The run remembers its
+    bundles, its options and its fakes, so give them only to change them. --from and --only also work after a success,
+    and may be repeated. Earlier tries stay in the history.
 
     \b
     Examples:
@@ -53,7 +55,7 @@ def command(
     """
     with TerminalProject(folders, config_file, isolation) as project:
         start = partial(
-            project.resume,
+            project.api.resume,
             run_id,
             from_tasks=from_tasks,
             only_tasks=only_tasks,
@@ -62,5 +64,6 @@ def command(
             parallelism=parallelism,
             pools=dict(pools),
             answers=dict(answers),
+            fake=dict(fakes),
         )
         return project.report_on(start, output_format)

@@ -58,7 +58,7 @@ def command(
     """
     with TerminalProject(folders, config_file, isolation, watches=watch) as project:
         start = partial(
-            project.run,
+            project.api.run,
             dag_id,
             conf=conf,
             logical_date=logical_date,

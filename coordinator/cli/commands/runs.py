@@ -7,7 +7,7 @@ import click
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, reporting
 from coordinator.model.run import Run
-from coordinator.model.wording import counted
+from coordinator.model.wording import clipped, counted
 from coordinator.readers.config.load import default_home
 from coordinator.render.states import COLOURS, duration
 from coordinator.runner.store.runs import RunStore
@@ -62,17 +62,19 @@ def _as_json(run: Run) -> dict[str, Any]:
         "logical_date": run.logical_date or None,
         "run_type": run.run_type,
         "triggered_by": f"{run.cause.dag_id}/{run.cause.run_id}" if run.cause else None,
+        "fakes": sorted(run.fakes),
         "started": run.started,
         "ended": run.ended,
     }
 
 
 def _table(runs: list[Run]) -> list[str]:
-    rows = [["RUN", "DAG", "STATE", "STARTED", "TOOK"]]
+    rows = [["RUN", "DAG", "STATE", "STARTED", "TOOK", ""]]
     for run in runs:
         started = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M:%S}"
         took = duration(run.ended - run.started) if run.ended else ""
-        rows.append([run.run_id, run.dag_id, "interrupted" if run.interrupted else run.state, started, took])
+        state, fakes = "interrupted" if run.interrupted else run.state, clipped(", ".join(sorted(run.fakes)), 40)
+        rows.append([run.run_id, run.dag_id, state, started, took, fakes and f"faked: {fakes}"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     heading, *cells = ([cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows)
     for row, run in zip(cells, runs, strict=True):

@@ -44,7 +44,7 @@ class History:
         return [found[map_index]] if map_index in found else []
 
     def xcoms_of(self, instance: TaskInstance) -> dict[str, bytes]:
-        return self.record.shown_xcoms(instance.task_id, instance.map_index)
+        return self.record.shown_xcoms(instance.key)
 
     def locate(self, location: str) -> str:
         """The path of a file that a value names."""

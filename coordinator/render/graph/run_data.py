@@ -8,7 +8,7 @@ from typing import Any
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import Masker
-from coordinator.model.run import State, TaskInstance, TryRecord
+from coordinator.model.run import InstanceKey, State, TaskInstance, TryRecord
 from coordinator.model.wording import clipped
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.graph.arguments import ArgumentReader, Given
@@ -25,10 +25,12 @@ class RunData:
     def __init__(self, history: History, diagram: Diagram, masker: Masker, values: ValueTable) -> None:
         self._history = history
         self._masker = masker
+        for secret in history.record.secrets():
+            masker.add_found(secret)
         self._values = values
         self._arguments = ArgumentReader(history, diagram)
         self._kept = set(history.resumes[-1].kept) if history.resumes else set()
-        self._callbacks_log = history.record.log_path("", -1, 1)
+        self._callbacks_log = history.record.log_path(InstanceKey(""), 1)
         self._logs = self._read_logs()
 
     def as_json(self) -> dict[str, Any]:
@@ -46,6 +48,7 @@ class RunData:
             "started": run.started,
             "logicalDate": run.logical_date,
             "cause": run.cause and {"dagId": run.cause.dag_id, "runId": run.cause.run_id, "taskId": run.cause.task_id},
+            "fakes": sorted(run.fakes),
             "seconds": end and max(end - run.started, 0),
             "writtenAt": now,
             "hasOutline": history.outline is not None,
@@ -65,7 +68,7 @@ class RunData:
         return read_logs(failed) | read_logs(others)
 
     def _log_path(self, instance: TaskInstance, number: int) -> Path:
-        return self._history.record.log_path(instance.task_id, instance.map_index, number)
+        return self._history.record.log_path(instance.key, number)
 
     def _resumes(self) -> list[dict[str, Any]]:
         history = self._history
@@ -85,7 +88,7 @@ class RunData:
     def _instance(self, instance: TaskInstance) -> dict[str, Any]:
         # A task may print a secret before it returns it, and the log could not know it for one then.
         own_secrets = Masker(self._masker.names)
-        for key, text in self._history.record.xcoms_of(instance.task_id, instance.map_index).items():
+        for key, text in self._history.record.xcoms_of(instance.key).items():
             own_secrets.add_json(key, text)
         xcoms = {}
         for key, text in self._history.xcoms_of(instance).items():
@@ -103,7 +106,7 @@ class RunData:
             "isNamed": bool(name),
             "state": instance.state or NOT_RUN,
             "error": self._error(instance.error, own_secrets),
-            "isKept": (instance.task_id, instance.map_index) in self._kept,
+            "isKept": instance.key in self._kept,
             "result": xcoms.pop(RETURN_VALUE, None),
             "xcoms": [(key, *value) for key, value in xcoms.items()],
             "tries": tries,

@@ -75,7 +75,7 @@ class Slots:
         self._occupy(self._dag.tasks[instance.task_id], -1)
         self._release_shared(instance)
 
-    def give_way(self, instance: TaskInstance) -> None:
+    def share(self, instance: TaskInstance) -> None:
         """It goes on running, but others may have its share. Any thread may call it."""
         if self._release_shared(instance):
             self.shared.announce()

@@ -82,11 +82,6 @@ class TaskStates:
         ready, self.ready = self.ready, []
         return ready
 
-    def count_of(self, task_id: str) -> int:
-        """How many instances a mapped task was expanded to."""
-        node = self._nodes.get(task_id)
-        return len(node.instances) if node and node.is_expanded else 0
-
     def finish(self, instance: TaskInstance, state: State) -> None:
         self._end(self._nodes[instance.task_id], instance, state)
         self._settle()

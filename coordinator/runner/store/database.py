@@ -33,7 +33,7 @@ class Database:
             )
             stack.callback(self._connection.close)
             with self.exclusively():
-                prepare(self._connection, "OFF" if is_scratch else "NORMAL")
+                prepare(self._connection, home, "OFF" if is_scratch else "NORMAL")
             self._resources = stack.pop_all()
 
     @staticmethod

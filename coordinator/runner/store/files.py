@@ -7,6 +7,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from coordinator.model.payload import FileReference, with_files
+
 FOLDER = "files"
 CALLS = Path("runs", "calls")
 """Stands for a run's folder when a task is called on its own."""
@@ -18,6 +22,7 @@ class LocalFiles:
 
     def __init__(self, home: Path, run_folder: Path) -> None:
         self._home = home
+        self._run_folder = run_folder
         self.folder = f"{run_folder}/{FOLDER}/{os.urandom(8).hex()}"
         self._kept: set[Path] = set()
 
@@ -35,6 +40,25 @@ class LocalFiles:
         if not path.is_file():
             raise ValueError(f"names the file `{location}`, which is gone from the run store")
         return path
+
+    def adopt(self, text: bytes) -> bytes:
+        """A value whose files all lie in this run's folder. Those of other runs are linked there, to outlast them."""
+        return with_files(text, self._adopt)
+
+    def _adopt(self, file: FileReference) -> FileReference:
+        _, _, *within_its_run = Path(file.location).parts
+        own = self._run_folder.joinpath(*within_its_run)
+        if not own.exists():
+            source = self.fetch(file.location)
+            own.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = own.with_name(os.urandom(8).hex())
+            try:
+                unfinished.hardlink_to(source)
+            except OSError:
+                shutil.copyfile(source, unfinished)
+            unfinished.replace(own)
+            self.keep(own)
+        return replace(file, location=str(own.relative_to(self._home)))
 
     def remove_leftovers(self) -> None:
         """Once the try is over: whatever it wrote and did not hand on, such as half a table."""

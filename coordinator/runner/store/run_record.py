@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,27 @@ from typing import Any
 import msgspec
 
 from coordinator.model.assets import AssetEvent
-from coordinator.model.run import Resume, Run, State, TaskInstance, TryRecord
+from coordinator.model.run import InstanceKey, Resume, Run, State, TaskInstance, TryRecord
 from coordinator.runner.store.database import Batch, Database
 from coordinator.runner.store.files import LocalFiles, remove_unused_files
 
-_INSTANCE = "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs, map_name"
-_PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (run, task_id, map_index) DO UPDATE SET
+_INSTANCE = (
+    "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs, map_name, iteration"
+)
+_PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (run, task_id, iteration, map_index) DO UPDATE SET
     (state, try_number, started, ended, error, traceback, skips, inputs, map_name)
     = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"""
 """Replacing the row would write its index again as well."""
-_TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked"
-_PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked, iteration"
+_PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_RESUME = "INSERT OR REPLACE INTO resumes VALUES (?, ?, ?)"
 _END_KILLED_TRIES = "UPDATE tries SET state = 'failed', error = 'the run was killed' WHERE run = ? AND ended IS NULL"
 _LARGE_BYTES = 1 << 20
-_ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ?"
+_ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ? AND iteration = ?"
+
+Spans = list[tuple[int, int]]
+"""The offset and the length of each secret in a value."""
 
 
 class Outputs(msgspec.Struct, frozen=True):
@@ -38,6 +43,8 @@ class Outputs(msgspec.Struct, frozen=True):
     masked_xcoms: Mapping[str, bytes] = msgspec.field(default_factory=dict)
     """A copy that is fit to be shown, of each that holds a secret."""
     asset_events: Iterable[AssetEvent] = ()
+    find_secrets: Callable[[bytes], Spans] = lambda text: []
+    """Their places are stored with each value, so that a later command can mask them with no copy being made."""
 
 
 class RunRecord:
@@ -80,33 +87,34 @@ class RunRecord:
         masked: list[tuple[object, ...]] = []
         events: list[tuple[object, ...]] = []
         for output in outputs:
-            owner = number, output.instance.task_id, output.instance.map_index
-            xcoms += ((*owner, *xcom) for xcom in output.xcoms.items())
+            owner = number, *output.instance.key
+            xcoms += ((*owner, key, _listed(output.find_secrets(text)), text) for key, text in output.xcoms.items())
             masked += ((*owner, *xcom) for xcom in output.masked_xcoms.items())
-            events += ((number, msgspec.json.encode(event).decode()) for event in output.asset_events)
+            for document in map(msgspec.json.encode, output.asset_events):
+                events.append((number, document.decode(), _listed(output.find_secrets(document))))
         # SQLite keeps a copy of the last row that it was given, so a large one is followed by one that stores nothing.
         if xcoms and len(xcoms[-1][-1]) > _LARGE_BYTES:
-            xcoms.append((None,) * 5)
-        expanded = [(number, instance.task_id, -1) for instance in instances if instance.map_index == 0]
+            xcoms.append((None,) * 7)
+        expanded = [(number, each.task_id, -1, each.iteration) for each in instances if each.map_index == 0]
         self._database.write(
             self._clearing_batch(cleared),
             (f"DELETE FROM instances WHERE {_ONE_INSTANCE}", expanded),
             (_PUT_INSTANCE, [(number, *_instance_row(instance)) for instance in instances]),
             (_PUT_TRY, [(number, *_try_row(each)) for each in tries]),
-            ("INSERT OR REPLACE INTO xcoms SELECT ?, ?, ?, ?, ? WHERE ?1 NOTNULL", xcoms),
-            ("INSERT OR REPLACE INTO masked_xcoms VALUES (?, ?, ?, ?, ?)", masked),
-            ("INSERT INTO asset_events (run, document) VALUES (?, ?)", events),
+            ("INSERT OR REPLACE INTO xcoms SELECT ?, ?, ?, ?, ?, ?, ? WHERE ?1 NOTNULL", xcoms),
+            ("INSERT OR REPLACE INTO masked_xcoms VALUES (?, ?, ?, ?, ?, ?)", masked),
+            ("INSERT INTO asset_events (run, document, secrets) VALUES (?, ?, ?)", events),
         )
 
     def forget(self, instances: Iterable[TaskInstance]) -> None:
         """For those that the run no longer has, as when a task is mapped over a shorter list. Their tries stay."""
-        rows = [(self.run.number, instance.task_id, instance.map_index) for instance in instances]
+        rows = [(self.run.number, *instance.key) for instance in instances]
         self._database.write((f"DELETE FROM instances WHERE {_ONE_INSTANCE}", rows))
 
     def instances(self, task_id: str | None = None) -> list[TaskInstance]:
         """All of them, or those of one task."""
         of_task, values = ("", ()) if task_id is None else ("AND task_id = ?", (task_id,))
-        statement = f"SELECT {_INSTANCE} FROM instances WHERE run = ? {of_task} ORDER BY 1, 2"
+        statement = f"SELECT {_INSTANCE} FROM instances WHERE run = ? {of_task} ORDER BY task_id, iteration, map_index"
         instances = [TaskInstance(*row) for row in self._database.query(statement, self.run.number, *values)]
         for instance in instances:
             instance.state = instance.state and State(instance.state)
@@ -114,9 +122,10 @@ class RunRecord:
         return instances
 
     def tries(self) -> list[TryRecord]:
-        """By task id, map index and number. A run from the store's first format has none."""
-        rows = self._database.query(f"SELECT {_TRY} FROM tries WHERE run = ? ORDER BY 1, 2, 3", self.run.number)
-        return [TryRecord(*row[:3], State(row[3]), *row[4:-1], bool(row[-1])) for row in rows]  # type: ignore[call-arg]
+        """In the order of `instances`, and then by number. A run from the store's first format has none."""
+        statement = f"SELECT {_TRY} FROM tries WHERE run = ? ORDER BY task_id, iteration, map_index, number"
+        rows = self._database.query(statement, self.run.number)
+        return [TryRecord(*row[:3], State(row[3]), *row[4:-2], bool(row[-2]), row[-1]) for row in rows]  # type: ignore[call-arg]
 
     def resumes(self) -> list[Resume]:
         """Oldest first."""
@@ -128,35 +137,52 @@ class RunRecord:
         rows = self._database.query("SELECT outline FROM runs WHERE number = ?", self.run.number)
         return rows[0][0] if rows else None
 
-    def xcom(self, task_id: str, map_index: int, key: str, most_bytes: int = sys.maxsize) -> bytes | None:
+    def xcom(self, owner: InstanceKey, key: str, most_bytes: int = sys.maxsize) -> bytes | None:
         """None also for one that is longer than `most_bytes`."""
         statement = f"SELECT value FROM xcoms WHERE {_ONE_INSTANCE} AND key = ? AND length(value) <= ?"
-        rows = self._database.query(statement, self.run.number, task_id, map_index, key, most_bytes)
+        rows = self._database.query(statement, self.run.number, *owner, key, most_bytes)
         return rows[0][0] if rows else None
 
-    def xcoms_of(self, task_id: str, map_index: int) -> dict[str, bytes]:
+    def xcoms_of(self, owner: InstanceKey) -> dict[str, bytes]:
         """By key."""
         statement = f"SELECT key, value FROM xcoms WHERE {_ONE_INSTANCE}"
-        return dict(self._database.query(statement, self.run.number, task_id, map_index))
+        return dict(self._database.query(statement, self.run.number, *owner))
 
-    def shown_xcoms(self, task_id: str, map_index: int) -> dict[str, bytes]:
+    def shown_xcoms(self, owner: InstanceKey) -> dict[str, bytes]:
         """By key, without the secrets that the try knew. A large value was not searched for them."""
         statement = f"SELECT key, value FROM masked_xcoms WHERE {_ONE_INSTANCE}"
-        masked = dict(self._database.query(statement, self.run.number, task_id, map_index))
-        return self.xcoms_of(task_id, map_index) | masked
+        masked = dict(self._database.query(statement, self.run.number, *owner))
+        return self.xcoms_of(owner) | masked
 
-    def small_xcoms(self, most_bytes: int) -> dict[tuple[str, int], dict[str, bytes | None]]:
-        """All of them, by task id and map index, and then by key. A larger value is None."""
-        statement = "SELECT task_id, map_index, key, iif(length(value) <= ?, value, NULL) FROM xcoms WHERE run = ?"
-        found: dict[tuple[str, int], dict[str, bytes | None]] = {}
-        for task_id, map_index, key, value in self._database.query(statement, most_bytes, self.run.number):
-            found.setdefault((task_id, map_index), {})[key] = value
+    def small_xcoms(self, most_bytes: int) -> dict[InstanceKey, dict[str, bytes | None]]:
+        """All of them, by instance and then by key. A larger value is None."""
+        columns = "task_id, map_index, iteration, key, iif(length(value) <= ?, value, NULL)"
+        rows = self._database.query(f"SELECT {columns} FROM xcoms WHERE run = ?", most_bytes, self.run.number)
+        found: dict[InstanceKey, dict[str, bytes | None]] = {}
+        for *owner, key, value in rows:
+            found.setdefault(InstanceKey(*owner), {})[key] = value
         return found
 
-    def xcoms_across(self, task_id: str, key: str) -> dict[int, bytes]:
+    def xcoms_across(self, task_id: str, key: str, iteration: int = 0) -> dict[int, bytes]:
         """By map index, in order."""
-        statement = "SELECT map_index, value FROM xcoms WHERE run = ? AND task_id = ? AND key = ? ORDER BY 1"
-        return dict(self._database.query(statement, self.run.number, task_id, key))
+        condition = "run = ? AND task_id = ? AND key = ? AND iteration = ?"
+        statement = f"SELECT map_index, value FROM xcoms WHERE {condition} ORDER BY 1"
+        return dict(self._database.query(statement, self.run.number, task_id, key, iteration))
+
+    def mark_secret(self, secret: str) -> None:
+        """Note where a secret that has just become known lies in the XComs that are stored already."""
+        forms = {json.dumps(secret, ensure_ascii=flag)[1:-1].encode(errors="replace") for flag in (True, False)}
+        span = "json_array(instr(value, ?2) - 1, length(?2))"
+        statement = f"""UPDATE xcoms SET secrets = json_insert(coalesce(secrets, '[]'), '$[#]', {span})
+            WHERE run = ?1 AND instr(value, ?2)"""
+        self._database.write((statement, [(self.run.number, form) for form in forms]))
+
+    def secrets(self) -> Iterator[bytes]:
+        """The secrets in its XComs and its asset events, as they are written there."""
+        for table, column in (("xcoms", "value"), ("asset_events", "CAST(document AS BLOB)")):
+            statement = f"SELECT secrets, {column} FROM {table} WHERE run = ? AND secrets NOTNULL"
+            for spans, text in self._database.query(statement, self.run.number):
+                yield from (text[offset : offset + length] for offset, length in json.loads(spans))
 
     def variables(self) -> dict[str, str | None]:
         """Those that the run's tasks have set, or deleted."""
@@ -178,34 +204,44 @@ class RunRecord:
             UNION ALL SELECT 1 FROM instances WHERE run = ?1 AND instr(inputs, ?2) LIMIT 1"""
         remove_unused_files(self._folder, lambda name: bool(self._database.query(statement, self.run.number, name)))
 
-    def log_path(self, task_id: str, map_index: int, try_number: int) -> Path:
+    def log_path(self, instance: InstanceKey, try_number: int) -> Path:
         """The file exists only if the try printed something. An id may be long, or `..`, so it is not used as it is."""
+        task_id, map_index, iteration = instance
         readable = re.sub(r"[^A-Za-z0-9_-]", "_", task_id)[:60]
         digest = hashlib.sha256(task_id.encode()).hexdigest()[:8]
         index = "" if map_index < 0 else f".{map_index}"
-        return self._folder / f"{readable}-{digest}{index}.try{try_number}.log"
+        loop = f".iteration{iteration}" if iteration else ""
+        return self._folder / f"{readable}-{digest}{loop}{index}.try{try_number}.log"
 
     def _run_batch(self) -> Batch:
         run = self.run
-        columns = "state, interrupted, ended, data_interval_start, data_interval_end, origin, fingerprints"
-        documents = json.dumps(asdict(run.origin)), json.dumps(run.fingerprints)
+        columns = "state, interrupted, ended, data_interval_start, data_interval_end, options, fingerprints, fakes"
+        documents = (
+            json.dumps(asdict(run.options)),
+            json.dumps(run.fingerprints),
+            msgspec.json.encode(run.fakes).decode(),
+        )
         row = run.state, run.interrupted, run.ended, *run.data_interval, *documents, run.number
-        return f"UPDATE runs SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE number = ?", [row]
+        return f"UPDATE runs SET ({columns}) = (?, ?, ?, ?, ?, ?, ?, ?) WHERE number = ?", [row]
 
     def _resume_batch(self, resume: Resume | None) -> Batch:
         return _PUT_RESUME, [(self.run.number, resume.started, msgspec.json.encode(resume).decode())] if resume else []
 
     def _clearing_batch(self, cleared: Iterable[TaskInstance]) -> Batch:
-        rows = [(self.run.number, instance.task_id, instance.map_index) for instance in cleared]
+        rows = [(self.run.number, *instance.key) for instance in cleared]
         return f"DELETE FROM xcoms WHERE {_ONE_INSTANCE}", rows
+
+
+def _listed(spans: Spans) -> str | None:
+    return json.dumps(spans) if spans else None
 
 
 def _instance_row(i: TaskInstance) -> tuple[object, ...]:
     skips = json.dumps(i.skips) if i.skips else None
     outcome = i.state, i.try_number, i.started, i.ended, i.error, i.traceback
-    return i.task_id, i.map_index, *outcome, skips, i.inputs, i.map_name
+    return i.task_id, i.map_index, *outcome, skips, i.inputs, i.map_name, i.iteration
 
 
 def _try_row(t: TryRecord) -> tuple[object, ...]:
     outcome = t.state, t.started, t.ended, t.error, t.traceback
-    return t.task_id, t.map_index, t.number, *outcome, t.arguments, t.rendered, t.is_faked
+    return t.task_id, t.map_index, t.number, *outcome, t.arguments, t.rendered, t.is_faked, t.iteration

@@ -14,7 +14,7 @@ import msgspec
 
 from coordinator.model.assets import AssetEvent
 from coordinator.model.diagnostics import Code, DiagnosticError
-from coordinator.model.run import UNENDED, Cause, Run, RunOptions, State
+from coordinator.model.run import UNENDED, Cause, Run, RunOptions, State, StoredFake
 from coordinator.model.wording import listed
 from coordinator.runner.store.asset_events import AssetEvents
 from coordinator.runner.store.database import Database
@@ -25,8 +25,8 @@ LATEST = "last"
 """Stands for the newest run wherever a run id is asked for."""
 
 _COLUMNS = (
-    "dag_id, run_id, logical_date, data_interval_start, data_interval_end, conf, origin, fingerprints,"
-    " started, ended, state, interrupted, run_type, run_after, parent, cause, asset_events"
+    "dag_id, run_id, logical_date, data_interval_start, data_interval_end, conf, options, fingerprints,"
+    " started, ended, state, interrupted, run_type, run_after, parent, cause, asset_events, fakes"
 )
 
 
@@ -74,10 +74,10 @@ class RunStore:
     def get(self, dag_id: str, run_id: str) -> Run | None:
         return next(iter(self._select("WHERE run_id = ? AND dag_id = ?", run_id, dag_id)), None)
 
-    def on_date(self, dag_id: str, logical_date: str) -> Run | None:
+    def on_date(self, dag_id: str, logical_date: str, *, skip_faked: bool = False) -> Run | None:
         """Airflow has one run for a date. Here a date can be run many times, and the newest run stands for it."""
-        condition = "WHERE dag_id = ? AND logical_date = ? ORDER BY number DESC LIMIT 1"
-        return next(iter(self._select(condition, dag_id, logical_date)), None)
+        condition = "WHERE dag_id = ? AND logical_date = ? AND NOT (? AND fakes != '{}') ORDER BY number DESC LIMIT 1"
+        return next(iter(self._select(condition, dag_id, logical_date, skip_faked)), None)
 
     def before(self, dag_id: str, logical_date: str, *, skip_manual: bool = False) -> Run | None:
         """The run that stands for the latest earlier date."""
@@ -130,10 +130,10 @@ class RunStore:
         Until the claim, other processes see it as interrupted, which is what it will be if this one dies.
         """
         fields = (run.dag_id, run.run_id, run.logical_date, *run.data_interval)
-        documents = map(json.dumps, (run.conf, asdict(run.origin), run.fingerprints))
-        cause, events = (msgspec.json.encode(part).decode() for part in (run.cause, run.asset_events))
+        documents = map(json.dumps, (run.conf, asdict(run.options), run.fingerprints))
+        structures = (msgspec.json.encode(part).decode() for part in (run.cause, run.asset_events, run.fakes))
         progress = run.started, None, State.QUEUED, False
-        row = (*fields, *documents, *progress, run.run_type, run.run_after, run.parent, cause, events)
+        row = (*fields, *documents, *progress, run.run_type, run.run_after, run.parent, *structures)
         with self._database.exclusively():
             self._database.write(
                 (f"INSERT INTO runs ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", [row]),
@@ -234,15 +234,15 @@ class RunStore:
 
 
 def _run(dag_id: str, run_id: str, logical_date: str, start: str, end: str, *rest: Any) -> Run:
-    conf, origin, fingerprints, started, ended, state, interrupted, *more = rest
-    run_type, run_after, parent, cause, asset_events, number = more
+    conf, options, fingerprints, started, ended, state, interrupted, *more = rest
+    run_type, run_after, parent, cause, asset_events, fakes, number = more
     return Run(
         dag_id,
         run_id,
         logical_date,
         (start, end),
         json.loads(conf),
-        RunOptions(**json.loads(origin)),
+        RunOptions(**json.loads(options)),
         json.loads(fingerprints),
         started,
         ended,
@@ -254,4 +254,5 @@ def _run(dag_id: str, run_id: str, logical_date: str, start: str, end: str, *res
         parent,
         msgspec.json.decode(cause or "null", type=Cause | None),
         msgspec.json.decode(asset_events, type=tuple[AssetEvent, ...]),
+        msgspec.json.decode(fakes, type=dict[str, StoredFake]),
     )

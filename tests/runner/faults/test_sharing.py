@@ -24,8 +24,8 @@ def record_a_run(home, name):
         record = history.create(Run("d", name, "", ("", ""), {}, RunOptions("."), {}, time.time()))
         task = TaskInstance("task", state=State.SUCCESS)
         record.save([task], [Outputs(task, {"key": name.encode()})])
-        record.log_path("task", -1, 1).write_text(name)
-        return record.xcom("task", -1, "key").decode()
+        record.log_path(task.key, 1).write_text(name)
+        return record.xcom(task.key, "key").decode()
 
 
 def prune_until(home, sign):

@@ -133,11 +133,15 @@ def test_a_new_store_is_private_and_ignored_by_git_unless_its_folder_has_other_u
     assert (home.stat().st_mode & 0o777, (home / ".gitignore").exists()) == (0o700 if is_ours else 0o755, is_ours)
 
 
+def use_store(project, name):
+    for ours, stored in ((project.root / "dags", "dags"), (project.home, "home")):
+        shutil.rmtree(ours)
+        shutil.copytree(STORES / name / stored, ours)
+
+
 def test_the_second_formats_tries_files_events_and_links_are_all_still_of_use(project):
     require_airflow()
-    for ours, stored in ((project.root / "dags", "v2/dags"), (project.home, "v2/home")):
-        shutil.rmtree(ours)
-        shutil.copytree(STORES / stored, ours)
+    use_store(project, "v2")
     runs = [(run["dag_id"], run["state"], run["triggered_by"]) for run in project.json("runs").report["runs"]]
     first = "shop/backfill__20260301T000000Z"
     assert runs == [("bell", "success", first), ("shop", "failed", None), ("shop", "success", None)]
@@ -148,3 +152,22 @@ def test_the_second_formats_tries_files_events_and_links_are_all_still_of_use(pr
 
     assert (backfill.status, [date["action"] for date in backfill.report["dates"]]) == (0, ["skip", "resume"])
     assert project.json("run", "labels").values == {"read": ["tea 2.50"] * 2}
+
+
+def test_upgrading_the_second_format_marks_its_fakes_and_gives_each_run_its_files(project):
+    use_store(project, "v2")
+    with contextlib.closing(sqlite3.connect(project.home / "runs.db")) as store, store:
+        store.execute("UPDATE tries SET is_faked = 1 WHERE run = 2 AND task_id = 'publish'")
+        store.execute("UPDATE xcoms SET value = (SELECT value FROM xcoms WHERE rowid = 1) WHERE rowid = 2")
+    assert [run["fakes"] for run in project.json("runs").report["runs"]] == [[], ["publish"], []]
+    shutil.rmtree(project.home / "runs/1")
+    file = project.json("logs", "shop/last", "export", "--xcom", "return_value").report["value"]["$file"]
+    assert Path(file).read_text() == "tea 2.50"
+
+
+def test_the_third_formats_fakes_and_secrets_are_still_of_use(project):
+    use_store(project, "v3")
+    result = project.json("resume", "billing/last")
+    assert (result.status, result.codes, result.report["fakes"]) == (0, [], ["charge"])
+    assert result.values["charge"] == "pretended"
+    assert "using ***" in project.text("logs", "billing/last", "use").stdout

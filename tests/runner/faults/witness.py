@@ -215,7 +215,7 @@ class Witness:
 
 def _successes(record):
     return {
-        i.label: Success(i.try_number, json.loads(record.xcom(i.task_id, i.map_index, "return_value")))
+        i.label: Success(i.try_number, json.loads(record.xcom(i.key, "return_value")))
         for i in record.instances()
         if i.state == "success"
     }

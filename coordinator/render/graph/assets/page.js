@@ -16,7 +16,7 @@ function showHeading() {
   );
 }
 
-function runFacts({ id, state, started, logicalDate, cause, seconds, resumes, writtenAt }) {
+function runFacts({ id, state, started, logicalDate, cause, fakes, seconds, resumes, writtenAt }) {
   const hasOwnDate = Math.abs(Date.parse(logicalDate) / 1000 - started) > 1;
   const took =
     state === "running" ? `${duration(seconds)} so far, as of ${clockTime(writtenAt)}` : `took ${duration(seconds)}`;
@@ -25,6 +25,7 @@ function runFacts({ id, state, started, logicalDate, cause, seconds, resumes, wr
     clockTime(started, { dateStyle: "medium", timeStyle: "long" }),
     hasOwnDate && `logical date ${logicalDate.replace("T00:00:00+00:00", "")}`,
     cause && `started by ${cause.taskId ? `the task ${cause.taskId}` : "the assets"} of ${cause.dagId}, ${cause.runId}`,
+    fakes.length > 0 && `faked: ${fakes.join(", ")}`,
     seconds !== null && took,
     resumes.length > 0 && `resumed ${resumes.length === 1 ? "once" : `${resumes.length} times`}`,
   ];

@@ -1,6 +1,7 @@
 """What is kept of a try for people to read. It is masked now, since later nobody will know the run's secrets."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
@@ -31,6 +32,12 @@ class TryMasker(Masker):
         self._own.add_json(name, text)
         self.longest = max(self.longest, self._own.longest)
 
+    def share_secrets_in(self, value: Any) -> None:
+        """For a value that leaves the try other than as an XCom, so that the whole command knows its secrets."""
+        for text in self.names.texts_under("", value, is_secret=True):
+            if self._own.mask(text) != text:
+                self._of_run.add(text)
+
     def mask_bytes(self, data: bytes) -> bytes:
         return self._own.mask_bytes(self._of_run.mask_bytes(data))
 
@@ -51,6 +58,11 @@ def shown_arguments(arguments: Mapping[str, Payload], masker: Masker) -> str:
             fields += [b'"key":' + payload.dump(RETURN_VALUE)] if given.is_whole_result else []
         records.append(b"%s:{%s}" % (payload.dump(name), b",".join(fields)))
     return (b"{%s}" % b",".join(records)).decode()
+
+
+def find_secrets(text: bytes, of_run: Masker, declared: Masker) -> list[tuple[int, int]]:
+    """Where a value that is to be stored holds secrets that a later command could not know by their names."""
+    return (of_run if len(text) <= _MOST_BYTES else declared).find(text)
 
 
 def masked_copies(xcoms: Mapping[str, bytes], masker: Masker) -> dict[str, bytes]:

@@ -1,0 +1,192 @@
+"""What a project can do, beneath the public API. The commands, pytest and `Project` each set up their own."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.run import UNENDED, Run, RunOptions, State, TaskInstance
+from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
+from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.load import Config, default_home, load_config
+from coordinator.runner import stored_conf
+from coordinator.runner.backfill import BackfillRange
+from coordinator.runner.chains import has_work_left
+from coordinator.runner.command import Command, Overrides
+from coordinator.runner.engine import Engine, SuppliedEvents
+from coordinator.runner.instance_lookup import only_instance
+from coordinator.runner.observer import Observer
+from coordinator.runner.results import BackfillResult, RunResult, TaskResult, presented, run_result
+from coordinator.runner.scheduling.reruns import Rerun
+from coordinator.runner.store.runs import RunStore
+from coordinator.runner.stored_conf import Conf
+from coordinator.workspace.checked import CheckedProject
+from coordinator.workspace.shelf import WorkspaceShelf
+
+
+@dataclass(frozen=True)
+class ProjectService:
+    """Loads and runs a project's Dags. Its arguments are taken to be valid, and it raises what `Engine` does.
+
+    `dataclasses.replace` gives one that shares the warm hosts, and has an observer or a store of its own.
+    """
+
+    directory: Path
+    folders: Sequence[Path]
+    config_file: Path | None
+    home: Path
+    """Where fetched bundles and caches lie."""
+    isolation: str | None
+    workspaces: WorkspaceShelf
+    observer: Observer
+    open_store: Callable[[], RunStore]
+    read_environment: Callable[[], Mapping[str, str]]
+    waits_for_retries: bool = True
+    owns_workspaces: bool = True
+
+    @classmethod
+    def open(
+        cls,
+        directory: Path,
+        folders: Sequence[Path],
+        config_file: Path | None,
+        observer: Observer,
+        *,
+        home: Path | None = None,
+        isolation: str | None = None,
+        follows_edits: bool = True,
+    ) -> "ProjectService":
+        """One with its own hosts, its runs in `home`, and the environment as it is now."""
+        environment = dict(os.environ)
+        home = home or default_home(directory, environment)
+        workspaces, open_store = WorkspaceShelf(observer.announce, follows_edits), partial(RunStore, home)
+        return cls(directory, folders, config_file, home, isolation, workspaces, observer, open_store, environment.copy)
+
+    def close(self) -> None:
+        self.observer.interrupt_runs()
+        if self.owns_workspaces:
+            self.workspaces.close()
+
+    def configure(self, earlier: Run | None = None) -> Config:
+        """For an earlier run, that run's own configuration, unless this project names its bundles."""
+        file, folders, directory = self.config_file, self.folders, self.directory
+        if earlier and not self._names_bundles:
+            file, folders, directory = self._sources_of(earlier.options)
+        environment = self.read_environment()
+        if earlier and earlier.options.env_file:
+            environment = {ENV_FILE_VARIABLE: earlier.options.env_file, **environment}
+        return load_config(file, folders, directory=directory, home=self.home, environment=environment)
+
+    def load(self, dag_id: str | None = None) -> CheckedProject:
+        with self.workspaces.using(self.configure(), self.isolation, {}) as workspace:
+            return workspace.load(dag_id)
+
+    def presented(self, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+        return presented(diagnostics, masker_for(self.read_environment()), self.directory)
+
+    def run(
+        self,
+        dag_id: str,
+        conf: Conf,
+        logical_date: datetime | None,
+        events: SuppliedEvents,
+        options: RunOptions,
+        overrides: Overrides,
+    ) -> RunResult:
+        with self.open_store() as store, self._engine(dag_id, store, self.configure(), options, overrides) as engine:
+            return engine.run(conf, logical_date, events)
+
+    def backfill(
+        self, dag_id: str, conf: Conf, span: BackfillRange, options: RunOptions, overrides: Overrides
+    ) -> BackfillResult:
+        with self.open_store() as store, self._engine(dag_id, store, self.configure(), options, overrides) as engine:
+            return engine.backfill(conf, span)
+
+    def resume(
+        self, run_id: str, secrets: Conf, rerun: Rerun, changes: RunOptions, overrides: Overrides, *, latest: bool
+    ) -> RunResult:
+        """The pools and the parallelism of `changes` win over the run's own."""
+        with self.open_store() as store:
+            record = store.claim(store.find(run_id))
+            # It may have gone on, in another process, until the claim.
+            run = record.run = store.find(record.run.run_id, record.run.dag_id)
+            instances = record.instances()
+            if run.state in UNENDED:
+                run.state, run.interrupted = State.FAILED, True
+            if any(instance.state is State.FAILED for instance in instances):
+                # A run is judged by its last tasks, which may have gone on without one that failed.
+                run.state = State.FAILED
+            if not rerun.named and not has_work_left(store, run):
+                return run_result(record, instances)
+            conf = stored_conf.restored(run, secrets, self.observer.ask_secret)
+            if not stored_conf.is_same_but_for_secrets(run.conf, conf):
+                message = "a run keeps its conf: --conf may only give its secrets again"
+                raise DiagnosticError(Code.USAGE, message, hint="start a new run to change it")
+            options = replace(
+                run.options,
+                directory="" if self._names_bundles else run.options.directory,
+                versions={} if latest else run.options.versions,
+                pools=run.options.pools | changes.pools,
+                parallelism=changes.parallelism or run.options.parallelism,
+            )
+            for name, version in options.versions.items():
+                self.observer.announce(f"`{name}` is at the run's commit, {version[:12]}; --latest moves it on")
+            with self._engine(run.dag_id, store, self.configure(run), options, overrides) as engine:
+                return engine.resume(run, conf, rerun)
+
+    def call(
+        self,
+        dag_id: str,
+        task_id: str,
+        map_index: int | None,
+        arguments: dict[str, Any] | None,
+        from_run: str | None,
+        conf: Conf,
+        logical_date: datetime | None,
+        overrides: Overrides,
+    ) -> TaskResult:
+        with self.open_store() as store:
+            earlier, instance = None, TaskInstance(task_id, -1 if map_index is None else map_index)
+            if from_run is not None:
+                earlier = store.record(store.find(from_run, dag_id))
+                instance = only_instance(earlier, task_id, map_index)
+                conf = stored_conf.restored(earlier.run, conf, self.observer.ask_secret)
+            config = self.configure(earlier.run if earlier else None)
+            with self._engine(dag_id, store, config, RunOptions(), overrides) as engine:
+                return engine.call(instance, arguments, conf, logical_date, earlier)
+
+    @property
+    def _names_bundles(self) -> bool:
+        return bool(self.config_file or self.folders)
+
+    def _sources_of(self, options: RunOptions) -> tuple[Path | None, Sequence[Path], Path]:
+        """The configuration file, the folders and the directory with which a run began."""
+        began = Path(options.directory)
+
+        def here(path: str) -> Path:
+            return Path(path).relative_to(began) if Path(path).is_relative_to(began) else Path(path)
+
+        # The default home lies in the project, so finding the run there means that this is the project, moved or not.
+        is_elsewhere = self.home != self.directory / ".coordinator" and began.is_dir()
+        file = here(options.config) if options.config else None
+        return file, list(map(here, options.folders)), began if is_elsewhere else self.directory
+
+    @contextlib.contextmanager
+    def _engine(
+        self, dag_id: str, store: RunStore, config: Config, options: RunOptions, overrides: Overrides
+    ) -> Iterator[Engine]:
+        """Completes `options` with where the Dags come from. Those that name a directory go on remembering it."""
+        if not options.directory:
+            file, folders = str(config.file) if config.file else None, list(map(str, config.folders))
+            options = replace(options, directory=str(config.directory), config=file, folders=folders)
+        with self.workspaces.using(config, self.isolation or options.isolation, options.versions) as workspace:
+            versions = {bundle.name: bundle.version for bundle in workspace.bundles if bundle.version}
+            env_file = str(config.env_file).removeprefix(f"{config.directory}/") if config.env_file else None
+            options = replace(options, versions=versions, isolation=workspace.isolation, env_file=env_file)
+            with Command(dag_id, workspace, store, self.observer, options, overrides) as command:
+                yield Engine(command, self.directory)
