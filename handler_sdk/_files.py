@@ -58,7 +58,7 @@ class File:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
-        return _core_schema(None)
+        return core_schema(None)
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class MediaType:
     def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
         if source is not File:
             raise TypeError(f"MediaType annotates a `File` itself, not {source}")
-        return _core_schema(self.name)
+        return core_schema(self.name)
 
 
 def is_reference(value: Any) -> bool:
@@ -122,7 +122,7 @@ def writing_to(folder: str | os.PathLike[str]) -> Iterator[None]:
         _chosen_folder.reset(token)
 
 
-def _core_schema(media_type: str | None) -> nodes.Node:
+def core_schema(media_type: str | None) -> nodes.Node:
     """How pydantic reads and writes a `File`."""
     serializer = {"type": "function-plain", "function": functools.partial(_write, media_type), "when_used": "json"}
     return nodes.reference(functools.partial(_read, media_type), File, media_type) | {"serialization": serializer}

@@ -13,9 +13,11 @@ from coordinator.model.contract import Handler, Parameter, Schema
 from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, Unsendable
 from coordinator.model.diagnostics import Code, Diagnostic, Location, Related
 from coordinator.model.schema import SchemaView, show_signature
-from coordinator.model.wording import did_you_mean, listed, near_miss
+from coordinator.model.wording import clipped, did_you_mean, listed, near_miss
 from coordinator.model.yaml_nodes import Scalar
 
+_LONGEST_SIGNATURE = 400
+"""In a note. A table may have hundreds of columns."""
 _WHAT_CROSSES = "a stub takes JSON literals and whole results of tasks; a handler can read the rest from its context"
 
 
@@ -189,4 +191,4 @@ def _mismatch(fit: Fit, source: str, target: str, name: str, location: Location)
 
 
 def _note(role: str, handler: Handler) -> str:
-    return f"{role}: {show_signature(handler.signature)} at {handler.location}"
+    return f"{role}: {clipped(show_signature(handler.signature), _LONGEST_SIGNATURE)} at {handler.location}"

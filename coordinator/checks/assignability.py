@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from coordinator.model.columns import disagreements
 from coordinator.model.schema import ANY, SchemaView, Variant, covers_media_type
 from coordinator.model.wording import near_miss
 
@@ -157,7 +158,7 @@ class TypeComparer:
 def _files(produced: Variant, wanted: Variant) -> Fit:
     if produced.is_file and wanted.is_file:
         if covers_media_type(wanted.media_type, produced.media_type):
-            return FITS
+            return _columns(produced, wanted)
         if covers_media_type(produced.media_type, wanted.media_type):
             return UNKNOWN
     else:
@@ -166,6 +167,19 @@ def _files(produced: Variant, wanted: Variant) -> Fit:
         if not other.fields and other.part("additionalProperties").name() == "Any":
             return UNKNOWN
     return Fit(Level.NEVER, f"{produced.name()} is not {wanted.name()}")
+
+
+def _columns(produced: Variant, wanted: Variant) -> Fit:
+    has, wants = produced.columns, wanted.columns
+    if has is None or wants is None:
+        return UNKNOWN if wants else FITS
+    found = list(disagreements(has, wants, has_more=produced.has_more_columns))
+    certain = [one for one in found if one.is_certain]
+    if not found:
+        return FITS
+    hints = dict.fromkeys(one.hint for one in certain if one.hint)
+    problem = "; ".join(one.problem for one in certain or found)
+    return Fit(Level.NEVER if certain else Level.SOMETIMES, problem, hint="; ".join(hints) or None)
 
 
 def _formats(produced: Variant, wanted: Variant) -> Fit:

@@ -22,6 +22,7 @@ _REMARKS = frozenset(
 )
 _STRUCTURE = frozenset(
     {"type", "enum", "const", "items", "prefixItems", "properties", "required", "additionalProperties"}
+    | {"x-columns", "x-more-columns"}
 )
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
@@ -137,6 +138,29 @@ class _Inclusion:
             yield from self._arrays(narrow, wide)
         elif narrow.type == "object":
             yield from self._objects(narrow, wide)
+            yield from self._columns(narrow, wide)
+
+    def _columns(self, narrow: Variant, wide: Variant) -> Iterator[_Gap]:
+        """A result's column keeps its type exactly, since code that reads one type may not read a narrower one."""
+        has, is_result = {column.name: column for column in narrow.columns or ()}, self._is_result
+        if is_result and wide.columns and narrow.columns is None:
+            yield _Gap("no longer declares its columns")
+            return
+        for wanted in wide.columns or ():
+            own, column = has.get(wanted.name), f"the column `{wanted.name}`"
+            if own is None and is_result:
+                yield _Gap(f"no longer has {column}")
+            elif not wanted.optional and (own is None or own.optional):
+                yield _Gap(f"may now lack {column}" if is_result else f"now needs {column}")
+            if own is None:
+                continue
+            if wanted.type not in (own.type, "any") and (
+                is_result or own.type == "any" or not own.fits_type_of(wanted)
+            ):
+                was, now = (wanted, own) if is_result else (own, wanted)
+                yield _Gap(f"{'had' if is_result else 'took'} {column} as {was.type}, and now as {now.type}")
+            elif wanted.nullable is False and own.nullable is not False:
+                yield _Gap(f"may now have nulls in {column}" if is_result else f"no longer takes nulls in {column}")
 
     def _arrays(self, narrow: Variant, wide: Variant) -> Iterator[_Gap]:
         has, wants = narrow.positions, wide.positions

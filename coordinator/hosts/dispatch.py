@@ -9,9 +9,10 @@ from coordinator.hosts import airflow_messages
 from coordinator.hosts.execution import Execution, Timeout, failed
 from coordinator.hosts.file_transfer import FileStore, FileTransfer
 from coordinator.hosts.host import Host
+from coordinator.hosts.table_columns import require_columns
 from coordinator.model import payload
 from coordinator.model.connection import Connection
-from coordinator.model.contract import Handler
+from coordinator.model.contract import Handler, Signature
 from coordinator.model.limits import Limits
 from coordinator.model.masking import Masker
 from coordinator.model.payload import Payload
@@ -75,14 +76,17 @@ class Dispatch:
         start = self._start(context)
         if handler.id.dag_id is None:
             start.handler_name = handler.id.name
+        signature = handler.signature
         texts, producers = {}, {name: argument.producer for name, argument in arguments.items()}
         for name in producers:
             try:
                 texts[name] = self._files.to_host(self._within_limits(arguments.pop(name).text))
+                if parameter := signature.parameters.get(name):
+                    require_columns(texts[name], parameter.schema, signature.name)
             except (ValueError, OSError) as error:
                 return self._judged(_refused(f"the argument `{name}`", error, [name]), producers)
         self._may_ask_airflow = handler.language == "python"
-        return self._judged(self._execute(host, start, timeout, texts), producers)
+        return self._judged(self._execute(host, start, timeout, texts), producers, signature)
 
     def run_job(
         self, host: Host, context: pb.Context, job: airflow_messages.Job, timeout: Timeout | None = None
@@ -105,12 +109,17 @@ class Dispatch:
         finally:
             self._execution = None
 
-    def _judged(self, outcome: pb.Outcome, producers: Mapping[str, str | None]) -> pb.Outcome:
+    def _judged(
+        self, outcome: pb.Outcome, producers: Mapping[str, str | None], signature: Signature | None = None
+    ) -> pb.Outcome:
         mask = self._services.masker.mask
         if outcome.HasField("success"):
             try:
                 sent = outcome.success.value
-                received = self._received(sent)
+                self._within_limits(sent)
+                if signature:
+                    require_columns(sent, signature.returns, signature.name)
+                received = self._files.from_host(sent)
                 return outcome if received is sent else pb.Outcome(success=pb.Success(value=received))
             except (ValueError, OSError) as error:
                 outcome = _refused("the result", error, [])
@@ -121,9 +130,6 @@ class Dispatch:
             if producer := producers.get(name):
                 lines.append(f"`{name}` comes from the task `{producer}`")
         return failed(mask("\n".join(lines)), retryable=failure.retryable, traceback=mask(failure.traceback))
-
-    def _received(self, text: bytes) -> bytes:
-        return self._files.from_host(self._within_limits(text))
 
     def _within_limits(self, text: bytes) -> bytes:
         if problem := payload.over_limit(text, self._limits):
@@ -169,7 +175,7 @@ class Dispatch:
 
     def _set_xcom(self, key: str, text: bytes) -> None:
         with _completing(f"the XCom `{key}`"):
-            text = self._received(text)
+            text = self._files.from_host(self._within_limits(text))
         self._services.set_xcom(key, text)
 
 

@@ -11,7 +11,7 @@ from coordinator.model.diagnostics import Diagnostic, Location
 Schema = dict[str, Any] | bool
 
 _KEYED_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
-_HOLD_VALUES = ("default", "const", "enum", "examples")
+_HOLD_VALUES = ("default", "const", "enum", "examples", "x-columns")
 _ADDED_BY_SDKS = ("x-aliases", "x-decimal")
 
 
@@ -52,11 +52,16 @@ class Signature(msgspec.Struct, frozen=True):
 
         Nor do the keywords that a newer SDK adds to the same code, so that a contract outlives an upgrade.
         """
-        return self == other or self._interface() == other._interface()
+        if self == other:
+            return True
+        ignored = {"default", *_ADDED_BY_SDKS}
+        if not all("'x-columns'" in repr(signature) for signature in (self, other)):
+            ignored |= {"x-columns", "x-more-columns"}
+        return self._interface(ignored) == other._interface(ignored)
 
-    def _interface(self) -> object:
+    def _interface(self, ignored: set[str]) -> object:
         def plain(schema: Schema) -> Any:
-            return without_keywords(schema, lambda keyword, _: keyword == "default" or keyword in _ADDED_BY_SDKS)
+            return without_keywords(schema, lambda keyword, _: keyword in ignored)
 
         return {name: (p.required, plain(p.schema)) for name, p in self.parameters.items()}, plain(self.returns)
 

@@ -4,6 +4,7 @@ Besides the standard keywords, a schema may have these:
 
 - `x-aliases`, on a record: for each property, the other keys under which it is read.
 - `x-validator`, on a branch of a union: the handler's own code may accept values that the other branches do not.
+- `x-columns`, on a table: its `Column`s. With `x-more-columns`, it has others whose names are not known.
 - `x-decimal`, on a number: it is read with all its digits.
 - `x-rounded`, on a number: it is a decimal that Airflow stores as a float.
 - `x-secret`: the value is a secret, and only asterisks are sent.
@@ -16,6 +17,7 @@ from urllib.parse import unquote
 
 import msgspec
 
+from coordinator.model.columns import Column, read_columns
 from coordinator.model.contract import Schema, Signature
 
 ANY = "any"
@@ -144,6 +146,15 @@ class Variant(msgspec.Struct, frozen=True):
         return declared if isinstance(declared, str) else None
 
     @property
+    def columns(self) -> tuple[Column, ...] | None:
+        """A table's, if they are declared."""
+        return read_columns(self.schema["x-columns"]) if self.is_file and "x-columns" in self.schema else None
+
+    @property
+    def has_more_columns(self) -> bool:
+        return self.schema.get("x-more-columns") is True
+
+    @property
     def positions(self) -> list[SchemaView]:
         """The items of a tuple."""
         items = self.schema.get("prefixItems")
@@ -157,6 +168,8 @@ class Variant(msgspec.Struct, frozen=True):
     def name(self, depth: int = 0) -> str:
         if self.values is not None and self.type != "null":
             return f"Literal[{', '.join(map(_literal, self.values[:6]))}{', ...' * (len(self.values) > 6)}]"
+        if columns := self.columns:
+            return f"Table[{', '.join(map(str, columns))}{', ...' * self.has_more_columns}]"
         if self.is_file:
             return {None: "File", TABLE: "Table"}.get(self.media_type, f"File[{self.media_type}]")
         if "x-unsendable" in self.schema:

@@ -9,7 +9,7 @@ from typing import Any, is_typeddict
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 from pydantic._internal import _decorators, _generate_schema
 
-from handler_sdk._codec import attrs_classes, foreign_classes, nodes
+from handler_sdk._codec import attrs_classes, foreign_classes, nodes, table_annotations
 from handler_sdk._codec.names import Names
 from handler_sdk._codec.nodes import Node, Tree
 
@@ -33,13 +33,13 @@ def build_tree(annotation: Any, names: Names) -> Tree:
             _complete(record, names.found)
     # Pydantic leaves out some fields that `__init__` does not take, so their types are built beside the annotation.
     late = {(cls, field.name): hints[field.name] for cls, hints in names.records.items() for field in _late_fields(cls)}
-    together: Any = tuple.__class_getitem__((annotation, *late.values()))
+    together: Any = tuple.__class_getitem__(tuple(map(table_annotations.with_columns, (annotation, *late.values()))))
     adapter: TypeAdapter[Any] = TypeAdapter(together, config=_CONFIG)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), table_annotations.without_panderas_hooks():
         adapter.rebuild(force=True, _types_namespace=names.found)
     tree = Tree.of(adapter.core_schema)
     root, *late_nodes = tree.root["items_schema"]
-    adapt = _Adapter(dict(zip(late, late_nodes, strict=True))).visit
+    adapt = _Adapter(dict(zip(late, late_nodes, strict=True)), names.records).visit
     return Tree(adapt(root), {ref: adapt(node) for ref, node in tree.definitions.items()})
 
 
@@ -54,11 +54,13 @@ def _complete(record: Any, found: dict[str, Any]) -> None:
 
 
 class _Adapter:
-    def __init__(self, late_nodes: dict[tuple[type, str], Node]) -> None:
+    def __init__(self, late_nodes: dict[tuple[type, str], Node], hints: dict[type, dict[str, Any]]) -> None:
         self._late_nodes = late_nodes
+        self._hints = hints
 
     def visit(self, node: Node, record: Node = nodes.ANY, is_converted: bool = False) -> Node:
         """`record` is the nearest one around the node. `is_converted` says that other code makes the node's value."""
+        node = table_annotations.of_pandera(node) or node
         kind = node.get("type")
         if kind == "is-instance" and not is_converted and not nodes.has_own_serializer(node):
             is_strict = record["type"] == "model" or "__pydantic_complete__" in vars(record.get("cls", object))
@@ -77,7 +79,21 @@ class _Adapter:
         node = nodes.map_children(node, lambda child: self.visit(child, record, is_converted))
         if "config" in node:
             node["config"] = _reading_config(node["config"])
+        if kind in nodes.FIELD_LISTS:
+            fields = nodes.fields_of(node).items()
+            node = nodes.with_fields(node, {name: self._with_columns(own, name, record) for name, own in fields})
         return _restoring_late_fields(node) if kind == "dataclass" and _late_fields(node["cls"]) else node
+
+    def _with_columns(self, node: Node, name: str, record: Node) -> Node:
+        """Gives the table in a field the columns of its annotation. Pydantic passes over another library's schema."""
+        if node.get("type") in nodes.FIELD_LISTS or "columns" in node:
+            return node
+        if not node.get("media_type"):
+            return nodes.map_children(node, lambda child: self._with_columns(child, name, record))
+        cls: Any = record.get("cls", object)
+        own = getattr(cls, "__pydantic_fields__", {}).get(name)
+        hint = own.rebuild_annotation() if own else self._hints.get(cls, getattr(cls, "__annotations__", {})).get(name)
+        return node | {"columns": table_annotations.only_columns_in(hint)}
 
     def _with_late_fields(self, node: Node, record: Node) -> Node:
         if node["type"] != "dataclass-args":

@@ -9,7 +9,10 @@ from handler_sdk._codec.nodes import Node
 
 
 def table_node(cls: type) -> Node:
-    return nodes.reference(functools.partial(_read_table, cls), cls, tables.MEDIA_TYPE)
+    """`cls` may be a subclass of a library's table. A result need not be of it, and an argument is made one."""
+    base = tables.table_class_of(cls)
+    assert base
+    return nodes.reference(functools.partial(_read_table, cls, base), base, tables.MEDIA_TYPE)
 
 
 def open_references(value: Any) -> Any:
@@ -23,9 +26,15 @@ def open_references(value: Any) -> Any:
     return list(map(open_references, value)) if type(value) is list else value
 
 
-def _read_table(cls: type, value: Any) -> Any:
-    if isinstance(value, cls):
+def _read_table(cls: Any, base: type, value: Any) -> Any:
+    if isinstance(value, base):
         return value
     if not _files.is_reference(value):
         raise ValueError("input should be a table")
-    return tables.read(_files.receive(value, tables.MEDIA_TYPE), cls)
+    table = tables.read(_files.receive(value, tables.MEDIA_TYPE), base)
+    if cls is base or base.__module__.startswith("pyarrow"):  # Pyarrow makes no instance of a subclass.
+        return table
+    try:
+        return cls(table.collect() if base.__name__ == "LazyFrame" else table)
+    except Exception as error:
+        raise ValueError(f"a `{cls.__name__}` cannot be made of the table: {error}") from None

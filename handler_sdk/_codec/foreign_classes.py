@@ -43,11 +43,13 @@ def replace(node: Node, *, keep_unknown: bool) -> Node:
     A class with no known form is given plain JSON, unless `keep_unknown` has it refuse everything.
     """
     cls = node["cls"]
-    if not isinstance(cls, type) or hasattr(cls, "__get_pydantic_core_schema__"):
+    if not isinstance(cls, type):
         return node
     rest = nodes.without(node, "type", "cls")
-    if tables.is_table_class(cls):
+    if tables.table_class_of(cls):
         return rest | file_types.table_node(cls)
+    if hasattr(cls, "__get_pydantic_core_schema__"):
+        return node
     if kind := _json_kind(cls):
         return rest | nodes.after(functools.partial(_convert, cls), {"type": kind}) | {"python_class": cls}
     return node if keep_unknown or node.get("is_choice") else rest | {"type": "any", "unknown_class": cls}

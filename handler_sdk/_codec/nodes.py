@@ -97,9 +97,17 @@ def plain(function: Callable[[Any], Any]) -> Node:
 
 def reference(read: Callable[[Any], Any], cls: type, media_type: str | None) -> Node:
     """The node of a file or a table, which `read` makes of the protocol's reference to it."""
-    schema = {"type": "object", "format": "file"} | ({"contentMediaType": media_type} if media_type else {})
-    metadata = {"pydantic_js_functions": [lambda node, handler: dict(schema)]}
+    metadata = {"pydantic_js_functions": [_describe_reference]}
     return plain(read) | {"python_class": cls, "media_type": media_type, "metadata": metadata}
+
+
+def _describe_reference(node: Node, handler: Any) -> dict[str, Any]:
+    described = {"type": "object", "format": "file"}
+    if node["media_type"]:
+        described["contentMediaType"] = node["media_type"]
+    if columns := node.get("columns"):
+        described |= columns.accepted if handler.mode == "validation" else columns.produced
+    return described
 
 
 def fields_of(node: Node) -> dict[str, Node]:

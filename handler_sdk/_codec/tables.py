@@ -10,9 +10,10 @@ import tempfile
 from typing import Any
 
 from handler_sdk import _files
+from handler_sdk._columns import TABLE_MEDIA_TYPE
 from handler_sdk._files import File
 
-MEDIA_TYPE = "application/vnd.apache.arrow.file"
+MEDIA_TYPE = TABLE_MEDIA_TYPE
 _CLASSES = {"pandas": ("DataFrame",), "polars": ("DataFrame", "LazyFrame"), "pyarrow": ("Table", "RecordBatch")}
 
 

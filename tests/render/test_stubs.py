@@ -73,6 +73,7 @@ AWKWARD = [
     stub("tree", given("tree", record(children={"type": "array", "items": {"$ref": "#"}}, __x=TEXT))),
     stub(HOSTILE, optional(HOSTILE, {"const": HOSTILE}), returns=record(HOSTILE, **{HOSTILE: TEXT})),
     stub("File", given("any", FILE), returns=record("File", csv=FILE | {"contentMediaType": f"text/{HOSTILE}"})),
+    stub("Columns", given("table", FILE | {"x-columns": [{"name": HOSTILE, "type": "date"}]})),
     stub("said", optional("text", TEXT, json.dumps(HOSTILE)), returns=record(a=TEXT) | {"description": HOSTILE}),
 ]
 
@@ -97,6 +98,10 @@ AWKWARD = [
         ({"$ref": "https://example.invalid/schema"}, "Any"),
         ({"anyOf": [TEXT, {"x-validator": True}]}, "str"),
         (FILE, "File"),
+        (
+            FILE | {"x-columns": [{"name": "a", "type": "date", "nullable": False}, {"name": "b", "type": "later"}]},
+            'Annotated[File, Columns({"a": "date", "b": "any | None"})]',
+        ),
         (FILE | {"contentMediaType": "text/csv"}, 'Annotated[File, MediaType("text/csv")]'),
     ],
 )
@@ -164,7 +169,7 @@ def test_a_named_handler_that_python_cannot_name_is_selected_by_a_param():
 def test_text_from_handlers_stays_text():
     tree = ast.parse(stub_module(HOSTILE, AWKWARD).encode())
     texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-    assert texts.count(HOSTILE) == 4
+    assert texts.count(HOSTILE) == 5
     assert HOSTILE in ast.get_docstring(tree, clean=False)
     assert not any(isinstance(node, ast.Import) for node in ast.walk(tree))
 

@@ -80,6 +80,9 @@ class Annotations:
 
         if branch.values and branch.type in ("boolean", "integer", "string"):
             return Option("Literal", values=branch.values)
+        if columns := [column for column in branch.columns or () if not column.optional]:
+            types = {one.name: one.type + " | None" * (one.nullable is not False) for one in columns}
+            return Option(f"Annotated[File, Columns({literal(types)})]")
         if branch.is_file:
             media_type = branch.media_type or ""
             is_usable = _MEDIA_TYPE.fullmatch(media_type.partition(";")[0].strip())

@@ -26,7 +26,7 @@ _FROM_TYPING = (
 )
 _RESERVED = (
     *_FROM_TYPING,
-    *("Arg", "File", "MediaType", "OMITTED", "XComArg", "_T", "annotations", "task"),
+    *("Arg", "Columns", "File", "MediaType", "OMITTED", "XComArg", "_T", "annotations", "task"),
     *("bool", "dict", "float", "int", "list", "str", "tuple"),
 )
 _ARG = """\
@@ -85,7 +85,7 @@ def _head(dag_id: str | None, body: str) -> str:
     used = _words("\n".join([*preamble, body]))
     typing = [name for name in _FROM_TYPING if name in used]
     imports = f"from airflow.sdk import {'XComArg, ' * ('XComArg' in used)}task"
-    if files := [name for name in ("File", "MediaType") if name in used]:
+    if files := [name for name in ("Columns", "File", "MediaType") if name in used]:
         imports += f"\nfrom handler_sdk import {', '.join(files)}"
     owner = "the named handlers" if dag_id is None else f"Dag `{quoted(dag_id)[1:-1]}`"
     summary = f"The stubs of {owner}, from `coordinator stubs`. Regenerate; do not edit."

@@ -3,8 +3,10 @@
 import functools
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, TypedDict
+from decimal import Decimal
+from typing import Annotated, Literal, TypedDict
 
+import pyarrow as pa
 from airflow.providers.standard.operators.bash import BashOperator
 from airflow.providers.standard.operators.python import PythonOperator
 from airflow.sdk import DAG, get_current_context, task, task_group
@@ -145,3 +147,28 @@ with DAG("stubs_alone"):
     unhandled("ten")  # <- unresolved-handler, annotation-mismatch
     unhandled(text())  # <- unresolved-handler, annotation-mismatch
     unhandled(1)  # <- unresolved-handler
+
+
+@task
+def sold() -> Annotated[pa.Table, pa.schema({"shop": pa.string(), "amount_eur": pa.float64()})]: ...
+
+@task
+def adds_amounts(sales: Annotated[pa.Table, pa.schema({"amount": pa.float64()})]): ...
+
+@task
+def counts_shops(sales: Annotated[pa.Table, pa.schema({"shop": pa.string()})]): ...
+
+@task
+def prices() -> dict[str, Decimal]: ...
+
+@task
+def books(prices: dict[str, Decimal]): ...
+
+@task
+def charts(prices: dict[str, float]): ...
+
+with DAG("columns_and_decimals"):
+    adds_amounts(sold())  # <- annotation-mismatch
+    counts_shops(sold())
+    books(prices())  # <- rounded-decimal
+    charts(prices())
