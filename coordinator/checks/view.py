@@ -10,7 +10,9 @@ from coordinator.checks.graph import Graph
 from coordinator.checks.keys import AbsentKey, Keys
 from coordinator.model.contract import Handler, Schema
 from coordinator.model.dag import Dag, Output, Task
-from coordinator.model.facts import AssetMention, Body, DagLink, Function, Pull, TaskFacts, TemplateFacts
+from coordinator.model.facts import AssetMention, Body, DagLink, Function, Pull, RenderFacts, TaskFacts, TemplateFacts
+from coordinator.model.schedule import Schedule
+from coordinator.model.whole_preview import schedule_of
 
 
 class LoadedDags:
@@ -18,6 +20,12 @@ class LoadedDags:
 
     def __init__(self, dags: Sequence[Dag] = ()) -> None:
         self.dags = {dag.dag_id: dag for dag in reversed(dags)}
+
+    @cached_property
+    def triggered(self) -> set[str]:
+        """The ids of the Dags that some task triggers, perhaps with a logical date of its own choice."""
+        links = (facts.link for dag in self.dags.values() for facts in dag.facts.tasks.values() if facts.link)
+        return {link.dag_id.name for link in links if link.is_trigger}
 
     @cached_property
     def updated_assets(self) -> dict[str, AssetMention]:
@@ -57,6 +65,14 @@ class DagView:
     @cached_property
     def templates(self) -> list[tuple[Task, TemplateFacts]]:
         return [(task, facts.templates) for task, facts in self.facts if facts.templates]
+
+    @cached_property
+    def rendered(self) -> list[tuple[Task, RenderFacts]]:
+        return [(task, facts.rendered) for task, facts in self.facts if facts.rendered]
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return schedule_of(self.dag)
 
     @cached_property
     def functions(self) -> list[tuple[Task, Function]]:

@@ -4,11 +4,19 @@ Facts are gathered where Airflow and the source are at hand, and say nothing abo
 Every command imports these classes, and a `Struct` takes a fraction of the time to define that a dataclass does.
 """
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, field
 
 from coordinator.model.diagnostics import Location
+from coordinator.model.preview import Preview
+
+DATE_KEYS = frozenset(
+    {"logical_date", "ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz", "data_interval_start"}
+    | {"data_interval_end", "prev_data_interval_start_success", "prev_data_interval_end_success"}
+)
+"""The keys that the context has only in a run with a logical date."""
 
 
 class Mention(Struct, frozen=True):
@@ -127,6 +135,30 @@ class TemplateFacts(Struct, frozen=True):
     """The names of fields that hold a template and are not rendered."""
 
 
+class RenderFacts(Struct, frozen=True):
+    """What rendering a task has shown, whatever the values that only a run knows. Each name is an error's message."""
+
+    failures: tuple[Mention, ...] = ()
+    """Apart from those that `TemplateFacts` explain."""
+    bash_errors: tuple[Mention, ...] = ()
+    env_not_text: tuple[tuple[Mention, str], ...] = ()
+    """Each environment variable, with the type that it is given."""
+    undated_failures: tuple[Mention, ...] = ()
+    """Those of a run with no dates, if only assets start the Dag."""
+    interval_window: Location | None = None
+    """Where it takes both ends of the data interval, if that is empty."""
+
+
+class Need(Struct, frozen=True):
+    """A connection or a variable that is named with literal text."""
+
+    kind: str
+    """Either "connection" or "variable"."""
+    name: Mention
+    is_optional: bool = False
+    """True if it is read with a default, or is itself an operator's default."""
+
+
 class Vocabulary(Struct, frozen=True):
     """What the installed Airflow, its plug-ins and the Dag's own settings offer to a template."""
 
@@ -147,6 +179,12 @@ class DagLink(Struct, frozen=True):
     group_ids: tuple[Mention, ...] = ()
     conf: tuple[tuple[Mention, Any], ...] | None = None
     """What a trigger passes, if its keys are known. A value that is not known before the run is None."""
+    is_trigger: bool = False
+    offset: float | None = None
+    """The seconds by which the date that a sensor waits for is before its own, if that is fixed."""
+    offset_place: Location | None = None
+    marked_dates: tuple[tuple[datetime, datetime], ...] = ()
+    """For some runs, the logical date and the one that a marker names."""
 
 
 class AssetMention(Struct, frozen=True):
@@ -172,6 +210,8 @@ class TaskFacts(Struct, frozen=True):
     """Its `python_callable`, if that is a `@task` itself."""
     own_execute: Mention | None = None
     """Its class, at an `execute` that the user wrote for a subclass of `EmptyOperator`."""
+    rendered: RenderFacts | None = None
+    needs: tuple[Need, ...] = ()
 
 
 class GroupEdge(Struct, frozen=True):
@@ -198,6 +238,14 @@ class DagFacts(Struct, frozen=True):
     """The unused keys of `default_args` that would change the Dag if it were given them, with its name for each."""
     undrawn_group_edges: tuple[GroupEdge, ...] = ()
     """Those that the tasks themselves lack."""
+    needs: tuple[Need, ...] = ()
+    """Those that importing its file has."""
+    early_uses: tuple[Mention, ...] = ()
+    """What its file does to templates before they are rendered. Only the file's first Dag has them."""
+    start_date_place: Location | None = None
+    """Set if its start date moves with the clock."""
+    preview: Preview = Preview()
+    """`whole_preview.preview_of` completes it."""
 
     def of(self, task_id: str) -> TaskFacts:
         return self.tasks.get(task_id, _NO_FACTS)

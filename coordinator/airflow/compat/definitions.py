@@ -1,5 +1,6 @@
 """The names of Airflow's that are not public and that describe a Dag. None of them is the task runner's."""
 
+import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -86,3 +87,17 @@ def scheduled_runs(dag: DAG, earliest: datetime, latest: datetime) -> Iterator[A
     info = None
     while timetable.periodic and (info := release.next_run(timetable, info, restriction)):
         yield info
+
+
+@contextlib.contextmanager
+def replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Within this block, a class or a module has another attribute."""
+    before = vars(owner).get(name, NOTSET)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        if before is NOTSET:
+            delattr(owner, name)
+        else:
+            setattr(owner, name, before)

@@ -23,11 +23,11 @@ from airflow.sdk.execution_time.xcom import XCom
 from pydantic import JsonValue
 
 from coordinator.airflow.compat.comms import Body, Comms
-from coordinator.airflow.compat.definitions import NOTSET, load_plugins
+from coordinator.airflow.compat.definitions import load_plugins, replacing
 from coordinator.airflow.compat.releases import release
 from handler_sdk._extension import Facts
 
-__all__ = ["AirflowRuntimeError", "XCom", "set_current_context"]
+__all__ = ["AirflowRuntimeError", "XCom", "replacing", "set_current_context"]
 
 FAIL_METHOD, TRIGGER_TIMEOUT = "__fail__", "Trigger timeout"
 """How a deferred task is told that its trigger took too long."""
@@ -97,20 +97,6 @@ def after_rendering(instance: Any, adapt: Callable[[Any], None]) -> None:
         return original
 
     vars(instance)["render_templates"] = render_and_adapt
-
-
-@contextlib.contextmanager
-def replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
-    """Within this block, a class or a module has another attribute."""
-    before = vars(owner).get(name, NOTSET)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if before is NOTSET:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, before)
 
 
 def polling_triggered_runs(seconds: float) -> AbstractContextManager[None]:

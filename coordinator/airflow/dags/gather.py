@@ -9,9 +9,11 @@ from typing import Any
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import definitions, inspection
+from coordinator.airflow.compat.rendering import has_own_rendering
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.callees import decorated_function
+from coordinator.airflow.dags.early_uses import early_uses
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
 from coordinator.airflow.dags.functions import calls_of, does_something, function_of
 from coordinator.airflow.dags.links import assets_among, link_of
@@ -20,6 +22,9 @@ from coordinator.airflow.dags.serialization import serialization_error
 from coordinator.airflow.dags.settings import unapplied_dag_arguments, undrawn_group_edges, unused_default_args
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import TemplateReader, Text
+from coordinator.airflow.preview.dag import DagPreviewer
+from coordinator.airflow.preview.needs import needs_of_file
+from coordinator.airflow.preview.renderer import Rendering
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts, Function, Mention, Returned, TaskFacts, TemplateFacts
@@ -27,6 +32,7 @@ from coordinator.model.schema import ANY
 from handler_sdk._extension import summarise
 
 Report = Callable[[Diagnostic], None]
+_first_dags: dict[str, DAG] = {}
 
 
 def gather_facts(dag: DAG, report: Report) -> DagFacts:
@@ -52,9 +58,11 @@ def _gather(
     tasks = {}
     with _reporting(report, dag, region.location):
         reader = TemplateReader(dag)
-        for view in views:
-            with _reporting(report, dag, view.region.location, view.task.task_id):
-                tasks[view.task.task_id] = _task_facts(view, reader, included)
+        with DagPreviewer(dag, region, report) as previewer:
+            for view in views:
+                with _reporting(report, dag, view.region.location, view.task.task_id):
+                    tasks[view.task.task_id] = _task_facts(view, reader, previewer, included)
+        preview = previewer.preview()
         templates = [facts.templates for facts in tasks.values() if facts.templates]
         unused, usable = unused_default_args(dag)
         return DagFacts(
@@ -68,6 +76,10 @@ def _gather(
             serialization_error(dag, region),
             unapplied_dag_arguments=unapplied_dag_arguments(dag, unused, region),
             undrawn_group_edges=tuple(undrawn_group_edges(dag)),
+            needs=needs_of_file(region.location.file, region.location.line or 0),
+            early_uses=tuple(early_uses(dag.fileloc)) if _is_first_of_its_file(dag) else (),
+            start_date_place=region.quoted("start_date").location if preview.schedule.moving_start else None,
+            preview=preview,
         )
     return DagFacts()
 
@@ -82,23 +94,33 @@ def _reporting(report: Report, dag: DAG, location: Location, task_id: str | None
         report(Diagnostic(Code.INCOMPLETE_CHECK, message, location, dag_id=dag.dag_id, task_id=task_id))
 
 
-def _task_facts(view: TaskView, reader: TemplateReader, included: Mapping[str, str]) -> TaskFacts:
+def _task_facts(
+    view: TaskView, reader: TemplateReader, previewer: DagPreviewer, included: Mapping[str, str]
+) -> TaskFacts:
     if is_stub(view.task):
+        previewer.add_stub(view)
         return TaskFacts(outlets=tuple(assets_among(view.task.outlets, view.region)))
     function = function_of(view)
+    commands = _returned_commands(view, function)
+    texts = [*rendered_texts(view, included), *commands]
+    rendered = previewer.render(view, [command.value for command in commands])
+    templates = _templates(view, texts, rendered.rendering, reader)
+    render_facts, needs = previewer.add(rendered, texts, templates)
     renders_objects = view.option("render_template_as_native_obj")
     return TaskFacts(
-        _templates(view, function, reader, included),
+        templates,
         function,
         tuple(calls_of(view)),
         _choices(view, function),
-        link_of(view),
+        link_of(view, previewer.marked_dates),
         tuple(assets_among(view.task.outlets, view.region)),
         inspection.is_sensor(view.task),
         _may_have_more_params(view),
         bool(view.task.dag.render_template_as_native_obj if renders_objects is None else renders_objects),
         decorated_callable=_decorated_callable(view),
         own_execute=_own_execute(view),
+        rendered=render_facts,
+        needs=needs,
     )
 
 
@@ -109,17 +131,22 @@ def _may_have_more_params(view: TaskView) -> bool:
     return not view.is_decorated and any(row is None or "params" in row for row in view.expansions())
 
 
-def _templates(
-    view: TaskView, function: Function | None, reader: TemplateReader, included: Mapping[str, str]
-) -> TemplateFacts | None:
-    if inspection.overrides_rendering(view.operator):
-        return None
-    texts = list(rendered_texts(view, included))
-    if function and view.task.operator_name == "@task.bash" and not function.is_wrapped:
-        commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
-        texts += (Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands)
+def _returned_commands(view: TaskView, function: Function | None) -> list[Text]:
+    """A `@task.bash` renders what its function returns."""
+    if not function or view.task.operator_name != "@task.bash" or function.is_wrapped:
+        return []
+    commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
+    return [Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands]
+
+
+def _templates(view: TaskView, texts: list[Text], rendering: Rendering, reader: TemplateReader) -> TemplateFacts | None:
+    """Of an operator that takes a part in rendering, only what it was seen to render is read."""
+    if has_own_rendering(view.operator):
+        by_value = {text.value: text for text in texts}
+        texts = [by_value.get(value) or Text(value, view.region) for value in rendering.written]
     params = {*view.task.dag.params, *(view.task.params or ())}
-    facts = reader.read(texts, tuple(view.task.template_ext), params, unrendered_fields(view, texts))
+    unrendered = unrendered_fields(view, texts)
+    facts = reader.read(texts, tuple(view.task.template_ext), params, unrendered, rendering.added_names)
     return None if facts == TemplateFacts() else facts
 
 
@@ -158,6 +185,10 @@ def _own_execute(view: TaskView) -> Mention | None:
     if not code or call_sites.is_library(code.co_filename) or not does_something(code):
         return None
     return Mention(view.operator.__name__, Location(code.co_filename, code.co_firstlineno))
+
+
+def _is_first_of_its_file(dag: DAG) -> bool:
+    return dag.fileloc.endswith(".py") and _first_dags.setdefault(dag.fileloc, dag) is dag
 
 
 def _region_of_arguments(dag: DAG) -> Region:

@@ -1,25 +1,44 @@
 """Gathers what ties a Dag to others: triggers, sensors and assets."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from airflow.sdk import Asset
+from msgspec.structs import replace
 
 from coordinator.airflow.compat import inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.model.facts import AssetMention, DagLink, Mention
 
+MarkedDates = tuple[tuple[datetime, datetime], ...]
 
-def link_of(view: TaskView) -> DagLink | None:
+
+def link_of(view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> DagLink | None:
     if view.is_a("TriggerDagRunOperator"):
-        return next((DagLink(dag_id, conf=_conf(view)) for dag_id in _ids(view, "trigger_dag_id")), None)
+        return next(
+            (DagLink(dag_id, conf=_conf(view), is_trigger=True) for dag_id in _ids(view, "trigger_dag_id")), None
+        )
     if view.is_a("ExternalTaskSensor", "ExternalTaskMarker"):
         task_ids = _ids(view, "external_task_id") or _ids(view, "external_task_ids")
         group_ids = _ids(view, "external_task_group_id")
-        return next((DagLink(dag_id, task_ids, group_ids) for dag_id in _ids(view, "external_dag_id")), None)
+        for dag_id in _ids(view, "external_dag_id"):
+            return _with_dates(DagLink(dag_id, task_ids, group_ids), view, marked_dates)
     return None
+
+
+def _with_dates(link: DagLink, view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> DagLink:
+    """A class of the user's may choose its dates in a way of its own."""
+    if view.is_mapped or view.has_own_methods:
+        return link
+    if view.is_a("ExternalTaskMarker"):
+        return replace(link, marked_dates=marked_dates(view))
+    delta = view.option("execution_delta") or timedelta()
+    if view.option("execution_date_fn") or not isinstance(delta, timedelta):
+        return link
+    return replace(link, offset=delta.total_seconds(), offset_place=view.region_of("execution_delta").start)
 
 
 def assets_among(values: Iterable[Any], region: Region) -> Iterator[AssetMention]:

@@ -1,5 +1,6 @@
 """One view of a task, whether it is mapped or not, and whether it was declared in Python or in YAML."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,12 @@ class TaskView:
     def is_standard(self) -> bool:
         """True if its class is in Airflow's standard provider, whose ways the checks know."""
         return self.operator.__module__.startswith("airflow.providers.standard.")
+
+    @property
+    def has_own_methods(self) -> bool:
+        """True if a class that is not Airflow's gives it more than a constructor, so that it may work otherwise."""
+        own = (base for base in inspection.own_classes(self.operator) if not base.__module__.startswith("airflow."))
+        return any(inspect.isfunction(part) and name != "__init__" for base in own for name, part in vars(base).items())
 
     def is_a(self, *class_names: str) -> bool:
         """By name, so that no operator has to be imported to ask."""

@@ -140,15 +140,24 @@ class TemplateReader:
         )
 
     def read(
-        self, texts: Iterable[Text], extensions: tuple[str, ...], params: Collection[str], unrendered: Iterable[Mention]
+        self,
+        texts: Iterable[Text],
+        extensions: tuple[str, ...],
+        params: Collection[str],
+        unrendered: Iterable[Mention],
+        added: Collection[str] = (),
     ) -> TemplateFacts:
-        """A text that ends with one of the `extensions` names a file. `params` are those that the task has."""
-        found = _Found(params)
+        """A text that ends with one of the `extensions` names a file. `params` are those that the task has.
+
+        `added` are the names, params, filters and tests that its operator adds while it renders.
+        """
+        found = _Found({*params, *added})
+        settled: set[NamePath] = {(name,) for name in added if name not in params}
         for text in texts:
             if not text.is_whole_file and text.value.endswith(extensions):
-                self._read_file(text.region.quoted(text.value), set(), found)
+                self._read_file(text.region.quoted(text.value), settled, found)
             else:
-                self._read_text(text, set(), found)
+                self._read_text(text, settled, found)
         return TemplateFacts(
             Reads(
                 tuple(found.names),
@@ -157,8 +166,8 @@ class TemplateReader:
                 tuple(found.pulls),
                 tuple(found.loose_pulls),
             ),
-            tuple(found.filters),
-            tuple(found.tests),
+            tuple(used for used in found.filters if used.name not in added),
+            tuple(used for used in found.tests if used.name not in added),
             tuple(found.syntax_errors),
             tuple(found.missing_files),
             tuple(unrendered),

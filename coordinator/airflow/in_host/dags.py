@@ -16,6 +16,7 @@ from coordinator.airflow.dags.export import export_dag
 from coordinator.airflow.dags.gather import gather_facts, gather_yaml_facts
 from coordinator.airflow.dags.run_rules import export_rules
 from coordinator.airflow.dags.uncalled import uncalled_dags
+from coordinator.airflow.preview.values import masker
 from coordinator.hosts import airflow_messages
 from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
@@ -145,6 +146,11 @@ def _answer_while_importing(message: Body) -> Body | None:
         return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
     if message["type"] == "GetConnection":
         return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
+    if message["type"] == "MaskSecret":
+        for secret in masker().names.texts_under(
+            message["name"] or "", message["value"], is_secret=not message["name"]
+        ):
+            masker().add(secret)
     if message["type"] in ("MaskSecret", "PutVariable"):
         return None
     return error_reply("GENERIC_ERROR", f"Airflow's `{message['type']}` is answered only while a task runs")

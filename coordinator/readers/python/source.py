@@ -53,6 +53,10 @@ class PythonSources:
     def calls(self, file: str, line: int, *, is_lambda: bool = False) -> tuple[CallSite, ...]:
         return self._function(file, line, is_lambda).calls
 
+    def functions_at(self, file: str, line: int) -> list[FunctionNode]:
+        """Those whose `def`, or one of whose decorators, is on the line. There are several only if some are lambdas."""
+        return list(_functions_at(self.tree(file), line))
+
     def handler_body(self, handler: Handler) -> Body | None:
         """None also for a handler that never asks for its context, which spares parsing most files."""
         file, line = handler.location.file, handler.location.line

@@ -62,7 +62,7 @@ with DAG("template_names", params={"region": "eu"}):
     show("${#items[@]}")  # <- template-syntax {#
     command()
     show(literal("{{ left alone")), labelled.expand(value=[1])
-    show("{% set n = 1 %}{% macro m(a) %}{{ a }}{{ caller }}{% endmacro %}{{ m(n) }} {{ range(2) }}")
+    show("{% set n = 1 %}{% macro m(a) %}{{ a }}{{ varargs }}{% endmacro %}{{ m(n) }} {{ range(2) }}")
     show("{% if 'x' in params %}{{ params.x }}{% endif %}{% if y is defined %}{{ y }}{% endif %}{{ params.items() }}")
     show("{{ macros.timedelta(1) }} {{ var.json.a.b }} {{ ti.try_number }} {{ dag_run.conf['a'] }} {{ conn.db.host }}")
     Query.partial(task_id="mapped_params", sql="{{ params.table }}").expand(params=[{"table": "t"}])

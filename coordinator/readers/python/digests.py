@@ -1,0 +1,214 @@
+"""Digests of Python code, which change when what the code does may have changed.
+
+A digest covers a function or a class and all that it names in the project's own modules. It leaves out comments,
+docstrings, layout, annotations, the names of local variables and helpers, and which file each part is in.
+"""
+
+import ast
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coordinator.readers.python.source import PythonSources
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_LEFT_OUT = {"annotation", "returns", "type_comment", "kind", "ctx"}
+_DECLARING = {"task", "task_handler", "setup", "teardown", "asset"}
+"""What these decorators are given is known from the task that they make."""
+
+
+@dataclass(frozen=True)
+class _Code:
+    """A statement or a lambda of the project's."""
+
+    file: str
+    node: ast.AST
+
+
+@dataclass
+class _Shape:
+    tokens: list[str] = field(default_factory=list)
+    uses: list[_Code] = field(default_factory=list)
+    local_names: dict[str, str] = field(default_factory=dict)
+    """What stands for each."""
+    imports: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Those that it makes itself."""
+
+
+class CodeDigests:
+    """`roots` are the folders in which the project's modules are looked for. What cannot be read gives ""."""
+
+    def __init__(self, sources: PythonSources, roots: Sequence[str | Path]) -> None:
+        self._sources = sources
+        self._roots = [Path(root) for root in roots]
+        self._bindings: dict[str, dict[str, list[ast.stmt]]] = {}
+        self._modules: dict[tuple[str, ...], str | None] = {}
+        self._shapes: dict[_Code, _Shape] = {}
+
+    def of_function(self, file: str, line: int, values: Mapping[str, str] | None = None) -> str:
+        """`line` is that of the `def` or of a decorator. `values` has the `repr` of names whose values are known."""
+        return self._digest([_Code(file, node) for node in self._sources.functions_at(file, line)], values or {})
+
+    def of_class(self, file: str, name: str) -> str:
+        nodes = self._top_level(file).get(name) or ast.walk(self._sources.tree(file))
+        return self._digest([_Code(file, n) for n in nodes if isinstance(n, ast.ClassDef) and n.name == name], {})
+
+    def reached_from(self, file: str, node: ast.AST) -> list[tuple[str, ast.AST]]:
+        """The node, and each statement that gives a value to something that it names, with their files."""
+        return [(code.file, code.node) for code in self._reach([_Code(file, node)], {})]
+
+    def _digest(self, starts: list[_Code], values: Mapping[str, str]) -> str:
+        shapes = self._reach(starts, values)
+        order = {code: number for number, code in enumerate(shapes)}
+        parts = [(shape.tokens, [order[used] for used in shape.uses]) for shape in shapes.values()]
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12] if starts else ""
+
+    def _reach(self, starts: list[_Code], values: Mapping[str, str]) -> dict[_Code, _Shape]:
+        shapes = {code: self._shape(code, values) if values else self._cached_shape(code) for code in starts}
+        pending = list(shapes.values())
+        for shape in pending:
+            for used in shape.uses:
+                if used not in shapes:
+                    shapes[used] = self._cached_shape(used)
+                    pending.append(shapes[used])
+        return shapes
+
+    def _cached_shape(self, code: _Code) -> _Shape:
+        if code not in self._shapes:
+            self._shapes[code] = self._shape(code, {})
+        return self._shapes[code]
+
+    def _shape(self, code: _Code, values: Mapping[str, str]) -> _Shape:
+        shape, nodes = _Shape(), list(ast.walk(code.node))
+        stored = (node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+        if not isinstance(code.node, ast.ClassDef):
+            shape.local_names = {name: f"local {number}" for number, name in enumerate(dict.fromkeys(stored))}
+        shape.local_names |= {node.arg: node.arg for node in nodes if isinstance(node, ast.arg)}
+        shape.local_names |= {name: text for name, text in values.items() if name not in shape.local_names}
+        for node in nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                shape.imports |= _imported(node)
+        try:
+            self._add(code.node, shape, code)
+        except RecursionError:
+            shape.tokens = [self._sources.text(code.file)]
+        return shape
+
+    def _add(self, node: object, shape: _Shape, code: _Code) -> None:
+        if isinstance(node, list):
+            for item in node:
+                self._add(item, shape, code)
+            shape.tokens.append("]")
+        elif isinstance(node, ast.Constant):
+            shape.tokens.append(repr(node.value))
+        elif path := _path(node):
+            self._add_name(path, shape, code.file)
+        elif not isinstance(node, ast.AST):
+            shape.tokens.append(repr(node))
+        elif isinstance(node, ast.AnnAssign) and not isinstance(code.node, ast.ClassDef):
+            self._add(ast.Assign([node.target], node.value) if node.value else ast.Pass(), shape, code)
+        elif not _does_nothing(node):
+            shape.tokens.append(type(node).__name__)
+            for name, part in ast.iter_fields(node):
+                if name == "decorator_list":
+                    self._add([each for each in part if not _declares(each)], shape, code)
+                elif isinstance(node, ast.AnnAssign) or not (
+                    name in _LEFT_OUT or (name == "name" and node is code.node)
+                ):
+                    self._add(part, shape, code)
+
+    def _add_name(self, path: tuple[str, ...], shape: _Shape, file: str) -> None:
+        if path[0] in shape.local_names:
+            shape.tokens += (shape.local_names[path[0]], *path[1:])
+        elif path[0] in shape.imports:
+            self._add_import((*shape.imports[path[0]], *path[1:]), shape, file, set())
+        else:
+            self._add_global(path, shape, file, set())
+
+    def _add_global(self, path: tuple[str, ...], shape: _Shape, file: str, seen: set[object]) -> None:
+        bindings = self._top_level(file)
+        statements = bindings.get(path[0]) or bindings.get("*", [])
+        if not statements or (file, path) in seen:
+            shape.tokens += path
+            return
+        seen.add((file, path))
+        for statement in statements:
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                imported = _imported(statement)
+                whole = (*imported[path[0]], *path[1:]) if path[0] in imported else (*imported["*"][:-1], *path)
+                self._add_import(whole, shape, file, seen)
+            elif isinstance(value := getattr(statement, "value", None), ast.Constant):
+                shape.tokens += (repr(value.value), *path[1:])
+            else:
+                shape.tokens += ("use", *path[1:])
+                shape.uses.append(_Code(file, statement))
+
+    def _add_import(self, path: tuple[str, ...], shape: _Shape, file: str, seen: set[object]) -> None:
+        """A library's name counts by the library and its last part, since such names move between modules."""
+        for length in range(len(path) - 1, 0, -1):
+            if module := self._module(path[:length], file):
+                self._add_global(path[length:], shape, module, seen)
+                return
+        shape.tokens += (path[0], path[-1])
+
+    def _module(self, path: tuple[str, ...], importer: str) -> str | None:
+        """A relative path starts with an empty part for each of its dots."""
+        dots = path.count("")
+        key = (importer, *path) if dots else path
+        if key not in self._modules:
+            roots = Path(importer).parents[dots - 1 : dots] if dots else self._roots
+            stems = (root.joinpath(*path[dots:]) for root in roots)
+            files = (file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py")))
+            self._modules[key] = next((str(file) for file in files if file.is_file()), None)
+        return self._modules[key]
+
+    def _top_level(self, file: str) -> dict[str, list[ast.stmt]]:
+        """The statements that give each of a module's names a value."""
+        if file not in self._bindings:
+            found = self._bindings[file] = {}
+            for name, statement in _bindings(self._sources.tree(file).body):
+                found.setdefault(name, []).append(statement)
+        return self._bindings[file]
+
+
+def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
+    for statement in statements:
+        if isinstance(statement, _DEFINITIONS):
+            yield statement.name, statement
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            yield from ((name, statement) for name in _imported(statement))
+        elif isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            names = (node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
+            yield from ((name, statement) for name in names)
+        else:
+            for block in (statement, *getattr(statement, "handlers", ())):
+                for part in ("body", "orelse", "finalbody"):
+                    yield from _bindings(getattr(block, part, []))
+
+
+def _imported(statement: ast.Import | ast.ImportFrom) -> dict[str, tuple[str, ...]]:
+    """The path of each name that it binds."""
+    if isinstance(statement, ast.ImportFrom):
+        module = (*[""] * statement.level, *(statement.module.split(".") if statement.module else ()))
+        return {alias.asname or alias.name: (*module, alias.name) for alias in statement.names}
+    paths = ((alias.asname, tuple(alias.name.split("."))) for alias in statement.names)
+    return {name or path[0]: path if name else path[:1] for name, path in paths}
+
+
+def _path(node: object) -> tuple[str, ...]:
+    """Empty unless the node is a name, or a chain of attributes of one."""
+    if isinstance(node, ast.Attribute):
+        return (*owner, node.attr) if (owner := _path(node.value)) else ()
+    return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def _does_nothing(node: ast.AST) -> bool:
+    """An import counts where its name is used."""
+    is_comment = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_comment or isinstance(node, ast.Pass | ast.Import | ast.ImportFrom)
+
+
+def _declares(decorator: ast.expr) -> bool:
+    return not _DECLARING.isdisjoint(_path(decorator.func if isinstance(decorator, ast.Call) else decorator))
