@@ -28,6 +28,7 @@ _COMMANDS = (
     "build",
     "graph",
     "serve",
+    "releases",
     "lsp",
     "completion",
 )

@@ -6,6 +6,7 @@ Each is looked up when it is first used, so one that a release has removed harms
 import importlib
 import importlib.util
 import inspect
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,17 @@ def parsing_dag_bag() -> Any:
     """The `DagBag` that is loading a file on this thread, or None. No hook is given it."""
     from airflow.dag_processing.dagbag import DagBag
 
+    return _caller_local("self", DagBag)
+
+
+def is_parsing_for_callbacks() -> bool:
+    """Whether the Dag processor is loading a file only to run callbacks of its Dags."""
+    request_class = getattr(sys.modules.get("airflow.dag_processing.processor"), "DagFileParseRequest", None)
+    return bool(request_class and getattr(_caller_local("msg", request_class), "callback_requests", None))
+
+
+def _caller_local(name: str, kind: type) -> Any:
     frame = inspect.currentframe()
-    while frame and not isinstance(frame.f_locals.get("self"), DagBag):
+    while frame and not isinstance(frame.f_locals.get(name), kind):
         frame = frame.f_back
-    return frame.f_locals["self"] if frame else None
+    return frame.f_locals[name] if frame else None

@@ -1,5 +1,6 @@
 """Fetches one of Airflow's versioned bundles without disturbing Airflow's own use of it."""
 
+import subprocess
 from typing import Any
 
 
@@ -12,6 +13,27 @@ def initialize(bundle: Any) -> None:
     if all(hasattr(bundle, name) for name in ("bare_repo_path", "repo_path", "_fetch_bare_repo", "_has_version")):
         _adapt(bundle)
     bundle.initialize()
+
+
+def count_commits(bundle: Any, older: str, newer: str) -> int | None:
+    """Those that the newer has and the older lacks. None if this node's copy cannot tell."""
+    count = _ask_git(bundle, "rev-list", "--count", f"{older}..{newer}", "--")
+    return int(count) if count else None
+
+
+def resolve(bundle: Any, name: str) -> str | None:
+    """The version that a name stands for. A bundle of another kind has only one name for each."""
+    if not hasattr(bundle, "bare_repo_path"):
+        return name
+    return _ask_git(bundle, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+
+def _ask_git(bundle: Any, *arguments: str) -> str | None:
+    if not hasattr(bundle, "bare_repo_path"):
+        return None
+    command = ["git", f"--git-dir={bundle.bare_repo_path}", *arguments]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    return done.stdout.strip() if done.returncode == 0 else None
 
 
 def _adapt(bundle: Any) -> None:

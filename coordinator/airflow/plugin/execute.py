@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk import get_parsing_context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
-from coordinator.airflow.plugin import stub_call
+from coordinator.airflow.plugin import metrics, stub_call
 from coordinator.airflow.plugin.files import SETTING, ObjectFiles, uses_files
 from coordinator.airflow.plugin.requests import AirflowServices
 from coordinator.airflow.plugin.run_version import handler_folder
@@ -36,10 +36,11 @@ class _StubTry:
             files = stack.enter_context(ObjectFiles(deployment.file_store, instance))
             self._services = AirflowServices(instance, stub.log, files)
             stack.callback(self._services.flush)
-            folder = stack.enter_context(handler_folder(instance, deployment, self._services.say))
-            self._bundle = deployment.reference(folder)
+            stack.callback(metrics.report_counts)
             name = stub_call.name_of(stub)
             wanted = [HandlerId(stub.dag_id, stub.task_id), HandlerId(None, name)]
+            folder = stack.enter_context(handler_folder(instance, wanted, deployment, self._services))
+            self._bundle = deployment.reference(folder)
             self._host = stack.enter_context(client.borrow(deployment.socket, self._bundle, wanted, self._services.say))
             errors = self._host.contract.diagnostics
             index = HandlerIndex(self._host.contract.handlers, {}, ((folder.bundle, error) for error in errors))
@@ -56,14 +57,16 @@ class _StubTry:
             self.close = stack.pop_all().close
 
     def run(self, context: Any) -> Any:
-        services = self._services
+        services, ending = self._services, "failure"
         try:
             given = dict(stub_call.arguments_of(self.stub, context, services.files))
             arguments = with_defaults(self._handler, dict(stub_call.defaults_of(self.stub)), given)
             services.learn_secrets(context, arguments)
             dispatch = Dispatch(services, self._bundle.limits)
             outcome = dispatch.call_handler(self._host, self._handler, stub_call.context_of(context), arguments)
+            ending = str(outcome.WhichOneof("kind"))
         finally:
+            _count_try(self.stub, ending)
             self.close()
         if outcome.HasField("failure") and services.files.folder is None and uses_files(self._handler):
             outcome.failure.message += f"\nthe handler takes or returns a file, and {SETTING} is not set"
@@ -86,7 +89,7 @@ def implement_stubs(operator: Any) -> None:
         try:
             deployment = Deployment()
             if not deployment.route(self).foreign_classpath:
-                _prepared.append(_StubTry(self, context["ti"], deployment))
+                _prepared.append(_prepare(self, context["ti"], deployment))
         except DiagnosticError as error:
             raise AirflowFailException("; ".join(filter(None, [str(error), error.diagnostic.hint]))) from None
         except NoAnswer as error:
@@ -111,6 +114,18 @@ def implement_stubs(operator: Any) -> None:
 
     operator.pre_execute, operator.execute, operator.on_kill = pre_execute, execute, lambda _: client.cancel()
     operator.render_template, operator.get_python_source = render_template, get_python_source
+
+
+def _prepare(stub: Any, instance: Any, deployment: Deployment) -> _StubTry:
+    try:
+        return _StubTry(stub, instance, deployment)
+    except BaseException:
+        _count_try(stub, "unstarted")
+        raise
+
+
+def _count_try(stub: Any, outcome: str) -> None:
+    metrics.count(f"tries.{outcome}", dag_id=stub.dag_id, task_id=stub.task_id)
 
 
 def _result_of(outcome: pb.Outcome, logger: Any) -> Any:

@@ -55,6 +55,9 @@ class AirflowServices:
         """A line of our own for the task's log."""
         self.log(f"{line}\n".encode())
 
+    def warn(self, text: str) -> None:
+        self._logger.warning("%s", self.masker.mask(text))
+
     def learn_secrets(self, context: Any, arguments: Mapping[str, Payload]) -> None:
         """Those that the try is started with."""
         self.masker.add_named("", [dict(context["params"]), context["dag_run"].conf])

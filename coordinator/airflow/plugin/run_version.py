@@ -6,14 +6,18 @@ Airflow pins only a run's own bundle. For another, the run's stubs agree on a co
 import contextlib
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from coordinator.airflow.compat import core
 from coordinator.airflow.compat.stubs import is_stub
-from coordinator.airflow.plugin.commits import Commits
+from coordinator.airflow.plugin import metrics
+from coordinator.airflow.plugin.releases.commits import Commits
+from coordinator.airflow.plugin.releases.new_run import Choice, choose_commit
+from coordinator.airflow.plugin.requests import AirflowServices
 from coordinator.airflow.plugin.settings import Deployment, Folder
 from coordinator.hosts.daemon.framing import short
+from coordinator.model.contract import HandlerId
 
 VERSION_KEY = "handler_bundle_version"
 _AGREEMENT_SECONDS = 20.0
@@ -22,38 +26,38 @@ _PAUSE_SECONDS = 0.1
 
 
 @contextlib.contextmanager
-def handler_folder(instance: Any, deployment: Deployment, say: Callable[[str], None]) -> Iterator[Folder]:
+def handler_folder(
+    instance: Any, wanted: Sequence[HandlerId], deployment: Deployment, services: AirflowServices
+) -> Iterator[Folder]:
+    """`wanted` are the ids that the stub's handler may have."""
+    dag = instance.task.dag
     # `airflow dags test` gives a task instance no bundle.
     own = getattr(instance, "bundle_instance", None)
-    folder = Folder(own.name, own.path, own.version) if own else deployment.own_folder(instance.task.dag)
+    folder = Folder(own.name, own.path, own.version) if own else deployment.own_folder(dag)
     name = deployment.route(instance.task).bundle
     if name is None or name == folder.bundle:
         yield folder
         return
-    commits = Commits(name, deployment, say)
+    commits = Commits(name, deployment, services.say)
     if not commits.has_versions:
         yield commits.folder(None)
         return
-    stubs = [
-        task.task_id for task in instance.task.dag.tasks if is_stub(task) and deployment.route(task).bundle == name
-    ]
-    version = _version_for_run(instance, stubs, commits, say)
-    say(f"The handler comes from the bundle `{name}` at commit {short(version)}")
-    with core.BundleVersionLock(name, version):
-        yield commits.folder(version)
-
-
-def _version_for_run(instance: Any, stubs: list[str], commits: Commits, say: Callable[[str], None]) -> str:
+    stubs = [task.task_id for task in dag.tasks if is_stub(task) and deployment.route(task).bundle == name]
     clears = instance.get_template_context()["dag_run"].clear_number or 0
     board = _XComBoard(instance, stubs, clears)
-    if (version := board.decision()) is None:
-        # Whoever clears a task may have pushed a fix a moment ago.
-        choice = commits.choose(known_since=time.time() if clears else commits.changed_at(instance.task.dag))
-        if choice.fallback:
-            say(choice.fallback)
-        version = agree(board, choice.version)
-    board.decide(version)
-    return version
+    if version := board.decision():
+        choice = Choice(version, board.warning())
+    else:
+        choice = choose_commit(dag, folder, wanted, commits, deployment, was_cleared=clears > 0)
+        if (version := agree(board, choice.version)) != choice.version:
+            choice = Choice(version, board.warning())
+    board.decide(choice)
+    if choice.warning:
+        services.warn(choice.warning)
+        metrics.count("fallbacks", bundle=name, dag_id=instance.dag_id)
+    services.say(f"The handler comes from the bundle `{name}` at commit {short(version)}")
+    with core.BundleVersionLock(name, version):
+        yield commits.folder(version)
 
 
 def agree(board: "_XComBoard", version: str) -> str:
@@ -90,22 +94,37 @@ class _XComBoard:
         suffix = f"_after_clear_{clears}" if clears else ""
         self._decision_key = f"{VERSION_KEY}{suffix}"
         self._proposal_key = f"handler_bundle_proposal{suffix}"
+        self._warning_key = f"handler_bundle_warning{suffix}"
+        self._decider: str | None = None
+        """The stub whose decision was read."""
 
     def decision(self) -> str | None:
         # Those upstream have finished, so they are the likeliest to know.
         upstream = [task_id for task_id in self._stubs if task_id in self._instance.task.upstream_task_ids]
-        found = next(self._read(self._decision_key, upstream), None)
-        return found or next(self._read(self._decision_key, self._started()), None)
+        return self._first_decision(upstream) or self._first_decision(self._started())
 
-    def decide(self, version: str) -> None:
+    def warning(self) -> str | None:
+        """The one that came with the decision."""
+        return next(self._read(self._warning_key, [self._decider]), None) if self._decider else None
+
+    def decide(self, choice: Choice) -> None:
+        if choice.warning:
+            self._instance.xcom_push(self._warning_key, choice.warning)
         for key in dict.fromkeys([self._decision_key, VERSION_KEY]):
-            self._instance.xcom_push(key, version)
+            self._instance.xcom_push(key, choice.version)
 
     def proposals(self) -> set[str]:
         return set(self._read(self._proposal_key, self._started()))
 
     def propose(self, version: str) -> None:
         self._instance.xcom_push(self._proposal_key, version)
+
+    def _first_decision(self, task_ids: list[str]) -> str | None:
+        for task_id in task_ids:
+            if version := next(self._read(self._decision_key, [task_id]), None):
+                self._decider = task_id
+                return version
+        return None
 
     def _started(self) -> list[str]:
         """The stubs that can have written anything. One request here spares one for each of the others."""

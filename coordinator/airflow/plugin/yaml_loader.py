@@ -4,16 +4,16 @@ import contextlib
 import fnmatch
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from airflow.sdk import DAG, get_parsing_context
+from airflow.sdk import get_parsing_context
 
 from coordinator.airflow.compat import core, reports
 from coordinator.airflow.compat.releases import release
 from coordinator.airflow.dags.build import build_dag
+from coordinator.airflow.plugin.dag_source import Source, note_source
 from coordinator.airflow.plugin.settings import Deployment
 from coordinator.checks.structure import find_cycle, find_duplicates
-from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError
 from coordinator.readers.bundles.scan import scan
 from coordinator.readers.config.environment import masker_for
@@ -24,24 +24,8 @@ from coordinator.render.diagnostics import Renderer
 log = logging.getLogger(__name__)
 
 
-class Source(NamedTuple):
-    """What one of Airflow's Dags was built from."""
-
-    dag: Dag
-    loader: Path
-
-
-_built: dict[str, tuple[DAG, Source]] = {}
-
-
 class InvalidYamlDag(Exception):
     pass
-
-
-def source_of(dag: DAG) -> Source | None:
-    """None unless the Dag was built here."""
-    built, source = _built.get(dag.dag_id, (None, None))
-    return source if built is dag else None
 
 
 def load(namespace: dict[str, Any], pattern: str) -> None:
@@ -64,7 +48,7 @@ def load(namespace: dict[str, Any], pattern: str) -> None:
             if not any(diagnostic.is_error for diagnostic in diagnostics):
                 for dag, neutral in [(build_dag(neutral), neutral) for neutral in file.dags]:
                     namespace[f"dag {dag.dag_id}"] = dag
-                    _built[dag.dag_id] = dag, Source(neutral, loader)
+                    note_source(dag, Source(neutral, loader))
         except DiagnosticError as error:
             diagnostics.append(error.diagnostic)
         _report(diagnostics, path, loader)

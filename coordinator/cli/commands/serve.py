@@ -3,25 +3,31 @@ import importlib.util
 import os
 import subprocess
 import sys
+import textwrap
 import threading
+import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Literal
 
 import click
 import msgspec
 
 from coordinator.cli.output import Report, reporting
 from coordinator.hosts.daemon.client import Unreachable, ask_status
-from coordinator.hosts.daemon.framing import BundleRef, Status, short, socket_path
+from coordinator.hosts.daemon.framing import BundleRef, Following, Released, Status, short, socket_path
 from coordinator.hosts.daemon.server import serve
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.bundle_list import BundleSource, read_sources
 from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
+from coordinator.render.states import duration
 
-_FOLLOWER = "coordinator.airflow.plugin.follower"
+_FOLLOWER = "coordinator.airflow.plugin.releases.follower"
+_SILENCE_SECONDS = 180.0
+"""Longer than a fetch may take, and the pause after it."""
 
 
 @click.command("serve", short_help="Keep hosts warm for Airflow's parses and tasks on this node.")
@@ -39,6 +45,7 @@ _FOLLOWER = "coordinator.airflow.plugin.follower"
     is_flag=True,
     help="List the hosts of the server that is running, and exit with 1 if tasks cannot use it.",
 )
+@click.option("--strict", is_flag=True, help="With --status, also exit with 1 if a bundle is held or stuck.")
 @click.option(
     "--format",
     "output_format",
@@ -47,18 +54,20 @@ _FOLLOWER = "coordinator.airflow.plugin.follower"
     help="How --status is written. Default: text.",
 )
 @reporting()
-def command(idle_seconds: int, asks_status: bool, output_format: str) -> Report | int:
+def command(idle_seconds: int, asks_status: bool, strict: bool, output_format: str) -> Report | int:
     """Keep hosts warm for Airflow's parses and tasks on this node.
 
     Run it as Airflow's user, from the same installation and with the same environment. It reads the configuration
     that Airflow reads: $AIRFLOW_CONFIG, or else airflow.cfg in $AIRFLOW_HOME.
     """
+    if strict and not asks_status:
+        raise click.UsageError("--strict goes with --status")
     home = absolute(os.environ.get("AIRFLOW_HOME") or "~/airflow")
     file = absolute(os.environ.get("AIRFLOW_CONFIG") or home / "airflow.cfg")
     settings = Settings(file if file.is_file() else None, os.environ)
     socket = socket_path(settings, home)
     if asks_status:
-        return _status(socket)
+        return _status(socket, strict=strict)
     folder = settings.get("core", "dags_folder")
     sources = read_sources(settings) or [
         BundleSource("dags-folder", absolute(folder.text if folder else home / "dags"))
@@ -99,14 +108,58 @@ def _follower() -> Iterator[None]:
         yield
 
 
-def _status(socket: Path) -> Report:
+class _Progress(msgspec.Struct, frozen=True):
+    """How a bundle with commits is keeping up on this node."""
+
+    name: str
+    release: str | None
+    """As the node's last task or parse found it."""
+    is_pinned: bool
+    newest: str | None
+    state: Literal["ready", "building", "held", "stuck"]
+    seconds: float
+    """How long it has been in that state."""
+    reason: str | None
+
+
+def _progress(following: Following, released: Released | None) -> _Progress:
+    state: Literal["ready", "building", "held", "stuck"]
+    reason, since = following.reason, following.since
+    if time.time() - following.reported_at > _SILENCE_SECONDS:
+        state, reason, since = "stuck", "the program that follows it has gone silent", following.reported_at
+    elif following.state == "unfetched":
+        state = "stuck"
+    elif following.state == "broken":
+        state = "held"
+    elif released and released.broken == following.newest:
+        state, reason = "held", "it is unfit to replace the release; `coordinator releases` says why"
+    else:
+        state = following.state
+    release, is_pinned = (released.commit, released.is_pinned) if released else (None, False)
+    return _Progress(following.name, release, is_pinned, following.newest, state, round(time.time() - since), reason)
+
+
+def _status(socket: Path, *, strict: bool) -> Report:
     try:
         status = ask_status(socket)
     except Unreachable as problem:
         error = Diagnostic(Code.HOST_FAILED, f"no `coordinator serve` can be used: the socket `{socket}` {problem}")
-        return Report(1, [error], {"socket": str(socket), "process_id": None, "bundles": []})
+        return Report(1, [error], {"socket": str(socket), "process_id": None, "bundles": [], "releases": []})
     data = {"socket": str(socket), "process_id": status.process_id, "bundles": msgspec.to_builtins(status.bundles)}
-    return Report(0, data=data, text="\n".join(_status_lines(status, socket)))
+    progress = [_progress(each, status.released.get(name)) for name, each in sorted(status.following.items())]
+    has_failed = strict and any(each.state in ("held", "stuck") for each in progress)
+    text = "\n".join([*_status_lines(status, socket), *map(_progress_text, progress)])
+    return Report(int(has_failed), data=data | {"releases": msgspec.to_builtins(progress)}, text=text)
+
+
+def _progress_text(progress: _Progress) -> str:
+    newest = f"newest commit {short(progress.newest)}" if progress.newest else "no commit"
+    release = (
+        f"{'pinned to' if progress.is_pinned else 'release'} {short(progress.release)}, " if progress.release else ""
+    )
+    lasting = "" if progress.state == "ready" else f" for {duration(max(progress.seconds, 1))}"
+    line = f"{progress.name}: {release}{newest}: {progress.state}{lasting}"
+    return f"{line}\n{textwrap.indent(progress.reason, '  ')}" if progress.reason else line
 
 
 def _status_lines(status: Status, socket: Path) -> Iterator[str]:

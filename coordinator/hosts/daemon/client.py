@@ -346,7 +346,7 @@ def _connect(path: Path) -> FrameSocket:
             problem = "belongs to another user"
         else:
             link.socket.connect(str(path))
-            if (greeting := link.receive_bytes(most=1 << 16)) == GREETING:
+            if (greeting := bytes(link.receive_bytes(most=1 << 16) or b"")) == GREETING:
                 link.socket.settimeout(None)
                 return link
             problem = "is served from another installation, or from before an upgrade" if greeting else "is silent"
