@@ -122,7 +122,7 @@ def load_xcom(stored: Any) -> Any:
 def run_instance(instance: Any, log: Any) -> tuple[str, Any, BaseException | None]:
     """Its state, its last message and its error. Its callbacks have been called."""
     context = instance.get_template_context()
-    state, message, error = task_runner.run(instance, context, log)
+    state, message, error = release.run_task(instance, context, log)
     context["exception"] = error
     task_runner.finalize(instance, state, context, log, error)
     return state.value, message, error

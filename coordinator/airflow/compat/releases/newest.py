@@ -71,6 +71,10 @@ class Newest:
     def finish_instance(self, instance: Any) -> None:
         """Set what the task runner sets on a `RuntimeTaskInstance` after it has made one."""
 
+    def run_task(self, instance: Any, context: Any, log: Any) -> Any:
+        """Its state, its last message and its error."""
+        return self.task_runner.run(instance, context, log)
+
     def pack(self, arguments: dict[str, Any]) -> Any:
         """The form in which a waiting task's arguments, and those of its trigger, are sent."""
         return self.serde.serialize(arguments)

@@ -16,6 +16,13 @@ class Release(v3_3.Release):
     def allow_declared_classes(self, dag: Any, log: Any) -> None:
         """Only `[core] allowed_deserialization_classes` allows any."""
 
+    def run_task(self, instance: Any, context: Any, log: Any) -> Any:
+        """An error in triggering a run escapes the runner, which then hides it behind a slip of its own."""
+        try:
+            return super().run_task(instance, context, log)
+        except UnboundLocalError as slip:
+            raise slip.__context__ or slip from None
+
     def waits_for_person(self, state: str, message: Any) -> bool:
         """Such a task is deferred, to a trigger that polls for the answer."""
         return state == "deferred" and message.classpath.endswith(".HITLTrigger")
