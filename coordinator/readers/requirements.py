@@ -29,6 +29,8 @@ class Requirements:
     """Those two, the files that they include, and uv's settings. Some may not exist."""
     packages: tuple[Path, ...]
     """The files and folders that packages are installed from."""
+    is_locked: bool
+    """Whether it has a lock file, or hashes. Then nothing can be added in the same install."""
 
 
 class Line(NamedTuple):
@@ -50,7 +52,8 @@ def read_requirements(file: Path, limits: Limits) -> Requirements:
         packages += (each for each in _paths_in(_read_toml(lock, limits), lock.parent) if each != folder)
     elif file.suffix == ".toml":
         packages += _paths_in(_table(_read_toml(file, limits), "tool", "uv", "sources"), folder)
-    return Requirements(file, lock, tuple(dict.fromkeys(files)), tuple(dict.fromkeys(packages)))
+    is_locked = bool(lock) or any("--hash" in line.text for line in lines)
+    return Requirements(file, lock, tuple(dict.fromkeys(files)), tuple(dict.fromkeys(packages)), is_locked)
 
 
 def requirement_lines(file: Path, limits: Limits, *, with_constraints: bool = False) -> Iterator[Line]:

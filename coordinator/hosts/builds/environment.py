@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -103,7 +104,24 @@ def _fetch_or_install(environment: Environment, job: Job) -> None:
         # uv then writes scripts that find their interpreter beside them, wherever the environment is unpacked.
         with (folder / "pyvenv.cfg").open("a") as settings:
             settings.write("relocatable = true\n")
-        _install(environment, job)
+        with _without_leftovers(environment.requirements):
+            _install(environment, job)
+
+
+@contextlib.contextmanager
+def _without_leftovers(requirements: Requirements) -> Iterator[None]:
+    """setuptools leaves copies in a local package's folder. They would be loaded, and installed after a deletion."""
+
+    def find() -> set[Path]:
+        patterns = ("build", "*.egg-info", "src/*.egg-info")
+        return {path for package in requirements.packages for each in patterns for path in package.glob(each)}
+
+    before = find()
+    try:
+        yield
+    finally:
+        for path in find() - before:
+            shutil.rmtree(path, ignore_errors=True)
 
 
 def _install(environment: Environment, job: Job) -> None:
@@ -121,13 +139,14 @@ def _install(environment: Environment, job: Job) -> None:
         shown = " ".join(["uv", *(word.removeprefix(f"{folder}/") for word in words)])
         job.run([uv, *words, *options], requirements.file.parent, shown=shown, env=env)
 
-    if not requirements.lock:
+    if not requirements.is_locked:
         run("pip", "install", "-r", requirements.file.name, SDK_REQUIREMENT)
         return
-    if requirements.lock.name == "uv.lock":
+    locked = requirements.lock or requirements.file
+    if locked.name == "uv.lock":
         run("sync", "--locked", "--no-default-groups", "--no-install-project")
     else:
-        run("pip", "install", "-r", requirements.lock.name)
+        run("pip", "install", "-r", locked.name)
     # What the SDK needs is added without moving any locked version.
     installed = metadata.distributions(path=list(map(str, folder.glob("lib/*/site-packages"))))
     (folder / ".locked.txt").write_text("".join(f"{each.name}=={each.version}\n" for each in installed))

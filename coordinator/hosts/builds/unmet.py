@@ -23,7 +23,10 @@ def unmet_requirements(spec: PythonHostSpec, contents: Contents, limits: Limits)
     for file in _files_beside_handlers(spec, contents):
         try:
             lines = list(requirement_lines(file, limits))
-        except DiagnosticError:
+        except DiagnosticError as error:
+            found = error.diagnostic
+            message = f"{found.message}, so it was not compared with the handlers' interpreter"
+            yield Diagnostic(Code.UNMET_REQUIREMENT, message, found.location, found.hint)
             continue
         hint = (
             f"for these handlers to get their own libraries, write `requirements: {file.name}`"

@@ -43,6 +43,10 @@ def main() -> None:
         del sys.path[0]
     plan = borrow()
     try:
+        from pydantic import VERSION
+
+        if tuple(map(int, VERSION.split(".")[:2])) < (2, 11):
+            raise ImportError(f"pydantic {VERSION} is too old for the SDK")
         from handler_sdk._host.runtime import fork_server
     except ImportError as error:
         sys.exit(f"{error}; run: {sys.executable} -m pip install 'pydantic>=2.11'")

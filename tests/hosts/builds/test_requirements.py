@@ -1,5 +1,6 @@
 """A Python host's own libraries. The wheels are made here, so no test needs a package index."""
 
+import hashlib
 import shutil
 import subprocess
 import tomllib
@@ -116,6 +117,13 @@ def test_a_lock_file_is_obeyed_and_a_conflict_with_the_sdk_is_in_the_resolvers_w
     assert installed(clone.write({"pyproject.toml": PYPROJECT.format("click")})) == "0.3"
 
 
+def test_a_file_that_requires_hashes_need_not_list_what_the_sdk_needs(index, clone):
+    add_wheel(index, "pydantic", "2.11")
+    digest = hashlib.sha256(next(index.glob("click-0.1-*")).read_bytes()).hexdigest()
+    pins = f"--require-hashes\nclick==0.1 --hash=sha256:{digest}"
+    assert installed(clone.write({"handler-host.yaml": "requirements: r.txt", "r.txt": pins})) == "0.1"
+
+
 def test_commits_share_an_environment_until_a_file_that_decides_it_changes(clone):
     deciding = ["base.txt", "pins/all.txt", "kit/kit.py", "vendor/old.whl"]
     clone.write(dict.fromkeys([*deciding, "click/handlers.py"], "") | {"handler-host.yaml": "requirements: r.txt"})
@@ -128,6 +136,16 @@ def test_commits_share_an_environment_until_a_file_that_decides_it_changes(clone
 
 def test_the_sdk_asks_for_the_pydantic_that_the_project_declares():
     assert SDK_REQUIREMENT in tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+
+
+def test_another_interpreter_with_an_old_pydantic_is_refused_by_name(project):
+    project.write("old/pydantic.py", "VERSION = '2.5.3'")
+    project.write("dags/handler-host.yaml", "env: {PYTHONPATH: old}")
+    project.handlers("@handler\ndef one(): ...")
+
+    [error] = project.json("check").diagnostics
+
+    assert "pydantic 2.5.3 is too old for the SDK" in error["message"]
 
 
 def test_a_requirements_file_that_nothing_installs_is_compared_with_the_interpreter(project):
