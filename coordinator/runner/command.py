@@ -18,7 +18,7 @@ from coordinator.model.run_rules import DEFAULT_MAX_ACTIVE_RUNS, RunRules, task_
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config
 from coordinator.runner.fakes import Fakes, without_retry_delays
-from coordinator.runner.fingerprints import fingerprints
+from coordinator.runner.fingerprints import fingerprints_with_work
 from coordinator.runner.history import as_stored
 from coordinator.runner.observer import Observer
 from coordinator.runner.plan import PreparedDag, RunPlan
@@ -176,7 +176,7 @@ class Command:
 
     def _fingerprints_of(self, checked: CheckedDag) -> dict[str, str]:
         if checked.dag.dag_id not in self._fingerprints:
-            self._fingerprints[checked.dag.dag_id] = fingerprints(checked.dag)
+            self._fingerprints[checked.dag.dag_id] = fingerprints_with_work(checked)
         return self._fingerprints[checked.dag.dag_id]
 
     def everything(self) -> list[Dag]:

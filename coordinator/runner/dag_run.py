@@ -97,8 +97,12 @@ class DagRun:
         if not self._earlier or not rerun:
             return None
         kept = [instance.key for instance in self._earlier if instance.state]
-        if change := describe_change(earlier | {task_id: now[task_id] for task_id in rerun.named}, now, self._dag):
+        kept_tasks = {key.task_id for key in kept}
+        earlier = earlier | {task_id: now[task_id] for task_id in rerun.named}
+        if change := describe_change(earlier, now, self._dag, kept_tasks):
             self._command.warn(change)
+        # A kept result stays that of the task as it was, so the next resume says so too.
+        run.fingerprints = now | {task_id: earlier[task_id] for task_id in kept_tasks & earlier.keys() & now.keys()}
         return Resume(time.time(), None, run.ended, kept, rerun.from_tasks, rerun.only_tasks)
 
     def _warn_of_absent_tasks(self) -> None:

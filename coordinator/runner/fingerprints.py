@@ -1,14 +1,23 @@
-"""Tells whether a Dag is still the one that a run was started with."""
+"""Tells whether a Dag is still the one that a run was started with.
+
+A task's fingerprint is a digest of its place in the graph and then, after a colon, one of its work. The second is
+missing where it is not known, as in runs stored before format 3.
+"""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from coordinator.model.dag import Constant, Dag, Task
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import redact
+from coordinator.model.preview import digest_of
 from coordinator.model.wording import listed
+from coordinator.readers.python.digests import CodeDigests
+from coordinator.readers.python.source import PythonSources
+from coordinator.workspace.checked import CheckedDag
 
 
 def fingerprints(dag: Dag) -> dict[str, str]:
@@ -16,22 +25,50 @@ def fingerprints(dag: Dag) -> dict[str, str]:
     return {task_id: _digest(task) for task_id, task in dag.tasks.items()}
 
 
+def fingerprints_with_work(checked: CheckedDag) -> dict[str, str]:
+    """With the work of each operator and Python handler: its function, its fields and its template files."""
+    of_function = cache(CodeDigests(PythonSources(), [checked.bundle.path]).of_function)
+
+    def work(task_id: str) -> str:
+        if handler := checked.handlers.get(task_id):
+            file, line = handler.location.file, handler.location.line
+            return of_function(file, line) if line and file.endswith(".py") else ""
+        if preview := checked.dag.facts.preview.tasks.get(task_id):
+            # A template may have changed only in a branch that the preview did not take.
+            sources = {name: [each.source for each in templates] for name, templates in preview.templates.items()}
+            return digest_of([preview.digest, sources])
+        return ""
+
+    return {i: ":".join(filter(None, [place, work(i)])) for i, place in fingerprints(checked.dag).items()}
+
+
 def edited_tasks(earlier: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
-    """Those that have been added or changed."""
-    return [task_id for task_id, digest in now.items() if earlier.get(task_id) != digest]
+    """Those that have been added, or have another place in the graph."""
+    return [i for i in now if i not in earlier or _differ(earlier[i], now[i], with_work=False)]
 
 
-def describe_change(earlier: Mapping[str, str], now: Mapping[str, str], dag: Dag) -> Diagnostic | None:
+def describe_change(
+    earlier: Mapping[str, str], now: Mapping[str, str], dag: Dag, kept: Collection[str] = ()
+) -> Diagnostic | None:
+    """A task's work counts only if its result is `kept`, since mending the others is what a resume is for."""
     changes = {
         "added": [task_id for task_id in now if task_id not in earlier],
         "removed": [task_id for task_id in earlier if task_id not in now],
-        "changed": [task_id for task_id, digest in now.items() if earlier.get(task_id, digest) != digest],
+        "changed": [i for i in now if i in earlier and _differ(earlier[i], now[i], with_work=i in kept)],
     }
     if not (summary := "; ".join(f"{verb} {listed(ids)}" for verb, ids in changes.items() if ids)):
         return None
-    message = f"Dag `{dag.dag_id}` has changed since this run last ran: {summary}"
-    hint = "tasks that succeeded keep their results; start a new run to redo them"
+    stale = [task_id for task_id in changes["changed"] if task_id in kept]
+    hint = (
+        f"the earlier results of {listed(stale)} are kept; `resume --from {stale[0]}` runs it again" if stale else None
+    )
+    message = f"Dag `{dag.dag_id}` has changed since its tasks ran: {summary}"
     return Diagnostic(Code.DAG_CHANGED, message, dag.location, hint, dag.dag_id)
+
+
+def _differ(earlier: str, now: str, *, with_work: bool) -> bool:
+    pairs = list(zip(earlier.split(":"), now.split(":"), strict=False))
+    return any(old != new for old, new in pairs[: None if with_work else 1])
 
 
 def _digest(task: Task) -> str:

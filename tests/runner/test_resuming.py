@@ -75,3 +75,60 @@ def test_a_setup_runs_again_if_it_was_torn_down_or_tasks_are_cleared():
     assert kept("up>a a>b", {"b": State.FAILED}) == "up a"
     assert kept("first>up up>a a>b", {}, Rerun(from_tasks=("b",))) == "first"
     assert kept(scope, {}, Rerun(only_tasks=("b",))) == "first up a down"
+
+
+EDITED = """
+    from datetime import timedelta
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.sdk import DAG, task
+    from handler_sdk import task_handler
+
+    RATE = 1
+
+    @task
+    def plain():
+        return RATE
+
+    @task_handler(name="stub")
+    def handler():
+        return "old"
+
+    @task.stub
+    def stub(): ...
+
+    @task
+    def steady():
+        return "same"  # as ever
+
+    @task(retries=0)
+    def last():
+        raise ValueError("old")
+
+    with DAG("d"):
+        script = BashOperator(task_id="script", bash_command="script.sh")
+        field = BashOperator(task_id="field", bash_command="true # {{ ds }}", append_env=False)
+        [script, field, plain(), stub(), steady()] >> last()
+"""
+
+
+def test_a_resume_names_the_kept_tasks_whose_work_has_changed_until_they_run_again(project):
+    require_airflow()
+
+    def changes(run):
+        return [d.message.partition(": ")[2] for d in run.diagnostics if d.code == "dag-changed"]
+
+    project.write("dags/d.py", EDITED)
+    project.write("dags/script.sh", "{% if dag_run.conf.get('loud') %} echo old {% endif %} true")
+    with Project(directory=project.root, home=project.home) as api:
+        api.run("d")
+        edited = (
+            EDITED.replace("as ever", "a comment")
+            .replace('Error("old")', 'Error("new")')
+            .replace("RATE = ", "\n    RATE = ")
+        )
+        project.write("dags/d.py", edited)
+        assert changes(api.resume()) == []
+        project.write("dags/d.py", edited.replace("= 1", "= 2").replace('"old"', '"new"').replace("False", "True"))
+        project.write("dags/script.sh", "{% if dag_run.conf.get('loud') %} echo new {% endif %} true")
+        assert changes(api.resume()) == ["changed `script`, `field`, `plain`, `stub`"]
+        assert changes(api.resume(from_tasks=["script", "field", "stub"])) == ["changed `plain`"]
