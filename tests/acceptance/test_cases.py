@@ -5,6 +5,7 @@ file finder. The others are model-written from the product's rules. Only the key
 """
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,8 +38,11 @@ def test_case(project, path):
         (project.root / name).parent.mkdir(parents=True, exist_ok=True)
         (project.root / name).symlink_to(target)
     project.env = {name: str(value) for name, value in (project.env | case.get("env", {})).items() if value is not None}
-    for arguments in case.get("before", []):
-        project.json(*arguments)
+    for step in case.get("before", []):
+        if isinstance(step, str):
+            subprocess.run(step, shell=True, cwd=project.root, env=project.env, check=True)
+        else:
+            project.json(*step)
 
     result, expect = project.json(*case["args"]), case["expect"]
 
