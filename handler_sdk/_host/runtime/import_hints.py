@@ -11,6 +11,7 @@ from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 _AIRFLOW_2 = "it may be written for Airflow 2; `ruff check --select AIR3` says what has changed"
+_ON_AIRFLOW = "on Airflow, a file with handlers gets it only if `pass_env` names it in `handler-host.yaml`"
 _READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRFLOW_CONN_")}
 """For each of Airflow's classes, the parameter of its `get` and the start of its environment variables."""
 
@@ -37,7 +38,7 @@ def _missing_setting(error: BaseException) -> str | None:
         owner = getattr(frame.f_locals.get("cls"), "__name__", "")
         if owner in _READ_BY and isinstance(name := frame.f_locals.get(_READ_BY[owner][0]), str):
             remedy = f"export {_READ_BY[owner][1]}{name.upper()}, or put it in the project's .env"
-            return f"it reads the {owner.lower()} `{name}`, which is not set; {remedy}"
+            return f"it reads the {owner.lower()} `{name}`, which is not set; {remedy}; {_ON_AIRFLOW}"
     return None
 
 
