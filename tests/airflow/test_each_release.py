@@ -31,6 +31,36 @@ STUBS = """
     with DAG("{name}"):
         load.override(queue={queue!r})(3)
 """
+SHOP = """
+    from pathlib import Path
+    from airflow.sdk import DAG, task
+    from handler_sdk import task_handler
+
+    @task
+    def count(day) -> int:
+        return 3 + len(Path("open").read_text())
+
+    @task.stub
+    def double(n): ...
+
+    @task_handler(name="double")
+    def twice(n: int) -> int:
+        return 2 * n
+
+    with DAG("shop"):
+        double(count("{{ ds }}"))
+"""
+SHOP_TEST = """
+    def test_shop(dag_project):
+        assert dag_project.run("shop", fake={"count": 5}).task("double").return_value == 10
+"""
+COMMANDS = {
+    "check --strict": "",
+    "call shop count --from-run last": "3",
+    "graph shop --run last": "double",
+    "stubs shop": "def double(n: Arg[int]) -> int",
+}
+"""Those that reach Airflow's objects, each with something that it prints."""
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +69,6 @@ def dags(tmp_path_factory):
     (root / "dags").mkdir()
     shutil.copy(Path(__file__).with_name("each_release.py.txt"), root / "dags/pipelines.py")
     (root / "dags/in_yaml.yaml").write_text(SCHEMA + YAML)
-    # As `airflow variables export` and `airflow connections export` write them.
     (root / "variables.json").write_text('{"region": "north"}')
     (root / "connections.json").write_text('{"shop": {"conn_type": "http", "host": "shop.invalid", "port": null}}')
     files = {"variables_file_path": "variables.json", "connections_file_path": "connections.json"}
@@ -69,7 +98,7 @@ def test_an_instance_of_a_mapped_group_reads_its_own_and_a_later_task_reads_all(
     assert got["each.double"] == [6, 3 if airflow_is_from(3, 4) else "unknown"]
 
 
-def test_tasks_defer_and_skip_and_read_exported_variables_and_connections(dags):
+def test_tasks_defer_and_skip_and_read_a_secrets_backend(dags):
     run = dags.run("endings")
     assert run.task("resumed").return_value is True
     assert "Trigger timeout" in run.task("too_slow").error
@@ -117,3 +146,17 @@ def test_the_plug_in_serves_a_stub_or_refuses_it_clearly_and_harms_no_other_dag(
         assert loaded == ["plain", "queued"]
         [error] = errors
         assert f"on Airflow {version}: the plug-in needs 3.3" in error
+
+
+def test_the_commands_and_the_fixture_work_on_a_python_dag(project):
+    project.write("dags/shop.py", SHOP)
+    project.write("test_shop.py", SHOP_TEST)
+
+    assert project.json("run", "shop").states == {"count": "failed", "double": "upstream_failed"}
+    project.write("open", "")
+    assert project.json("resume").values == {"count": 3, "double": 6}
+    for command, shown in COMMANDS.items():
+        result = project.text(*command.split())
+        assert result.status == 0, result.stdout + result.stderr
+        assert shown in result.stdout, command
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=project.root, env=project.env, check=True)

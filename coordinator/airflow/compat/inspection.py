@@ -22,6 +22,8 @@ KNOWN_CONTEXT_KEYS: set[str] = release.context_keys
 OWNERS_OF_MEMBERS = ("macros", "var", "dag_run", "ti", "task_instance")
 """The keys of `context_members()`, which is too slow to call for every Dag."""
 _DAG_FACTORY = "dag.<locals>.wrapper.<locals>.factory"
+_RENDER_AS_USUAL = ("airflow.providers.cncf.kubernetes.operators.pod",)
+"""Modules whose operators override one of the methods below only to convert a field first."""
 _RENDERING_METHODS = frozenset(
     {"render_template", "render_template_fields", "_do_render_template_fields", "get_template_env", "from_string"}
 )
@@ -80,7 +82,8 @@ def own_classes(operator: type) -> Iterator[type]:
 @functools.cache
 def overrides_rendering(operator: type) -> bool:
     """True if the class may render with other names or other syntax than its Dag's."""
-    return any(_RENDERING_METHODS & vars(base).keys() for base in own_classes(operator))
+    classes = (base for base in own_classes(operator) if base.__module__ not in _RENDER_AS_USUAL)
+    return any(_RENDERING_METHODS & vars(base).keys() for base in classes)
 
 
 @functools.cache

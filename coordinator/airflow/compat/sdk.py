@@ -158,7 +158,7 @@ def warm_up() -> None:
     # Both compile regular expressions when they are first used.
     release.masker.redact({"field": Param(0).resolve()})
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
-    # The runner builds this validator anew for each templated field, which is a third of what a quick task costs.
+    # The runner builds this validator anew for each templated field, which is a fifth of a quick task's CPU time.
     if make_adapter := vars(task_runner).get("TypeAdapter"):
         for_json = make_adapter(JsonValue)
         vars(task_runner)["TypeAdapter"] = lambda kind: for_json if kind is JsonValue else make_adapter(kind)

@@ -210,7 +210,8 @@ def test_docker_and_kubernetes_tasks_are_dispatched_to_their_providers(project, 
         def boxed():
             return 1
 
-        @task.kubernetes(image="python", kubernetes_conn_id="cluster", in_cluster=False, namespace="n")
+        @task.kubernetes(image="python", kubernetes_conn_id="cluster", in_cluster=False, namespace="n",
+                         env_vars={"DAY": "{{ next_ds if false else ds }}"})
         def podded():
             return 1
 
@@ -220,7 +221,7 @@ def test_docker_and_kubernetes_tasks_are_dispatched_to_their_providers(project, 
 
     result = project.json("run", "d")
 
-    assert result.diagnostics == []
+    assert result.codes == ["removed-context-key"]
     assert "Docker" in result.tasks["boxed"]["error"]
     assert "kube-config" in result.tasks["podded"]["error"]
 
