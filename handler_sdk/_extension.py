@@ -11,6 +11,7 @@ from handler_sdk._files import File
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.debugging import inspect_failure
+from handler_sdk._host.runtime.reads import data_files_read, note_lookup
 from handler_sdk._host.runtime.tracebacks import summarise, user_traceback
 
 __all__ = [
@@ -19,10 +20,12 @@ __all__ = [
     "File",
     "Message",
     "TypedFunction",
+    "data_files_read",
     "encode",
     "encode_xcom",
     "failure",
     "inspect_failure",
+    "note_lookup",
     "open_files",
     "replace_references",
     "skip",

@@ -28,6 +28,8 @@ class Registration(NamedTuple):
     line: int
     local_names: dict[str, Any]
     """The variables of the function in which it is written, if any, since annotations may name them."""
+    module_file: str
+    """The file whose import has led to it."""
 
 
 _collectors: list[list[Registration]] = []
@@ -79,9 +81,11 @@ def _register(function: Function, dag_id: str | None, task_id: str | None, name:
         handler_id = HandlerId(dag_id, chosen) if dag_id else HandlerId(handler_name=chosen)
         caller = sys._getframe(2)
         local_names = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
-        _collectors[-1].append(
-            Registration(handler_id, function, caller.f_code.co_filename, caller.f_lineno, local_names)
-        )
+        top = caller
+        while top.f_back and top.f_code.co_name != "<module>":
+            top = top.f_back
+        file, line = caller.f_code.co_filename, caller.f_lineno
+        _collectors[-1].append(Registration(handler_id, function, file, line, local_names, top.f_code.co_filename))
     return function
 
 

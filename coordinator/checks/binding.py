@@ -1,4 +1,4 @@
-"""Pairs each stub with its handler. The commands, the API and the Airflow plug-in all do it here."""
+"""Pairs the stubs of a Dag with the handlers of all the bundles, and explains those that are left over."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -6,13 +6,15 @@ from itertools import islice
 
 import msgspec
 
-from coordinator.model.contract import Handler, HandlerId, Route, Routes
+from coordinator.model.binding import HandlerLookup, Match, ids_serving
+from coordinator.model.contract import Handler, Route, Routes
 from coordinator.model.dag import Dag, Kind, Task
-from coordinator.model.diagnostics import Code, Diagnostic, Related
+from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.wording import Suggestion, did_you_mean, near_miss
 
 _MOST_CANDIDATES = 100
 """A near miss is looked for among this many names, so that a Dag with no handlers yet is still checked quickly."""
+_NO_HANDLERS = HandlerLookup([])
 
 
 class Bindings(msgspec.Struct, frozen=True):
@@ -23,13 +25,8 @@ class Bindings(msgspec.Struct, frozen=True):
     diagnostics: list[Diagnostic] = msgspec.field(default_factory=list)
     handler_errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """The errors of handlers that its stubs need, which keep the Dag from running."""
-
-
-class Match(msgspec.Struct, frozen=True):
-    """What a bundle has for one stub: its handler, or the errors of the one that it would have had, or neither."""
-
-    handler: Handler | None = None
-    errors: tuple[Diagnostic, ...] = ()
+    doubts: dict[str, tuple[Diagnostic, ...]] = msgspec.field(default_factory=dict)
+    """By task id, the failures of files that may hold a stub's real handler."""
 
 
 class HandlerIndex:
@@ -38,28 +35,22 @@ class HandlerIndex:
     def __init__(
         self, handlers: Iterable[Handler], routes: Routes, load_errors: Iterable[tuple[str, Diagnostic]] = ()
     ) -> None:
-        self.duplicates: list[Diagnostic] = []
         self._routes = routes
         self._by_dag: dict[str | None, dict[str, list[Handler]]] = defaultdict(lambda: defaultdict(list))
-        self._firsts: dict[tuple[str, HandlerId], Handler] = {}
-        self._errors: dict[tuple[str, HandlerId], list[Diagnostic]] = defaultdict(list)
+        by_bundle: dict[str, tuple[list[Handler], list[Diagnostic]]] = defaultdict(lambda: ([], []))
         for handler in handlers:
-            self._add(handler)
+            self._by_dag[handler.id.dag_id][handler.id.name].append(handler)
+            by_bundle[handler.bundle][0].append(handler)
         for bundle, error in load_errors:
-            if error.is_error and (handler_id := HandlerId.blamed_by(error)):
-                self._errors[bundle, handler_id].append(error)
+            by_bundle[bundle][1].append(error)
+        self._lookups = {bundle: HandlerLookup(*found) for bundle, found in by_bundle.items()}
+        self.duplicates = [duplicate for lookup in self._lookups.values() for duplicate in lookup.duplicates]
 
     def route(self, task: Task) -> Route:
         return self._routes.get(task.queue, Route())
 
     def match(self, bundle: str, dag_id: str, task_id: str, name: str) -> Match:
-        """A handler for the exact Dag and task wins over one for the stub's name, even if it is broken."""
-        for key in ((bundle, HandlerId(dag_id, task_id)), (bundle, HandlerId(None, name))):
-            if key in self._errors:
-                return Match(errors=tuple(self._errors[key]))
-            if key in self._firsts:
-                return Match(self._firsts[key])
-        return Match()
+        return self._lookups.get(bundle, _NO_HANDLERS).match(ids_serving(dag_id, task_id, name))
 
     def bind(self, dag: Dag, bundle: str) -> Bindings:
         """`bundle` is the Dag's own."""
@@ -76,6 +67,8 @@ class HandlerIndex:
                 )
                 continue
             match = self.match(route.bundle or bundle, dag.dag_id, task_id, dag.handler_name(task))
+            if match.doubts:
+                bindings.doubts[task_id] = match.doubts
             bindings.handler_errors.extend(match.errors)
             if match.handler:
                 bindings.handlers[task_id] = match.handler
@@ -85,16 +78,6 @@ class HandlerIndex:
                 unresolved.append(task_id)
         bindings.diagnostics.extend(self._unused(dag, spare, unresolved))
         return bindings
-
-    def _add(self, handler: Handler) -> None:
-        self._by_dag[handler.id.dag_id][handler.id.name].append(handler)
-        first = self._firsts.setdefault((handler.bundle, handler.id), handler)
-        if first is not handler:
-            message = f"{handler.id} has two handlers: {first.location} and {handler.location}"
-            related = (Related("first", first.location),)
-            error = Diagnostic(Code.DUPLICATE_HANDLER, message, handler.location, "remove one", related=related)
-            self.duplicates.append(handler.id.blame(error))
-            self._errors[handler.bundle, handler.id].append(self.duplicates[-1])
 
     def _unused(self, dag: Dag, spare: list[str], unresolved: list[str]) -> Iterator[Diagnostic]:
         for task_id in spare:

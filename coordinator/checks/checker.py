@@ -1,5 +1,6 @@
 """Runs the checks of stubs, and every rule."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
@@ -15,14 +16,24 @@ from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Related
 from coordinator.model.facts import Body
 
+CheckResults = dict[str, tuple[Dag, list[Handler | None], list[Diagnostic]]]
+"""By Dag id, what was found in a Dag whose tasks had these handlers."""
+
 
 class Checker:
     """Checks Dags against the handlers in an index, and remembers the types that it has compared.
 
     `read_body` gives what a Python handler's source does, or None. Without it, no handler's body is checked.
+    `results` spare a later checker the Dags whose records, and whose handlers' records, are still the same.
     """
 
-    def __init__(self, index: HandlerIndex, read_body: Callable[[Handler], Body | None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        index: HandlerIndex,
+        read_body: Callable[[Handler], Body | None] = lambda _: None,
+        results: CheckResults | None = None,
+    ) -> None:
+        self._results = {} if results is None else results
         self._index = index
         self._read_body = read_body
         self._comparer = TypeComparer()
@@ -30,16 +41,22 @@ class Checker:
     def check(self, dag: Dag, bundle: str) -> Bindings:
         """All that can be told from one Dag. `bundle` is its own."""
         bindings = self._index.bind(dag, bundle)
-        handlers = bindings.handlers
+        handlers = list(map(bindings.handlers.get, dag.tasks))
+        known = self._results.get(dag.dag_id)
+        # Equal handlers may have other bodies, so only the very same will do.
+        if not known or known[0] is not dag or not all(map(operator.is_, known[1], handlers)):
+            known = self._results[dag.dag_id] = dag, handlers, self._check_bound(dag, bindings.handlers)
+        return replace(bindings, diagnostics=[*bindings.diagnostics, *known[2]])
+
+    def _check_bound(self, dag: Dag, handlers: dict[str, Handler]) -> list[Diagnostic]:
         bodies = {task_id: body for task_id, handler in handlers.items() if (body := self._read_body(handler))}
         diagnostics = [
-            *bindings.diagnostics,
             *check_arguments(dag, handlers, self._comparer),
             *_apply_rules(DagView(dag, handlers, bodies, self._comparer, LoadedDags()), between_dags=False),
         ]
         if cycle := find_cycle(dag):
             diagnostics.insert(0, cycle)
-        return replace(bindings, diagnostics=diagnostics)
+        return diagnostics
 
 
 def check_together(dags: Sequence[Dag]) -> Iterator[Diagnostic]:

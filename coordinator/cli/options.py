@@ -41,6 +41,21 @@ env_file = click.option(
 """Short for the setting `[coordinator] env_file`, so no command has to pass it on."""
 
 
+def _set_no_cache(context: click.Context, option: click.Parameter, is_set: bool) -> None:
+    if is_set:
+        os.environ["AIRFLOW__COORDINATOR__CACHE"] = "False"
+
+
+no_cache = click.option(
+    "--no-cache",
+    is_flag=True,
+    expose_value=False,
+    callback=_set_no_cache,
+    help="Import every file again, even if nothing that it read has changed.",
+)
+"""Short for the setting `[coordinator] cache = False`."""
+
+
 def shared(*more_formats: str) -> Callable[[Command], Command]:
     """Gives the command `folders`, `config_file` and `output_format`."""
     return combined(
@@ -60,6 +75,7 @@ def shared(*more_formats: str) -> Callable[[Command], Command]:
             "./airflow.cfg, ./config/airflow.cfg, $AIRFLOW_HOME/airflow.cfg and ./dags that exists is used.",
         ),
         env_file,
+        no_cache,
         output_format(*more_formats),
     )
 

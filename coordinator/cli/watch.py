@@ -12,7 +12,6 @@ from coordinator.cli.project import TerminalProject
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
 from coordinator.workspace.watch import Round, Watch
-from coordinator.workspace.workspace import Workspace
 
 Answer = Callable[[Round], Report | None]
 """Gives None if there is nothing new to say."""
@@ -40,14 +39,13 @@ def follow(
 
 @contextlib.contextmanager
 def _watching(project: TerminalProject, dag_id: str | None) -> Iterator[Watch]:
-    """A Dag that is to run is always loaded in full. A check may first give a provisional answer."""
     if dag_id is not None:
         yield Watch(project.configure, lambda: project.load(dag_id))
         return
     with contextlib.closing(WorkspaceShelf(announce, follows_edits=True)) as shelf:
 
-        def load(method: Callable[[Workspace], CheckedProject]) -> CheckedProject:
+        def load() -> CheckedProject:
             with shelf.using(project.configure(), None, {}) as workspace:
-                return method(workspace)
+                return workspace.load_for_editing()
 
-        yield Watch(project.configure, lambda: load(Workspace.load_quickly), lambda: load(Workspace.confirm))
+        yield Watch(project.configure, load)

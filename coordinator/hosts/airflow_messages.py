@@ -39,6 +39,10 @@ class Export(_Message, frozen=True):
     """By Dag id, the file whose import makes it."""
     facts: dict[str, DagFacts] = {}
     """Those of the YAML Dags, by id. A Python Dag carries its own."""
+    made_by: dict[str, str] = {}
+    """By Dag id, the module whose own code makes it, which other files may import too."""
+    uncalled: dict[str, Diagnostic] = {}
+    """By name, the `@dag` functions that their own file does not call."""
 
 
 class _UnreadExport(msgspec.Struct):
@@ -46,6 +50,8 @@ class _UnreadExport(msgspec.Struct):
     diagnostics: list[Diagnostic]
     loaded_by: dict[str, str]
     facts: dict[str, DagFacts]
+    made_by: dict[str, str]
+    uncalled: dict[str, Diagnostic]
 
 
 class RunDetails(msgspec.Struct, frozen=True):
@@ -343,7 +349,7 @@ def decode_export(data: bytes) -> Export:
     if not data:
         return Export()
     unread = msgspec.json.decode(data, type=_UnreadExport)
-    export = Export([], unread.diagnostics, unread.loaded_by, unread.facts)
+    export = Export([], unread.diagnostics, unread.loaded_by, unread.facts, unread.made_by, unread.uncalled)
     for text in unread.dags:
         try:
             export.dags.append(msgspec.json.decode(text, type=Dag, strict=False))

@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,10 +13,11 @@ from coordinator.hosts.interrupts import result_of
 from coordinator.hosts.local.pool import LocalHost
 from coordinator.hosts.local.spares import Spares
 from coordinator.hosts.local.spec import CommandHostSpec, HostSpec, PythonHostSpec
+from coordinator.hosts.records.record import read_observed
 from coordinator.model.contract import Contract
 from coordinator.model.limits import Limits
 from coordinator.readers.bundles.scan import CONTRACT_NAMES
-from coordinator.readers.bundles.snapshot import Snapshot, snapshot
+from coordinator.readers.bundles.source_index import Snapshot, are_unchanged, changed_between, snapshot
 
 _CLOSE_SECONDS = 3.0
 """How long a build may take to notice that its host has been closed."""
@@ -47,8 +48,8 @@ class BundleHosts:
         follows_edits: bool,
         most_spare_hosts: int = 8,
     ) -> None:
+        self.bundle = bundle
         self._most_spare_hosts = most_spare_hosts
-        self._bundle = bundle
         self._limits = limits
         self._announce = announce
         self._follows_edits = follows_edits
@@ -114,11 +115,24 @@ class BundleHosts:
             spec = kept.host.spec
             if (spec.name, type(spec)) not in seen:
                 seen[spec.name, type(spec)] = _sources(spec)
-            before, now = kept.made_from, seen[spec.name, type(spec)] | _imported(kept, seen[spec.name, type(spec)])
-            changed = {path for path in before.keys() | now.keys() if before.get(path) != now.get(path)}
-            if any(_may_read(spec, path, other_hosts) and not is_dag_file(Path(path)) for path in changed):
+            changed = changed_between(kept.made_from, seen[spec.name, type(spec)] | _reported(kept.host))
+            has_changed = any(_may_read(spec, path, other_hosts) and not is_dag_file(Path(path)) for path in changed)
+            if has_changed or not self._has_same_inputs(kept.host):
                 self._let_go(kept)
         self._stop_unused()
+
+    def let_go(self, specs: Collection[HostSpec]) -> None:
+        """Stop these once nothing uses them. Whoever asks for one next gets a new process."""
+        with self._lock:
+            for spec in specs:
+                self._current.pop(spec, None)
+        self._stop_unused()
+
+    def forget(self, host: str, files: Collection[Path]) -> None:
+        """Let go of each process of a Python host that has imported one of these files."""
+        with self._lock:
+            specs = [spec for spec in self._current if isinstance(spec, PythonHostSpec) and spec.name == host]
+        self.let_go([spec for spec in specs if not set(spec.files).isdisjoint(files)])
 
     def retry_faulty(self, started_before: float) -> bool:
         """Let go of the hosts that reported a fault, whose cause may not be in a file. True if there were any."""
@@ -146,7 +160,7 @@ class BundleHosts:
     def _take(self, spec: HostSpec) -> _Kept:
         kept = self._current.pop(spec, None)
         if kept is None:
-            kept = _Kept(LocalHost(spec, self._bundle, self._limits, self._announce))
+            kept = _Kept(LocalHost(spec, self.bundle, self._limits, self._announce))
             if self._is_closed:
                 kept.host.close()
             self._unclosed.add(kept)
@@ -159,20 +173,22 @@ class BundleHosts:
         try:
             is_built = not self._is_closed and kept.host.build()
             # A build writes among the sources, so they are noted after it, and before anything is loaded.
-            if self._follows_edits:
+            if self._follows_edits and not (isinstance(kept.host.spec, PythonHostSpec) and kept.host.spec.is_apart):
                 kept.made_from = _sources(kept.host.spec)
-            began = time.time_ns()
             if is_built:
                 kept.host.start(self._spares)
-            if self._follows_edits:
-                # These are known only now. One that was written meanwhile may have been read before that.
-                imported = _imported(kept, kept.made_from)
-                kept.made_from |= {path: status if status[0] < began else [] for path, status in imported.items()}
+                kept.made_from = _reported(kept.host) | kept.made_from
         except BaseException as error:
             kept.ready.set_exception(error)
         else:
             kept.ready_at = time.monotonic()
             kept.ready.set_result(None)
+
+    def _has_same_inputs(self, host: LocalHost) -> bool:
+        """Whether what it read on import is unchanged, wherever that lies."""
+        if not isinstance(host.spec, PythonHostSpec):
+            return True
+        return are_unchanged(read_observed(host.contract.extension, self.bundle, host.spec.name).own_inputs)
 
     def _let_go(self, kept: _Kept) -> None:
         with self._lock:
@@ -207,17 +223,17 @@ def _sources(spec: HostSpec) -> Snapshot:
     if isinstance(spec, PythonHostSpec):
         # A new file in `plugins` counts, though nothing imports it. The project's root may be vast.
         others = [*spec.roots[1:], *spec.paths[: spec.paths.index(spec.folder)]]
-        files |= {path: status for path, status in snapshot(others).items() if path.endswith(".py")}
+        files |= snapshot(others, suffix=".py")
     return files
 
 
-def _imported(kept: _Kept, known: Snapshot) -> Snapshot:
-    """The other files that the host has imported."""
-    return snapshot(Path(file) for file in kept.host.contract.imported_files if file not in known)
+def _reported(host: LocalHost) -> Snapshot:
+    """The files that a host in another language says that it has read."""
+    return snapshot(map(Path, host.contract.imported_files))
 
 
 def _may_read(spec: HostSpec, path: str, other_hosts: list[Path]) -> bool:
-    """Any file may be read at import, even an ignored one, unless it is another host's."""
+    """A build or a task may read any file, even an ignored one, unless it is another host's."""
     if isinstance(spec, PythonHostSpec) and path.endswith(".py"):
         return True
     return not any(spec.folder in folder.parents and path.startswith(f"{folder}/") for folder in other_hosts)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from coordinator.model.codes import Code, Severity
 from coordinator.model.wording import Suggestion
 
-__all__ = ["Code", "Diagnostic", "DiagnosticError", "Fix", "Location", "Related", "Severity", "in_order"]
+__all__ = ["Claim", "Code", "Diagnostic", "DiagnosticError", "Fix", "Location", "Related", "Severity", "in_order"]
 
 _MOST_LINES_SEARCHED = 30
 
@@ -63,6 +63,14 @@ class Fix:
 
 
 @dataclass(frozen=True, slots=True)
+class Claim:
+    """A registration as it is written. A part that is computed, or that any Dag meets, is None."""
+
+    dag_id: str | None
+    name: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class Diagnostic:
     """One mistake. A `hint` that is a `Suggestion` also gives the `fix`."""
 
@@ -81,6 +89,8 @@ class Diagnostic:
     """True if the project's configuration makes an error of this warning."""
     always_fails: bool = False
     """True if the code that this warning is about cannot work as it stands."""
+    claims: tuple[Claim, ...] | None = None
+    """For a file or a host that did not load, all the handlers that it could hold. None stands for any."""
 
     def __post_init__(self) -> None:
         if isinstance(hint := self.hint, Suggestion):

@@ -135,8 +135,7 @@ class Fakes:
 
     def real_part(self) -> CheckedDag:
         """The Dag without the handlers that are faked, whose hosts then need not start."""
-        handlers = {i: handler for i, handler in self._checked.handlers.items() if i not in self.by_task}
-        return replace(self._checked, handlers=handlers, hosts={i: self._checked.hosts[i] for i in handlers})
+        return self._checked.with_stubs({*self._checked.handlers, *self._checked.doubts} - self.by_task.keys())
 
     def with_stand_ins(self) -> CheckedDag:
         """The Dag in which each faked stub has a handler, even if none is written yet. An empty task becomes one."""

@@ -16,7 +16,7 @@ import msgspec
 from coordinator.checks.arguments import check_arguments, stub_defaults
 from coordinator.checks.assignability import TypeComparer
 from coordinator.hosts.interrupts import result_of
-from coordinator.model.contract import HandlerId
+from coordinator.model.binding import HandlerLookup, ids_serving
 from coordinator.model.dag import Argument, Constant, Dag, Derived, Kind, Output, Task
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import InstanceKey, TaskInstance
@@ -54,7 +54,7 @@ class TaskCall(msgspec.Struct, frozen=True):
         if checked and task and task.kind is Kind.OPERATOR:
             if not checked.is_loaded:
                 raise Refusal(checked.errors, dag_id, None, len(checked.errors))
-            return cls(msgspec.structs.replace(checked, handlers={}, hosts={}), task)
+            return cls(checked.with_stubs(()), task)
         if not checked or task_id not in checked.handlers:
             project = workspace.load()
         try:
@@ -67,15 +67,12 @@ class TaskCall(msgspec.Struct, frozen=True):
     def _find_handler(cls, project: CheckedProject, dag_id: str, task_id: str) -> "TaskCall":
         checked = project.dags.get(dag_id)
         if checked and task_id in checked.handlers:
-            return cls(checked, checked.dag.tasks[task_id])
-        exact = [handler for handler in project.handlers if handler.id == HandlerId(dag_id, task_id)]
-        found = exact or [handler for handler in project.handlers if handler.id == HandlerId(None, task_id)]
-        if not found:
+            return cls(checked.with_stubs([task_id]), checked.dag.tasks[task_id])
+        match = HandlerLookup(project.handlers, project.load_diagnostics).match(ids_serving(dag_id, task_id, task_id))
+        if match.errors or (match.handler and match.doubts):
+            raise Refusal(list(match.errors or match.doubts), dag_id)
+        if (handler := match.handler) is None:
             raise _not_found(project, dag_id, task_id)
-        handler, *others = found
-        if others:
-            message = f"{handler.id} has two handlers: {handler.location} and {others[0].location}"
-            raise DiagnosticError(Code.DUPLICATE_HANDLER, message, others[0].location, "remove one")
         dag = checked.dag if checked else Dag(dag_id, handler.location, {})
         bundle = next(bundle for bundle in project.bundles if bundle.name == handler.bundle)
         made_up = CheckedDag(dag, bundle, {task_id: handler}, {task_id: project.host_of(handler)})

@@ -1,40 +1,24 @@
 """Loads one bundle, whole or in parts: its YAML Dags here, and its Python files and other languages in hosts."""
 
-import re
-from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeGuard
-
-import msgspec
 
 from coordinator.hosts.builds.unmet import unmet_requirements
 from coordinator.hosts.bundle_hosts import BundleHosts
-from coordinator.hosts.contracts.saved import Saved, find_saved, mismatch
-from coordinator.hosts.local.spec import HostOptions, HostSpec, PythonHostSpec, plan_hosts
-from coordinator.model.contract import Contract
+from coordinator.hosts.local.spec import HostOptions, PythonHostSpec
+from coordinator.hosts.plan import BundlePlan
+from coordinator.hosts.records.loader import HostLoad, HostLoader, Purpose, Wanted
+from coordinator.hosts.records.record import FileRecord
+from coordinator.hosts.records.store import FOLDER_NAME
 from coordinator.model.diagnostics import Diagnostic
 from coordinator.readers.bundles.fetch import Bundle
-from coordinator.readers.bundles.mentions import file_mentions, folder_mentions
-from coordinator.readers.bundles.scan import scan
+from coordinator.readers.bundles.source_index import version_of
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import Files
-from coordinator.workspace.checked import FoundDag
-from coordinator.workspace.recall import Loaded, Memory, Stamps, stamps_of
-from coordinator.workspace.yaml_loader import YamlLoader, export_in
-
-Wanted = re.Pattern[bytes] | bool
-"""All, none, or those whose text has a match."""
-
-
-class Part(msgspec.Struct, frozen=True):
-    """Which of a bundle's YAML files, Python files and hosts in other languages to load."""
-
-    yaml: Wanted = False
-    python: Wanted = False
-    other_hosts: Wanted = False
-
-
-EVERYTHING = Part(yaml=True, python=True, other_hosts=True)
+from coordinator.workspace.checked import BundleContents, FoundDag
+from coordinator.workspace.yaml_loader import YamlLoader
+from handler_sdk._protocol.inputs import Kind
 
 
 class BundleLoader:
@@ -42,147 +26,85 @@ class BundleLoader:
 
     def __init__(self, bundle: Bundle, config: Config, options: HostOptions, hosts: BundleHosts) -> None:
         self.bundle = bundle
-        self.config = config
-        self.options = options
         self.hosts = hosts
+        self.host_loader = HostLoader(hosts, config.limits, config.home / FOLDER_NAME, uses_records=config.uses_records)
         self.yaml = YamlLoader(bundle, config, options, hosts)
-        self.memories: dict[str, Memory] = {}
-        """By the name of each Python host."""
+        self._config = config
+        self._options = options
 
     def begin(self, files: Files) -> "BundleLoad":
         """Look at the bundle's folder, and load nothing yet."""
-        root, limits = self.bundle.path, self.config.limits
-        contents = scan(root, self.config.ignore_syntax, limits)
-        specs, manifest_errors = plan_hosts(root, contents, limits, self.options)
-        yaml = set(contents.yaml)
+        config = self._config
+        plan = BundlePlan(self.bundle.name, self.bundle.path, config.ignore_syntax, config.limits, self._options)
+        yaml = set(plan.contents.yaml)
         self.yaml.keep_only(yaml)
 
         def is_dag_file(path: Path) -> bool:
             return path in self.yaml.dag_files or (path in yaml and self.yaml.read(path, files) is not None)
 
-        self.hosts.refresh(specs, is_dag_file)
-        saved = find_saved(self.bundle.name, specs, contents, limits)
-        diagnostics = [*contents.diagnostics, *manifest_errors]
-        unsure = [spec.narrowed(()) for spec in specs if _may_gain_files(spec) and spec.name not in saved.contracts]
-        if unsure:
-            diagnostics += (error for contract in self.hosts.contracts(unsure) for error in contract.diagnostics)
-            specs, _ = plan_hosts(root, contents, limits, self.options)
-        for spec in specs:
-            if isinstance(spec, PythonHostSpec):
-                diagnostics += unmet_requirements(spec, contents, limits)
-        return BundleLoad(self, files, contents.yaml, specs, saved, diagnostics)
+        self.hosts.refresh(plan.specs, is_dag_file)
+        python = [spec for spec in plan.specs if isinstance(spec, PythonHostSpec)]
+        unmet = [each for spec in python for each in unmet_requirements(spec, plan.contents, config.limits)]
+        return BundleLoad(self, plan, files, unmet)
 
 
 class BundleLoad:
-    """One look at a bundle. Each `start` and `finish` adds a part of it to what its contracts say."""
+    """One look at a bundle, to which each call of `start_hosts` or `read_yaml` adds."""
 
-    def __init__(
-        self,
-        loader: BundleLoader,
-        files: Files,
-        yaml: list[Path],
-        specs: list[HostSpec],
-        saved: Saved,
-        diagnostics: list[Diagnostic],
-    ) -> None:
+    def __init__(self, loader: BundleLoader, plan: BundlePlan, files: Files, unmet: list[Diagnostic]) -> None:
         self.bundle = loader.bundle
-        self.specs = [*specs, *saved.copies]
-        self.saved = saved.contracts
-        self.found = Loaded(diagnostics=[*diagnostics, *saved.diagnostics])
-        for contract in self.saved.values():
-            self.found.handlers += contract.handlers
-            self.found.diagnostics += contract.diagnostics
-        self.is_provisional = False
+        self.plan = plan
+        self.hosts = HostLoad.all_of(plan)
         self._loader = loader
+        self._unmet = unmet
         self._files = files
-        self._unread_yaml = yaml
-        self._loaded = set(saved.handler_files)
-        """The Python files and other hosts' manifests that have been asked for, or that a contract describes."""
-        self._started: list[HostSpec] = []
-        self._by_host: dict[str, Loaded] = defaultdict(Loaded)
-        self._recalled: set[str] = set()
-        self._stamps: dict[PythonHostSpec, Stamps] = {}
-        self._operator_hosts: list[PythonHostSpec] = []
+        self._from_yaml = BundleContents()
+        self._operator_host: PythonHostSpec | None = None
 
-    def recall(self) -> None:
-        """Take from the last load what the Python files gave that no edit since seems to touch. Call it first."""
-        for whole in self.specs:
-            if not isinstance(whole, PythonHostSpec):
-                continue
-            spec = whole.narrowed(set(whole.files) - self._loaded)
-            memory = self._loader.memories.get(spec.name)
-            imported = memory.loaded.imported_files if memory else ()
-            stamps = self._stamps[spec] = stamps_of([*whole.files, *whole.skipped, *imported])
-            if memory is None or self._loader.hosts.is_ready(spec):
-                continue
-            touched = memory.touched(spec, stamps, self._loader.config.limits.max_file_bytes)
-            if touched is not None:
-                self._recalled.add(spec.name)
-                self._loaded.update(file for file in spec.files if str(file) not in touched)
-                self._add(spec, memory.loaded.without(touched))
-        self.is_provisional = bool(self._recalled)
+    def start_hosts(self, is_wanted: Wanted, purpose: Purpose, *, with_commands: bool) -> list[Future[None]]:
+        """The hosts in other languages are left alone unless `with_commands`."""
+        return [
+            self._loader.host_loader.load(host, is_wanted, purpose)
+            for host in self.hosts
+            if with_commands or isinstance(host.spec, PythonHostSpec)
+        ]
 
-    def remember(self) -> None:
-        """Get ready for the next edit. Call it last, when `recall` was called and everything has been loaded."""
-        self._loader.memories = {}
-        for spec, stamps in self._stamps.items():
-            loaded = self._by_host[spec.name]
-            stamps |= stamps_of(loaded.imported_files - stamps.keys())
-            self._loader.memories[spec.name] = Memory(spec, stamps, loaded, spec.name in self._recalled)
-        self._loader.hosts.expect_edits([*(spec for spec in self._stamps if spec.files), *self._operator_hosts])
+    def read_yaml(self, dag_id: str | None = None) -> None:
+        """All the YAML files, or those that have this Dag."""
+        yaml, paths = self._loader.yaml, self.plan.contents.yaml
+        self._from_yaml, self._operator_host = yaml.load(yaml.having(dag_id, paths) if dag_id else paths, self._files)
 
-    def start(self, part: Part) -> None:
-        """Start the hosts, so that they load while the YAML files are read."""
-        self._started = [wanted for spec in self.specs if (wanted := self._unloaded(spec, part))]
-        self._loader.hosts.start(self._started)
+    def expect_edits(self) -> None:
+        """Get a process ready for the next edit to Python."""
+        specs = [host.spec for host in self.hosts if isinstance(host.spec, PythonHostSpec) and host.spec.files]
+        self._loader.hosts.expect_edits([*specs, *filter(None, [self._operator_host])])
 
-    def finish(self, part: Part) -> None:
-        wanted = {path for path in self._unread_yaml if self._is_wanted(path, part.yaml)}
-        paths = [path for path in self._unread_yaml if path in wanted]
-        self._unread_yaml = [path for path in self._unread_yaml if path not in wanted]
-        from_yaml, operator_host = self._loader.yaml.load(paths, self._files)
-        self.found.add(from_yaml)
-        if operator_host:
-            self._operator_hosts.append(operator_host)
-        for spec, contract in zip(self._started, self._loader.hosts.contracts(self._started), strict=True):
-            self._add(spec, self._loaded_by(spec, contract))
+    def contents(self, matters: Callable[[HostLoad, FileRecord], bool] = lambda host, record: True) -> BundleContents:
+        """What has been loaded, with only those Python files whose records matter."""
+        found = BundleContents(
+            diagnostics=[*self.plan.diagnostics, *self._unmet],
+            declaring_files=set(map(str, self._loader.yaml.dag_files)),
+        )
+        found.add(self._from_yaml)
+        for host in self.hosts:
+            records = [record for record in host.records.values() if matters(host, record)]
+            offer = host.offer(records)
+            found.handlers += offer.handlers
+            found.diagnostics += offer.diagnostics
+            found.dags += self._dags_in(host, records)
+            found.dag_diagnostics += (each for record in records for each in record.export.diagnostics)
+            found.dag_diagnostics += (each for record in records for each in host.uncalled_dags(record))
+            found.records += records
+            if reported := host.started.imported_files:
+                found.records.append(FileRecord({Kind.CONTENT.of(file): version_of(file) for file in reported}))
+            found.declaring_files.update(file for file, r in host.known.items() if r.dag_ids or r.handler_ids)
+        return found
 
-    def _add(self, spec: HostSpec, loaded: Loaded) -> None:
-        new = loaded.besides(self._by_host[spec.name])
-        self._by_host[spec.name].add(new)
-        self.found.add(new)
-
-    def _loaded_by(self, spec: HostSpec, contract: Contract) -> Loaded:
-        export = export_in(contract.extension if isinstance(spec, PythonHostSpec) else b"")
-        loaded = Loaded([], [], list(contract.diagnostics), export.diagnostics, set(contract.imported_files))
-        if saved := self.saved.get(spec.name):
-            loaded.diagnostics += mismatch(saved, contract, spec)
-        else:
-            loaded.handlers += contract.handlers
-        if isinstance(spec, PythonHostSpec):
-            loaded.dags += (FoundDag(dag, self.bundle, spec, Path(export.loaded_by[dag.dag_id])) for dag in export.dags)
-        return loaded
-
-    def _unloaded(self, spec: HostSpec, part: Part) -> HostSpec | None:
-        """What `part` asks for of a host, less what has been loaded."""
-        if isinstance(spec, PythonHostSpec):
-            files = {file for file in spec.files if file not in self._loaded and self._is_wanted(file, part.python)}
-            self._loaded |= files
-            return spec.narrowed(files) if files else None
-        wanted = part.other_hosts
-        if spec.manifest.path in self._loaded or spec.name in self.saved or not wanted:
-            return None
-        if wanted is not True and not folder_mentions(spec.folder, wanted):
-            return None
-        self._loaded.add(spec.manifest.path)
-        return spec
-
-    def _is_wanted(self, path: Path, wanted: Wanted) -> bool:
-        if isinstance(wanted, bool):
-            return wanted
-        return file_mentions(path, wanted, self._loader.config.limits.max_file_bytes, self._files)
-
-
-def _may_gain_files(spec: HostSpec) -> TypeGuard[PythonHostSpec]:
-    """Its build may install the library through which a skipped file registers handlers, so it must be built first."""
-    return isinstance(spec, PythonHostSpec) and bool(spec.skipped and spec.manifest and spec.manifest.is_built)
+    def _dags_in(self, host: HostLoad, records: list[FileRecord]) -> Iterator[FoundDag]:
+        """A module that several files import makes its Dags once."""
+        first_file: dict[tuple[str, str], str] = {}
+        for record in records:
+            assert isinstance(host.spec, PythonHostSpec)
+            for dag in record.export.dags:
+                if first_file.setdefault((dag.dag_id, record.export.made_by[dag.dag_id]), record.file) == record.file:
+                    yield FoundDag(dag, self.bundle, host.spec, record)

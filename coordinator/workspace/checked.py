@@ -1,11 +1,13 @@
 """A project after its checks: plain values, which hold no process."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import msgspec
 
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
+from coordinator.hosts.records.record import FileRecord
 from coordinator.model.contract import Contract, Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
@@ -18,9 +20,26 @@ class FoundDag(msgspec.Struct, frozen=True):
     dag: Dag
     bundle: Bundle
     airflow_host: PythonHostSpec | None
-    loaded_by: Path | None = None
+    record: FileRecord | None = None
     errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """Those of its whole file: as in Airflow, one bad document keeps the others from loading."""
+
+
+@dataclass
+class BundleContents:
+    """What loading some or all of a bundle's files gave."""
+
+    handlers: list[Handler] = field(default_factory=list)
+    dags: list[FoundDag] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    dag_diagnostics: list[Diagnostic] = field(default_factory=list)
+    records: list[FileRecord] = field(default_factory=list)
+    declaring_files: set[str] = field(default_factory=set)
+
+    def add(self, other: "BundleContents") -> None:
+        for each in fields(self):
+            ours = getattr(self, each.name)
+            (ours.update if isinstance(ours, set) else ours.extend)(getattr(other, each.name))
 
 
 class CheckedDag(msgspec.Struct, frozen=True):
@@ -32,14 +51,28 @@ class CheckedDag(msgspec.Struct, frozen=True):
     """The host of each of those handlers."""
     airflow_host: PythonHostSpec | None = None
     """A host that holds this Dag as Airflow objects, and can run its operators."""
-    loaded_by: Path | None = None
-    """The file of that host whose import makes the Dag, if it is written in Python."""
+    record: FileRecord | None = None
+    """That of the file whose import makes the Dag, if it is written in Python."""
     errors: list[Diagnostic] = msgspec.field(default_factory=list)
     """Why it may not run."""
     is_loaded: bool = True
     """False if Airflow would not load it either."""
     saved: Mapping[tuple[str, str], Contract] = msgspec.field(default_factory=dict)
     """The contracts that stood in for hosts in its check, by the names of their bundle and host."""
+    doubts: Mapping[str, tuple[Diagnostic, ...]] = msgspec.field(default_factory=dict)
+    """By task id, the failures of files that may hold a stub's real handler. Such a stub may be faked, but not run."""
+
+    @property
+    def loaded_by(self) -> Path | None:
+        return Path(self.record.file) if self.record else None
+
+    def with_stubs(self, task_ids: Collection[str]) -> "CheckedDag":
+        """The same Dag, for a run that calls the handlers of only these stubs."""
+        handlers = {i: handler for i, handler in self.handlers.items() if i in task_ids}
+        doubts = {i: failures for i, failures in self.doubts.items() if i in task_ids}
+        return msgspec.structs.replace(
+            self, handlers=handlers, hosts={i: self.hosts[i] for i in handlers}, doubts=doubts
+        )
 
 
 class CheckedProject(msgspec.Struct, frozen=True):
@@ -54,12 +87,12 @@ class CheckedProject(msgspec.Struct, frozen=True):
     load_diagnostics: list[Diagnostic]
     """Those about the configuration, the files and the handlers, which hold whatever the Dags say."""
     dag_diagnostics: list[Diagnostic]
-    imported_files: frozenset[str] = frozenset()
-    """The user's own files that the hosts read, in the bundles or outside them."""
+    records: list[FileRecord] = msgspec.field(default_factory=list)
+    """Those of the Python files that were loaded, and of the YAML Dags that Airflow built."""
+    declaring_files: frozenset[str] = frozenset()
+    """All the files that are known to declare Dags or Python handlers, loaded or not."""
     saved: Mapping[tuple[str, str], Contract] = msgspec.field(default_factory=dict)
     """The contracts that stood in for hosts, with the same keys as `hosts`."""
-    is_provisional: bool = False
-    """True if files that an edit did not seem to touch were not imported again. A whole load must follow."""
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

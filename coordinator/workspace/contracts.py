@@ -11,20 +11,21 @@ from pathlib import Path
 import msgspec
 
 from coordinator.checks.compatibility import breaking_changes
-from coordinator.hosts import airflow_messages
 from coordinator.hosts.builds.folder import build_outputs
 from coordinator.hosts.builds.sources import file_hashes
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.contracts import sources
 from coordinator.hosts.contracts.entries import contract_in, entries_of
-from coordinator.hosts.contracts.saved import contract_path, find_saved
-from coordinator.hosts.local.spec import HostSpec, PythonHostSpec, plan_hosts
+from coordinator.hosts.contracts.saved import contract_path
+from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
+from coordinator.hosts.plan import BundlePlan
+from coordinator.hosts.records.record import FileRecord, read_observed
 from coordinator.model.contract import Contract, Handler
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.bundles.git import files_at
 from coordinator.readers.bundles.gitignore import repository_of
-from coordinator.readers.bundles.scan import CONTRACT_NAMES, scan
+from coordinator.readers.bundles.scan import CONTRACT_NAMES
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config
 from coordinator.readers.contract_file import (
@@ -110,10 +111,9 @@ class LocalBundle:
     def __init__(self, bundle: Bundle, config: Config) -> None:
         self.bundle = bundle
         self.name, self._root, self._config = bundle.name, bundle.path, config
-        self.contents = scan(bundle.path, config.ignore_syntax, config.limits)
-        self.specs, manifest_errors = plan_hosts(bundle.path, self.contents, config.limits, host_options(config, None))
-        self.errors = [each for each in (*self.contents.diagnostics, *manifest_errors) if each.is_error]
-        self.saved = find_saved(bundle.name, self.specs, self.contents, config.limits)
+        plan = BundlePlan(bundle.name, bundle.path, config.ignore_syntax, config.limits, host_options(config, None))
+        self.contents, self.specs, self.saved = plan.contents, plan.specs, plan.saved
+        self.errors = [each for each in plan.file_diagnostics if each.is_error]
         self.hosts = [host for spec in self.specs if (host := self._for_handlers(spec))]
         """Those that need a contract. A Python host imports only the files that may register a handler."""
 
@@ -146,8 +146,10 @@ class LocalBundle:
         language = next((handler.language for handler in contract.handlers), "")
         without_dags = None
         if isinstance(spec, PythonHostSpec):
-            files |= {sources.relative(file, spec.folder) for file in contract.imported_files if self._owns(file)}
-            without_dags = sorted(sources.relative(file, spec.folder) for file in _without_dags(spec, contract))
+            observed = read_observed(contract.extension, self.name, spec.name)
+            modules = (file for reads in (*observed.records, observed.shared) for file in reads.modules)
+            files |= {sources.relative(file, spec.folder) for file in modules if self._owns(file)}
+            without_dags = sorted(sources.relative(file, spec.folder) for file in _without_dags(observed.records))
         made_from = Sources(sorted(files - outputs), sorted(outputs), without_dags)
         masker = masker_for({**self._config.airflow_environment, **self._config.environment, **spec.env})
         file = ContractFile(VERSION, language, entries_of(contract, spec.folder, masker), made_from, digest="")
@@ -195,11 +197,10 @@ def _handlers_in(files: dict[Path, bytes], bundle: str, config: Config, outcome:
     return handlers
 
 
-def _without_dags(spec: PythonHostSpec, contract: Contract) -> set[str]:
-    export = airflow_messages.decode_export(contract.extension)
-    if export.diagnostics:
-        return set()
-    return set(map(str, spec.files)) - {*export.loaded_by.values(), *(dag.location.file for dag in export.dags)}
+def _without_dags(records: list[FileRecord]) -> Iterator[str]:
+    for record in records:
+        if record.file and not (record.dag_ids or record.export.diagnostics or record.export.uncalled):
+            yield record.file
 
 
 def _has_errors(contract: Contract) -> bool:

@@ -2,17 +2,19 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import replace
 
 import msgspec
 
 from coordinator.hosts.bundle_hosts import BundleHosts
-from coordinator.hosts.contracts.saved import mismatch
 from coordinator.hosts.host import Host
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
+from coordinator.hosts.plan import host_for, why_unfit
+from coordinator.model.binding import wanted_ids
 from coordinator.model.contract import Contract
 from coordinator.model.dag import Dag, Kind
-from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.diagnostics import Diagnostic
+from coordinator.model.wording import listed
 from coordinator.workspace.checked import CheckedDag
 
 _Key = tuple[str, HostSpec]
@@ -31,6 +33,9 @@ class DagHosts(msgspec.Struct, frozen=True):
 @contextlib.contextmanager
 def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Iterator[DagHosts]:
     """All of them start now, side by side, so that the run keeps the code that it started with."""
+    if checked.doubts:
+        yield DagHosts({}, None, list(_doubts_explained(checked)))
+        return
     served = _handler_hosts(checked)
     airflow_spec = airflow_host_for(checked) if _needs_airflow(checked.dag) else None
     airflow_key = (checked.bundle.name, airflow_spec) if airflow_spec else None
@@ -45,7 +50,7 @@ def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Ite
             by_task |= dict.fromkeys(task_ids, hosts[key])
             errors += _differences(checked, key, task_ids, hosts[key].contract)
         airflow = hosts[airflow_key] if airflow_key else None
-        if airflow and airflow_spec != checked.airflow_host:
+        if airflow and checked.record:
             errors += (diagnostic for diagnostic in airflow.contract.diagnostics if diagnostic.is_error)
         yield DagHosts(by_task, airflow, errors)
 
@@ -57,22 +62,25 @@ def _handler_hosts(checked: CheckedDag) -> dict[_Key, list[str]]:
         by_name.setdefault((handler.bundle, handler.host), []).append(task_id)
     served: dict[_Key, list[str]] = {}
     for (bundle, _), task_ids in by_name.items():
-        spec = checked.hosts[task_ids[0]]
-        if isinstance(spec, PythonHostSpec):
-            spec = spec.narrowed(set(map(Path, {checked.handlers[task_id].loaded_by for task_id in task_ids})))
+        spec = host_for(checked.hosts[task_ids[0]], (checked.handlers[task_id] for task_id in task_ids))
         served[bundle, spec] = task_ids
     return served
 
 
 def airflow_host_for(checked: CheckedDag) -> PythonHostSpec | None:
-    """The host that loaded the Dag will do if it imported nothing else, which spares a second import of Airflow."""
+    """One that imports the Dag's file and no other. The process that described that file may still be there."""
     spec = checked.airflow_host
-    if spec is None:
-        return None
-    needed = {checked.loaded_by, *map(Path, {handler.loaded_by for handler in checked.handlers.values()})}
-    if checked.loaded_by is None or needed.issuperset(spec.files):
-        return spec
-    return spec.narrowed({checked.loaded_by})
+    return spec.narrowed({checked.loaded_by}) if spec and checked.loaded_by else spec
+
+
+def _doubts_explained(checked: CheckedDag) -> Iterator[Diagnostic]:
+    stubs_of: dict[Diagnostic, list[str]] = {}
+    for task_id, failures in checked.doubts.items():
+        for failure in failures:
+            stubs_of.setdefault(failure, []).append(task_id)
+    for failure, task_ids in stubs_of.items():
+        note = f"it may hold the handler for {listed(task_ids)}, so the Dag is not run with any other"
+        yield replace(failure, notes=(*failure.notes, note))
 
 
 def _needs_airflow(dag: Dag) -> bool:
@@ -84,15 +92,10 @@ def _needs_airflow(dag: Dag) -> bool:
 def _differences(checked: CheckedDag, key: _Key, task_ids: list[str], started: Contract) -> list[Diagnostic]:
     """How a host that has started differs from what the Dag was checked against."""
     bundle, spec = key
-    saved = checked.saved.get((bundle, spec.name))
-    if saved and (differences := mismatch(saved, started, spec)):
-        return differences
-    handler = started.lacks(checked.handlers[task_id] for task_id in task_ids)
-    if handler is None:
-        return []
-    causes = [diagnostic for diagnostic in started.diagnostics if diagnostic.is_error]
-    if saved and causes:
-        return causes
-    message = f"the host that was started for this run does not have the handler for {handler.id} as it was checked"
-    hint = "its file was edited just now, or works only if another file is imported first"
-    return [*causes, Diagnostic(Code.CONTRACT_MISMATCH, message, handler.location, hint)]
+    handlers = [checked.handlers[task_id] for task_id in task_ids]
+    stubs = [task for task_id in task_ids if (task := checked.dag.tasks.get(task_id))]
+    wanted = {
+        *(handler.id for handler in handlers),
+        *(each for stub in stubs for each in wanted_ids(checked.dag, stub)),
+    }
+    return why_unfit(started, spec, handlers, wanted, checked.saved.get((bundle, spec.name)))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from coordinator.checks.policy import apply_policy
-from coordinator.hosts.local.spec import skipped_files_note
 from coordinator.model.contract import Route
 from coordinator.model.dag import Kind
 from coordinator.model.diagnostics import Code, Diagnostic
@@ -17,14 +16,14 @@ from coordinator.workspace.bundle_loader import BundleLoad
 from coordinator.workspace.checked import FoundDag
 
 
-def finished(
+def apply_policy_and_mask(
     diagnostics: Iterable[Diagnostic],
     config: Config,
     dags: Mapping[str, FoundDag],
     loads: Sequence[BundleLoad],
     files: Files,
 ) -> list[Diagnostic]:
-    notes = {load.bundle.name: skipped_files_note(load.specs) for load in loads}
+    notes = {load.bundle.name: load.plan.skipped_files_note for load in loads}
     kept = []
     for diagnostic in apply_policy(diagnostics, config.codes, files.lines):
         if diagnostic.code is Code.UNRESOLVED_HANDLER and diagnostic.dag_id and diagnostic.task_id:

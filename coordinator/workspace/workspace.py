@@ -6,21 +6,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from coordinator.checks.binding import Bindings
-from coordinator.checks.checker import check_together
+from coordinator.checks.checker import Checker, CheckResults, check_together
 from coordinator.checks.structure import find_duplicates
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.host import Host
+from coordinator.hosts.records.loader import Purpose
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import DISK, Files
-from coordinator.workspace.bundle_loader import EVERYTHING, BundleLoad, BundleLoader
-from coordinator.workspace.check_memory import CheckMemory
-from coordinator.workspace.checked import CheckedDag, CheckedProject, FoundDag
+from coordinator.readers.python.source import PythonSources
+from coordinator.workspace.bundle_loader import BundleLoad, BundleLoader
+from coordinator.workspace.checked import BundleContents, CheckedDag, CheckedProject, FoundDag
 from coordinator.workspace.dag_hosts import DagHosts, airflow_host_for, borrow_hosts
 from coordinator.workspace.host_options import host_options
-from coordinator.workspace.notes import finished
-from coordinator.workspace.search import index_of, load_for_dag, load_part
+from coordinator.workspace.notes import apply_policy_and_mask
+from coordinator.workspace.selection import Contents, index_of, load_everything, load_for_dag
 from coordinator.workspace.shadowing import find_shadowed
 from handler_sdk._protocol import installed_airflow
 
@@ -31,7 +32,7 @@ _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 class Workspace:
     """A context manager, which any thread may use.
 
-    With `follows_edits`, a later `load` reads and checks only what has changed. `versions` pins git bundles, by name.
+    With `follows_edits`, a later `load` replaces the hosts that are out of date. `versions` pins git bundles, by name.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Workspace:
         self._warnings = list(config.warnings)
         self._loaders: list[BundleLoader] = []
         self._loading = threading.Lock()
-        self._memory = CheckMemory()
+        self._results: CheckResults = {}
         options = host_options(config, isolation)
         for source in config.sources:
             try:
@@ -80,19 +81,18 @@ class Workspace:
         """Everything or, with `dag_id`, that Dag alone. If there is no such Dag, the others are there to suggest."""
         with self._loading:
             loads = [loader.begin(files) for loader in self._loaders]
-            if dag_id is None:
-                load_part(loads, EVERYTHING)
-            else:
-                load_for_dag(loads, dag_id, self.config.routes)
-            return self._check(loads, dag_id, files)
+            contents = load_everything(loads) if dag_id is None else load_for_dag(loads, dag_id, self.config.routes)
+            return self._check(loads, contents, dag_id, files)
 
-    def load_quickly(self, files: Files = DISK) -> CheckedProject:
-        """Everything, with `follows_edits`. If the result `is_provisional`, call `confirm` once the edits pause."""
-        return self._load_for_editing(files, may_recall=True)
-
-    def confirm(self, files: Files = DISK) -> CheckedProject:
-        """As `load`, and the next `load_quickly` starts from its result."""
-        return self._load_for_editing(files, may_recall=False)
+    def load_for_editing(self, files: Files = DISK, *, is_typing: bool = False) -> CheckedProject:
+        """Everything, and get ready for the next edit. With `is_typing`, only unsaved text has changed."""
+        with self._loading:
+            loads = [loader.begin(files) for loader in self._loaders]
+            contents = load_everything(loads, Purpose.TYPING if is_typing else Purpose.CHECKING)
+            project = self._check(loads, contents, None, files)
+            for load in loads:
+                load.expect_edits()
+            return project
 
     def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
         return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
@@ -107,54 +107,40 @@ class Workspace:
         with loader.hosts.borrow([spec] if spec else []) as hosts:
             yield hosts[0] if hosts else None
 
-    def _load_for_editing(self, files: Files, *, may_recall: bool) -> CheckedProject:
-        with self._loading:
-            if not may_recall:
-                for loader in self._loaders:
-                    loader.memories.clear()
-            loads = [loader.begin(files) for loader in self._loaders]
-            for load in loads:
-                load.recall()
-            load_part(loads, EVERYTHING)
-            project = self._check(loads, None, files)
-            for load in loads:
-                load.remember()
-            return project
-
-    def _check(self, loads: Sequence[BundleLoad], dag_id: str | None, files: Files) -> CheckedProject:
-        everything = [found for load in loads for found in load.found.dags]
-        dags = [found for found in everything if found.dag.dag_id == dag_id] or everything
-        index = index_of(loads, self.config.routes)
+    def _check(
+        self, loads: Sequence[BundleLoad], contents: Contents, dag_id: str | None, files: Files
+    ) -> CheckedProject:
+        whole = BundleContents()
+        for each in contents.values():
+            whole.add(each)
+        dags = [found for found in whole.dags if found.dag.dag_id == dag_id] or whole.dags
+        index = index_of(contents, self.config.routes)
         compare = check_together if dag_id is None else find_duplicates
         project = CheckedProject(
             self.config,
             self.bundles,
             dags={},
-            handlers=[handler for load in loads for handler in load.found.handlers],
-            hosts={(load.bundle.name, spec.name): spec for load in loads for spec in load.specs},
-            load_diagnostics=[
-                *self._warnings,
-                *(d for load in loads for d in load.found.diagnostics),
-                *index.duplicates,
-            ],
-            dag_diagnostics=[
-                *(d for load in loads for d in load.found.dag_diagnostics),
-                *compare([f.dag for f in dags]),
-            ],
-            imported_files=frozenset(file for load in loads for file in load.found.imported_files),
-            saved={(load.bundle.name, host): contract for load in loads for host, contract in load.saved.items()},
-            is_provisional=any(load.is_provisional for load in loads),
+            handlers=whole.handlers,
+            hosts={(load.bundle.name, name): spec for load in loads for name, spec in load.plan.hosts.items()},
+            load_diagnostics=[*self._warnings, *whole.diagnostics, *index.duplicates],
+            dag_diagnostics=[*whole.dag_diagnostics, *compare([found.dag for found in dags])],
+            records=whole.records,
+            declaring_files=frozenset(whole.declaring_files),
+            saved={
+                (load.bundle.name, host.spec.name): host.saved for load in loads for host in load.hosts if host.saved
+            },
         )
         firsts: dict[str, FoundDag] = {}
         for found in dags:
             firsts.setdefault(found.dag.dag_id, found)
-        bindings = self._memory.check(list(firsts.values()), index, project)
+        checker = Checker(index, PythonSources().handler_body, self._results)
+        bindings = [checker.check(found.dag, found.bundle.name) for found in firsts.values()]
         project.dag_diagnostics.extend(diagnostic for each in bindings for diagnostic in each.diagnostics)
         if dag_id is None:
             used = [handler for each in bindings for handler in each.handlers.values()]
-            project.load_diagnostics.extend(find_shadowed(self.config, loads, used))
+            project.load_diagnostics.extend(find_shadowed(self.config, self.bundles, contents, used))
         for diagnostics in (project.load_diagnostics, project.dag_diagnostics):
-            diagnostics[:] = finished(diagnostics, self.config, firsts, loads, files)
+            diagnostics[:] = apply_policy_and_mask(diagnostics, self.config, firsts, loads, files)
         errors_of: dict[str | None, list[Diagnostic]] = {}
         for error in (diagnostic for diagnostic in project.diagnostics if diagnostic.is_error):
             errors_of.setdefault(error.dag_id, []).append(error)
@@ -173,8 +159,9 @@ def _checked_dag(found: FoundDag, bindings: Bindings, errors: list[Diagnostic], 
         bindings.handlers,
         {task_id: project.host_of(handler) for task_id, handler in bindings.handlers.items()},
         found.airflow_host,
-        found.loaded_by,
+        found.record,
         errors,
         is_loaded=not found.errors and not any(error.code in _STOPS_A_FILE for error in errors),
         saved=project.saved,
+        doubts=bindings.doubts,
     )

@@ -1,7 +1,6 @@
 """Loads a bundle's YAML Dags. They are read here, and built in Airflow only for their operators or a policy."""
 
-import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,20 +9,20 @@ import msgspec
 from coordinator.hosts import airflow_messages
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.local.spec import HostOptions, PythonHostSpec
+from coordinator.hosts.records.record import FileRecord, Reads, read_observed
+from coordinator.hosts.records.store import FOLDER_NAME, Circumstances, RecordStore
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.facts import DagFacts
 from coordinator.readers.bundles.fetch import Bundle
-from coordinator.readers.bundles.snapshot import file_stamp
+from coordinator.readers.bundles.source_index import version_of
 from coordinator.readers.config.load import Config
-from coordinator.readers.files import Files
+from coordinator.readers.files import DISK, Files
 from coordinator.readers.yaml_dags.file import DagFile, read_dag_file
-from coordinator.workspace.checked import FoundDag
-from coordinator.workspace.recall import Loaded
+from coordinator.workspace.checked import BundleContents, FoundDag
 from handler_sdk._protocol import installed_airflow
+from handler_sdk._protocol.inputs import Kind
 
-export_in = functools.lru_cache(maxsize=32)(airflow_messages.decode_export)
-"""The same objects for the same answer of a host, so that its Dags need not be checked again."""
 _SET_BY_POLICIES = ("queue", "trigger_rule", "retries", "execution_timeout", "pool", "pool_slots", "priority")
 
 
@@ -38,6 +37,7 @@ class YamlLoader:
         self._has_policies = config.layout.has_policies and installed_airflow.is_installed()
         self._read: dict[Path, tuple[list[object], DagFile | None]] = {}
         self._completed: dict[str, tuple[Dag, tuple[DagFacts | None, Dag | None], Dag]] = {}
+        self._ids = RecordStore(config.home / FOLDER_NAME, f"YAML of {bundle.path}")
         self.dag_files: set[Path] = set()
         """Those that have ever been Dag files, so that one caught half-saved does not restart the handlers' host."""
 
@@ -45,28 +45,44 @@ class YamlLoader:
         self._read = {path: known for path, known in self._read.items() if path in paths}
 
     def read(self, path: Path, files: Files) -> DagFile | None:
-        known_stamps, file = self._read.get(path, ([], None))
-        stamps = _stamps(files, path, *(file.included if file else ()))
-        if stamps != known_stamps:
+        known_versions, file = self._read.get(path, ([], None))
+        versions = _versions(files, path, *(file.included if file else ()))
+        if versions != known_versions:
             file = read_dag_file(path, self._config.limits, files, is_for_airflow=self._has_policies)
             if file and self._config.task_defaults:
                 file = file.with_task_defaults(self._config.task_defaults)
-            self._read[path] = stamps[:1] + _stamps(files, *(file.included if file else ())), file
+            self._read[path] = versions[:1] + _versions(files, *(file.included if file else ())), file
         if file:
             self.dag_files.add(path)
         return file
 
-    def load(self, paths: Iterable[Path], files: Files) -> tuple[Loaded, PythonHostSpec | None]:
+    def having(self, dag_id: str, paths: Sequence[Path]) -> list[Path]:
+        """Those that declare this Dag. Each file's record keeps its Dag ids, so that a run parses no other."""
+        now = Circumstances(repr(self._config.limits), {}, dict.fromkeys(map(str, paths)))
+        known = self._ids.holding(now, now.planned) if self._config.uses_records else {}
+        if unknown := [path for path in paths if str(path) not in known]:
+            known |= self._ids.add(now, map(self._ids_in, unknown), Reads())
+            self._ids.save(now)
+        self.dag_files.update(path for path in paths if known[str(path)].dag_ids)
+        return [path for path in paths if dag_id in known[str(path)].dag_ids]
+
+    def _ids_in(self, path: Path) -> FileRecord:
+        inputs = {Kind.CONTENT.of(str(path)): version_of(str(path))}
+        file = self.read(path, DISK) or DagFile()
+        ids = (*(dag.dag_id for dag in file.dags), *(diagnostic.dag_id for diagnostic in file.diagnostics))
+        return FileRecord(inputs, file=str(path), dag_ids=tuple(dict.fromkeys(filter(None, ids))))
+
+    def load(self, paths: Iterable[Path], files: Files) -> tuple[BundleContents, PythonHostSpec | None]:
         """Their Dags, and the host in which Airflow built some of them, if it did."""
         read = {path: file for path in paths if (file := self.read(path, files))}
         for_airflow = {path: file for path, file in read.items() if file.texts and not _errors(file.diagnostics)}
         builder = self.operator_host(for_airflow) if for_airflow and installed_airflow.is_installed() else None
-        loaded, export = Loaded(), airflow_messages.Export()
+        loaded, export = BundleContents(), airflow_messages.Export()
         if builder:
             [contract] = self._hosts.contracts([builder])
-            export = export_in(contract.extension)
+            loaded.records += read_observed(contract.extension, self._bundle.name, builder.name).records
+            export = loaded.records[0].export if loaded.records else export
             loaded.dag_diagnostics += (*contract.diagnostics, *export.diagnostics)
-            loaded.imported_files.update(contract.imported_files)
         else:
             loaded.dag_diagnostics += _unchecked(for_airflow.values())
         built_errors = _errors(loaded.dag_diagnostics)
@@ -120,9 +136,9 @@ def _unchecked(files: Iterable[DagFile]) -> Iterable[Diagnostic]:
             yield Diagnostic(Code.UNCHECKED_OPERATOR, message, call.location, hint, dag_id, task_id)
 
 
-def _stamps(files: Files, *paths: Path) -> list[object]:
+def _versions(files: Files, *paths: Path) -> list[object]:
     """For each path, something that changes when its content does."""
-    return [files.held[path] if files.held and path in files.held else file_stamp(str(path)) for path in paths]
+    return [files.held[path] if files.held and path in files.held else version_of(str(path)) for path in paths]
 
 
 def _errors(diagnostics: list[Diagnostic]) -> list[Diagnostic]:

@@ -6,6 +6,7 @@ none. A try's messages are dicts in the shape of the protocol's `ExecuteRequest`
 
 import enum
 import struct
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 Message = dict[str, Any]
@@ -40,11 +41,15 @@ class Bundle(NamedTuple):
     extension: str | None
     request: bytes
     """What the coordinator wants the extension to load besides the files."""
+    other_files: frozenset[str] = frozenset()
+    """Those that other hosts are given. What one of them declares is its own, whichever file imports it."""
 
 
 class Role(enum.Enum):
     DESCRIBE = enum.auto()
     """Import everything and describe it. Then fork workers, if that is safe."""
+    DESCRIBE_APART = enum.auto()
+    """Describe each file as if it were the only one, and run nothing."""
     FORK = enum.auto()
     """Import only what is safe to fork after, and fork workers, which import the rest when a try needs it."""
     WORK = enum.auto()
@@ -85,11 +90,33 @@ class Importing(NamedTuple):
     file: str | None
 
 
+@dataclass
+class FileReport:
+    """What one step of loading gave, and what it read. The lists hold the protocol's messages of the same names."""
+
+    handlers: list[Message] = field(default_factory=list)
+    declared_by: list[str] = field(default_factory=list)
+    """For each handler, the module whose own code declared it."""
+    load_errors: list[Message] = field(default_factory=list)
+    extension: bytes = b""
+    inputs: dict[str, str] = field(default_factory=dict)
+    variables: list[str] = field(default_factory=list)
+    """The names of the environment variables that it read."""
+    looked_up: dict[str, str | None] = field(default_factory=dict)
+    """Airflow's variables and connections among those, with what was found. Only the front sees these."""
+    doubt: str = ""
+    """Why the same inputs may not give the same again. It completes "importing it ...", and so does `varies`."""
+    varies: str = ""
+    """Why even the next try must not see this import."""
+
+
 class Loaded(NamedTuple):
     """A fork server's answer to `Load`."""
 
-    description: Message
-    """Part of a `DescribeResponse`."""
+    reports: dict[str, FileReport]
+    """By step. Under `Role.DESCRIBE_APART`, a file that needs a fresh process has none."""
+    shared: FileReport
+    """What was read for all of them."""
     hazards: dict[str, str]
     """What makes it unsafe to fork, by the file that caused it, or by "" if that is not known."""
     imported: list[str]

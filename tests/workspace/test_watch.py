@@ -144,17 +144,18 @@ def test_run_is_repeated_only_for_edits_that_touch_its_dag(project):
     project.write("dags/ending.txt", "a")
     project.handlers("""
         from pathlib import Path
-        from shared.marks import MARK
+        from importlib import import_module
 
         @handler
         def t(word: str) -> str:
+            MARK = import_module("shared.ma" + "rks").MARK
             Path("dags/output.txt").write_text(word)
             return word + MARK + Path("dags/ending.txt").read_text()
     """)
     watcher = Watcher(project, "run", "d")
     assert watcher.next_value() == "one!a"
     watcher.ignores(lambda: project.dag(DAG % "1", "other"))
-    watcher.ignores(lambda: project.write("dags/unrelated.py", "def ("))
+    watcher.ignores(lambda: project.write("dags/unrelated.py", "import handler_sdk\nhandler_sdk.task_handler(print)"))
     project.dag(DAG % "two")
     assert watcher.next_value() == "two!a"
     project.write("dags/shared/marks.py", 'MARK = "?"')

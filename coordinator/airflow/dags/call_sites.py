@@ -53,6 +53,13 @@ def record_call_sites() -> None:
     _after(definitions.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
 
 
+def forget_dags() -> set[str]:
+    """Returns the files that were being imported when one was made."""
+    files = {file for each in created.values() for file in each.modules}
+    created.clear()
+    return files
+
+
 def is_library(file: str) -> bool:
     return file.startswith(_LIBRARIES) and file not in bundle_files
 

@@ -2,9 +2,7 @@
 
 import ast
 import inspect
-import re
-from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -14,25 +12,25 @@ from coordinator.airflow.dags.functions import sources
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 
 
-def uncalled_dags(modules: Mapping[str, ModuleType], files: Collection[str]) -> Iterator[Diagnostic]:
-    """`modules` are those that were imported, by file. `files` are all that may use one of their functions."""
+def uncalled_dags(modules: Mapping[str, ModuleType]) -> Iterator[tuple[str, Diagnostic]]:
+    """`modules` are those that were imported, by file. Whether another file calls a function is not known here."""
     called = {created.function for created in call_sites.created.values()}
     for file, module in modules.items():
         for name, value in list(vars(module).items()):
             function = inspection.dag_function(value)
-            if function and function not in called and _is_forgotten(function, name, file, files):
+            if function and function not in called and _is_forgotten(function, name, file):
                 message = f"`{name}` is never called, so Airflow finds no Dag in it"
                 location = Location(file, function.__code__.co_firstlineno)
-                yield Diagnostic(Code.UNCALLED_DAG, message, location, f"add `{name}()` at the end of the file")
+                yield name, Diagnostic(Code.UNCALLED_DAG, message, location, f"add `{name}()` at the end of the file")
 
 
-def _is_forgotten(function: Any, name: str, file: str, files: Collection[str]) -> bool:
+def _is_forgotten(function: Any, name: str, file: str) -> bool:
     """One that needs arguments is a factory, and one that other code names may be called where we do not see it."""
     if not inspect.isfunction(function) or function.__code__.co_filename != file:
         return False
     if any(parameter.default is parameter.empty for parameter in inspect.signature(function).parameters.values()):
         return False
-    return not _is_used(name, sources.tree(file)) and not any(_imports(other, name, file) for other in files)
+    return not _is_used(name, sources.tree(file))
 
 
 def _is_used(name: str, tree: ast.Module) -> bool:
@@ -43,10 +41,3 @@ def _is_used(name: str, tree: ast.Module) -> bool:
             case _ if any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(statement)):
                 return True
     return False
-
-
-def _imports(other: str, name: str, file: str) -> bool:
-    path = Path(file)
-    module = path.parent.name if path.stem == "__init__" else path.stem
-    text = sources.text(other) if other != file else ""
-    return all(re.search(rf"\b{re.escape(word)}\b", text) for word in (name, module, "import"))

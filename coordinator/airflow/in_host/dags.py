@@ -20,7 +20,8 @@ from coordinator.airflow.preview.values import masker
 from coordinator.hosts import airflow_messages
 from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
-from handler_sdk._extension import summarise
+from handler_sdk._extension import note_lookup, summarise
+from handler_sdk._protocol.inputs import CONNECTION_PREFIX, VARIABLE_PREFIX
 
 _files = call_sites.bundle_files
 described: dict[str, DAG] = {}
@@ -45,9 +46,10 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
                 export.dags.append(exported)
                 described.setdefault(dag.dag_id, dag)
                 export.loaded_by.setdefault(dag.dag_id, file)
+                export.made_by.setdefault(dag.dag_id, next(iter(call_sites.created[id(dag)].modules)))
         except DiagnosticError as error:
             export.diagnostics.append(replace(error.diagnostic, dag_id=dag.dag_id))
-    export.diagnostics.extend(uncalled_dags(modules, _files))
+    export.uncalled.update(uncalled_dags(modules))
     if request:
         _build_yaml_dags(airflow_messages.decode_request(request), export)
     if request or any(map(_needs_runner, export.dags)):
@@ -55,6 +57,11 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
         # Now, while the host still watches for code that makes it unsafe to fork.
         definitions.load_plugins()
     return airflow_messages.encode(export)
+
+
+def forget() -> set[str]:
+    described.clear()
+    return call_sites.forget_dags()
 
 
 def have_work() -> bool:
@@ -143,8 +150,10 @@ def _needs_runner(dag: Dag) -> bool:
 def _answer_while_importing(message: Body) -> Body | None:
     """For code at the top of a file, which no run has reached. Airflow has looked in the environment already."""
     if message["type"] == "GetVariable":
+        note_lookup(VARIABLE_PREFIX, message["key"])
         return error_reply("VARIABLE_NOT_FOUND", f"there is no variable `{message['key']}`")
     if message["type"] == "GetConnection":
+        note_lookup(CONNECTION_PREFIX, message["conn_id"])
         return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
     if message["type"] == "MaskSecret":
         for secret in masker().names.texts_under(

@@ -39,6 +39,10 @@ def describe(modules: dict[str, ModuleType], request: bytes) -> bytes:
     return airflow_messages.encode(airflow_messages.Export(diagnostics=[unsupported]))
 
 
+def forget() -> set[str]:
+    return set(_dags.forget()) if _dags else set()
+
+
 def dag_files() -> dict[str, str]:
     return dict(_dags.dag_files()) if _dags else {}
 
@@ -53,6 +57,11 @@ def warm_up() -> None:
 def run(channel: Channel, job: bytes) -> Message:
     jobs = _jobs()
     return dict(jobs.run(channel, job)) if jobs else failure(_problem, retryable=False)
+
+
+def answering(channel: Channel) -> AbstractContextManager[None]:
+    jobs = _jobs()
+    return jobs.answering(channel) if jobs else contextlib.nullcontext()
 
 
 def serving(channel: Channel) -> AbstractContextManager[None]:

@@ -41,7 +41,7 @@ def run(channel: Channel, job: bytes) -> Message:
             with _environment(wanted.run.environment):
                 return operators.run_callbacks(dags.described[channel.facts["dag_id"]], channel, wanted)
         case other:
-            with sdk.connected(Supervisor(channel).answer):
+            with answering(channel):
                 return {"success": {"value": payload.dump(_look_up(other, channel.facts))}}
 
 
@@ -69,6 +69,10 @@ def _look_up(job: airflow_messages.Job, facts: Facts) -> Any:
         dags.described[facts["dag_id"]], datetime.fromisoformat(facts["logical_date"])
     )
     return [moment.isoformat() for moment in interval]
+
+
+def answering(channel: Channel) -> contextlib.AbstractContextManager[None]:
+    return sdk.connected(Supervisor(channel).answer)
 
 
 @contextlib.contextmanager

@@ -13,8 +13,7 @@ from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import NOT_RUN, TerminalProject
 from coordinator.cli.watch import follow
 from coordinator.model.diagnostics import Code
-from coordinator.runner.fingerprints import fingerprints
-from coordinator.workspace.dependencies import files_affecting
+from coordinator.workspace.dependencies import Ownership, ownership
 from coordinator.workspace.watch import Round
 
 
@@ -80,15 +79,16 @@ class _Reruns:
     def __init__(self, dag_id: str, run: Callable[[], Report]) -> None:
         self._dag_id = dag_id
         self._run = run
-        self._files: set[str] = set()
+        self._ownership = Ownership()
         self._circumstances: object = None
 
     def answer(self, round_: Round) -> Report | None:
         loaded = round_.project.dags.get(self._dag_id)
-        files = files_affecting(loaded, round_.files) if loaded else set()
+        before, self._ownership = self._ownership, ownership(round_.project, loaded) if loaded else Ownership()
+        either = before.joined(self._ownership)
         circumstances = self._circumstances_in(round_)
-        is_touched = circumstances != self._circumstances or bool(round_.edited & (files | self._files))
-        self._files, self._circumstances = files, circumstances
+        is_touched = circumstances != self._circumstances or not all(map(either.is_unrelated, round_.edited))
+        self._circumstances = circumstances
         if is_touched:
             return self._run()
         if round_.has_edited_code:
@@ -105,5 +105,5 @@ class _Reruns:
         return (
             round_.project.config,
             suspects,
-            loaded and (loaded.errors, fingerprints(loaded.dag), set(loaded.handlers)),
+            loaded and (loaded.errors, loaded.doubts, {i: handler.location for i, handler in loaded.handlers.items()}),
         )

@@ -13,7 +13,6 @@ from coordinator.readers.files import Files
 from coordinator.runner.results import presented
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
-from coordinator.workspace.watch import CONFIRM_AFTER_SECONDS
 
 
 class Analysis:
@@ -38,10 +37,12 @@ class Analysis:
         self._project: CheckedProject | None = None
         self._has_checked = asyncio.Event()
         self._is_out_of_date = asyncio.Event()
-        self._is_provisional = False
+        self._is_typing = False
         self._checking: asyncio.Task[None] | None = None
 
-    def request_check(self) -> None:
+    def request_check(self, *, is_typing: bool = False) -> None:
+        """With `is_typing`, the only change is to unsaved text."""
+        self._is_typing = is_typing and (self._is_typing or not self._is_out_of_date.is_set())
         self._is_out_of_date.set()
         if self._checking is None or self._checking.done():
             self._checking = asyncio.create_task(self._keep_up())
@@ -57,12 +58,11 @@ class Analysis:
     async def _keep_up(self) -> None:
         try:
             while True:
-                is_confirming = await self._wait_for_work()
+                await self._is_out_of_date.wait()
                 self._is_out_of_date.clear()
                 files = Files(self._unsaved())
-                project, self.diagnostics = await asyncio.to_thread(self._check, files, is_confirming)
+                project, self.diagnostics = await asyncio.to_thread(self._check, files, self._is_typing)
                 self._project = project or self._project
-                self._is_provisional = bool(project and project.is_provisional)
                 self._has_checked.set()
                 self._on_checked()
         except asyncio.CancelledError:
@@ -70,20 +70,11 @@ class Analysis:
             self.close()
             raise
 
-    async def _wait_for_work(self) -> bool:
-        """Until an edit. A quick answer to a Python edit is confirmed once edits pause, and then this gives True."""
-        try:
-            async with asyncio.timeout(CONFIRM_AFTER_SECONDS if self._is_provisional else None):
-                await self._is_out_of_date.wait()
-        except TimeoutError:
-            return True
-        return False
-
-    def _check(self, files: Files, is_confirming: bool) -> tuple[CheckedProject | None, list[Diagnostic]]:
+    def _check(self, files: Files, is_typing: bool) -> tuple[CheckedProject | None, list[Diagnostic]]:
         try:
             config = load_config(self._config_file, self._folders, directory=self.root)
             with self._shelf.using(config, None, {}) as workspace:
-                project = workspace.confirm(files) if is_confirming else workspace.load_quickly(files)
+                project = workspace.load_for_editing(files, is_typing=is_typing)
             return project, presented(project.diagnostics, masker_for(config.environment), self.root)
         except DiagnosticError as error:
             failure = error.diagnostic

@@ -22,7 +22,7 @@ from coordinator.cli.lsp.yaml_answers import at_yaml_cursor
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Diagnostic
 
-_WATCHED = "**/{*.py,*.yaml,*.yml,*.cfg,*.sql,*.go,*.ts,*.java,.airflowignore,.env,handler-contract.json}"
+_WATCHED = "**/{*.{py,zip,yaml,yml,json,toml,ini,cfg,csv,txt,sql,sh,j2,jinja,go,ts,java},.airflowignore,.env}"
 _REST_OF_WORD = re.compile(r"[\w$.@-]*")
 
 _AtPosition = types.DefinitionParams | types.HoverParams | types.ReferenceParams | types.CompletionParams
@@ -57,12 +57,12 @@ class _Server(LanguageServer):
         )
         self.check()
 
-    def check(self, uri: str | None = None) -> None:
+    def check(self, uri: str | None = None, *, is_typing: bool = False) -> None:
         """The file with this URI gets an answer even if its diagnostics stay the same."""
         if uri:
             self._edited.add(path_of(uri))
         if self.analysis and not self.was_shut_down:
-            self.analysis.request_check()
+            self.analysis.request_check(is_typing=is_typing)
 
     async def at_cursor(self, params: _AtPosition) -> AtCursor:
         if not self.analysis or not (project := await self.analysis.project()):
@@ -133,7 +133,7 @@ def _opened(params: types.DidOpenTextDocumentParams) -> None:
 def _changed(params: types.DidChangeTextDocumentParams) -> None:
     """Other files are checked when they are saved, since checking them means running them."""
     if is_yaml(path_of(params.text_document.uri)):
-        _server.check(params.text_document.uri)
+        _server.check(params.text_document.uri, is_typing=True)
 
 
 @_server.feature(types.TEXT_DOCUMENT_DID_SAVE)

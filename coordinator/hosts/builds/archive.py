@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from coordinator.model.limits import Limits
-from coordinator.readers.bundles.snapshot import STAMP
+from coordinator.readers.bundles.source_index import STAMP
 
 _NEVER_PACKED = frozenset({".git", ".coordinator", ".env", STAMP})
 _BYTES_PER_NAME = 1024

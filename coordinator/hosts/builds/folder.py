@@ -18,13 +18,17 @@ from coordinator.hosts.builds.installed_folders import hide_from_airflow, hide_i
 from coordinator.hosts.builds.job import Job
 from coordinator.hosts.builds.sources import committed_files, digest_of, hashes_by_name, may_be_read, source_roots
 from coordinator.readers.bundles.git import tracked_files
-from coordinator.readers.bundles.scan import CONTRACT_NAMES, is_never_entered
-from coordinator.readers.bundles.snapshot import STAMP, Snapshot, snapshot
+from coordinator.readers.bundles.scan import CONTRACT_NAMES
+from coordinator.readers.bundles.source_index import STAMP, files_under, is_never_entered
 from coordinator.readers.contract_file import ContractFile
 from coordinator.readers.host_manifest import Manifest
 
 _SECONDS_BETWEEN_LOOKS = 2.0
 _STAGING = ".coordinator/fetched"
+
+
+_Written = dict[str, list[int]]
+"""The time and the size of each file. Unlike its bytes, these show that a build has written it again."""
 
 
 class _Stamp(msgspec.Struct):
@@ -34,7 +38,7 @@ class _Stamp(msgspec.Struct):
     is_good: bool = False
     sources: dict[str, str] = {}
     """The hash of each, as the build found it."""
-    others: Snapshot = {}
+    others: _Written = {}
     """The outputs, and the other files that git ignores, as the build left them."""
     outputs: set[str] = set()
     output_hashes: dict[str, str] = {}
@@ -47,7 +51,7 @@ class _Stamp(msgspec.Struct):
 class _State:
     """A host's files at one moment."""
 
-    files: Snapshot
+    files: _Written
     committed: dict[str, bool]
     sources: dict[str, str]
     outputs: set[str]
@@ -55,8 +59,11 @@ class _State:
     @classmethod
     def of(cls, manifest: Manifest, stamp: _Stamp) -> "_State":
         folder, roots = manifest.folder.resolve(), source_roots(manifest)
-        found = snapshot(roots, without=CONTRACT_NAMES)
-        files = {os.path.relpath(path, folder): status for path, status in found.items()}
+        files = {}
+        for path in files_under(roots, without=CONTRACT_NAMES):
+            with contextlib.suppress(OSError):
+                status = Path(path).stat()
+                files[os.path.relpath(path, folder)] = [status.st_mtime_ns, status.st_size]
         committed = committed_files(roots, folder)
         hashes = hashes_by_name((name for name, is_read in committed.items() if is_read), folder)
         edited = {name for name, made in stamp.output_hashes.items() if hashes.get(name, made) != made}
@@ -64,7 +71,7 @@ class _State:
         return cls(files, committed, {name: hashes[name] for name in hashes if name not in outputs}, outputs)
 
     @property
-    def others(self) -> Snapshot:
+    def others(self) -> _Written:
         return {name: each for name, each in self.files.items() if name in self.outputs or name not in self.committed}
 
     @property
@@ -115,7 +122,7 @@ def build_outputs(manifest: Manifest) -> set[str]:
 
 
 def forget_build(manifest: Manifest) -> None:
-    """Make the next start build again: what is missing may be in a folder that snapshots skip."""
+    """Make the next start build again: what is missing may be in a folder that is never entered."""
     with contextlib.suppress(OSError), (manifest.folder / STAMP).open("r+") as file:
         _save(msgspec.structs.replace(_parse(file.read()), is_good=False), file)
 
@@ -285,7 +292,7 @@ def _words(command: tuple[str, ...]) -> set[str]:
     return {os.path.normpath(word) for word in re.findall(r"[\w.@+/-]+", " ".join(command))}
 
 
-def _changed(before: Snapshot, after: Snapshot) -> set[str]:
+def _changed(before: _Written, after: _Written) -> set[str]:
     return {name for name, status in after.items() if before.get(name) != status}
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from coordinator.readers.bundles.airflowignore import IGNORE_FILE
-from coordinator.readers.bundles.scan import is_never_entered
+from coordinator.readers.bundles.source_index import is_never_entered
 
 # The plain `*` is not a regexp, and Airflow would warn of it at every scan.
 _IGNORE_EVERYTHING = """\

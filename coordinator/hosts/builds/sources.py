@@ -11,7 +11,7 @@ from pathlib import Path
 
 from coordinator.readers.bundles.gitignore import unignored_files
 from coordinator.readers.bundles.scan import CONTRACT_NAMES
-from coordinator.readers.bundles.snapshot import file_stamp
+from coordinator.readers.bundles.source_index import version_of
 from coordinator.readers.files import DISK
 from coordinator.readers.host_manifest import Manifest
 from coordinator.readers.yaml_dags.dag import SCHEMA_PREFIX
@@ -65,7 +65,7 @@ def file_hashes(files: Iterable[str], folder: Path) -> Iterator[str]:
     """Empty for a file that cannot be read."""
     for file in files:
         path = folder / file
-        yield _hash(path, file_stamp(str(path)))
+        yield _hash(path, version_of(str(path)))
 
 
 def hashes_by_name(files: Iterable[str], folder: Path) -> dict[str, str]:
@@ -78,7 +78,7 @@ def digest_of(hashes: Mapping[str, str]) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 16)
-def _hash(path: Path, stamp: tuple[int, ...]) -> str:
+def _hash(path: Path, version: str) -> str:
     """Line ends do not count, because git may change them in a checkout."""
     try:
         if path.exists() and not path.is_file():

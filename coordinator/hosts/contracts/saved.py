@@ -31,7 +31,7 @@ class Saved:
 
 
 def find_saved(bundle: str, specs: Sequence[HostSpec], contents: Contents, limits: Limits) -> Saved:
-    """`specs` are what `plan_hosts` made of `contents`."""
+    """Return the contract files that match their sources. `specs` are the hosts that `contents` asks for."""
     saved = Saved()
     owners = {contract_path(spec, specs): spec for spec in specs} if contents.contracts else {}
     for path in contents.contracts:
@@ -64,17 +64,23 @@ def contract_path(spec: HostSpec, specs: Sequence[HostSpec]) -> Path:
 
 def mismatch(saved: Contract, started: Contract, spec: HostSpec) -> list[Diagnostic]:
     """How a host that has started differs from its contract. `spec` may import only some of the host's files."""
-    if changed := saved.lacks(started.handlers):
-        is_known = any(handler.id == changed.id for handler in saved.handlers)
-        return [_mismatch(changed, saved, "gives another signature to" if is_known else "lacks")]
+    known = {handler.id for handler in saved.handlers}
+    found = [
+        _mismatch(handler, saved, "gives another signature to" if handler.id in known else "lacks")
+        for handler in _not_in(saved, started.handlers)
+    ]
     if any(diagnostic.is_error for diagnostic in started.diagnostics):
-        return []
-    expected = saved.handlers
+        return found
+    offered = {handler.id for handler in started.handlers}
+    expected = [handler for handler in saved.handlers if handler.id not in offered]
     if isinstance(spec, PythonHostSpec):
         files = set(map(str, spec.files))
-        expected = tuple(handler for handler in expected if handler.loaded_by in files)
-    missing = started.lacks(expected)
-    return [_mismatch(missing, saved, "has, and its host lacks,")] if missing else []
+        expected = [handler for handler in expected if handler.loaded_by in files]
+    return [*found, *(_mismatch(handler, saved, "has, and its host lacks,") for handler in expected)]
+
+
+def _not_in(contract: Contract, handlers: Sequence[Handler]) -> list[Handler]:
+    return [handler for handler in handlers if contract.lacks([handler])] if contract.lacks(handlers) else []
 
 
 @functools.lru_cache(maxsize=64)
@@ -92,4 +98,4 @@ def _mismatch(handler: Handler, saved: Contract, verb: str) -> Diagnostic:
     message = f"the contract {verb} the handler for {handler.id}"
     hint = f"{WRITE_AGAIN}; if a data file or a library shapes the handlers, list it under `sources`"
     related = (Related("contract", Location(saved.file)),)
-    return Diagnostic(Code.CONTRACT_MISMATCH, message, handler.location, hint, related=related)
+    return handler.id.blame(Diagnostic(Code.CONTRACT_MISMATCH, message, handler.location, hint, related=related))

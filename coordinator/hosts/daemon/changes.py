@@ -11,7 +11,7 @@ from typing import Any
 
 import watchfiles
 
-from coordinator.readers.bundles.snapshot import STAMP, snapshot
+from coordinator.readers.bundles.source_index import STAMP, snapshot
 
 _MARKER_SECONDS = 1.0
 _LEAST_SECONDS_BETWEEN_COMPARISONS = 5.0

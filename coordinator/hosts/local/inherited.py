@@ -73,5 +73,8 @@ def child_environment(own: Mapping[str, str], *, inherits_credentials: bool) -> 
         except UnicodeEncodeError:
             cause = f"the variable `{name}` has a character that this locale cannot encode; use a UTF-8 locale"
             raise OSError(errno.EINVAL, cause) from None
-    inherited = without_airflow_secrets(os.environ) if inherits_credentials else without_credentials(os.environ)
-    return {**inherited, **own}
+    return {**inherited_environment(with_credentials=inherits_credentials), **own}
+
+
+def inherited_environment(*, with_credentials: bool) -> dict[str, str]:
+    return without_airflow_secrets(os.environ) if with_credentials else without_credentials(os.environ)

@@ -1,4 +1,4 @@
-"""Decides which hosts a bundle needs, and how each is started. A spec is a plain value, and starts nothing."""
+"""How each kind of host is started. A spec is a plain value, and starts nothing."""
 
 import json
 import os
@@ -10,15 +10,13 @@ from pathlib import Path
 from coordinator.hosts.builds.environment import Environment
 from coordinator.hosts.builds.job import BuildSettings
 from coordinator.hosts.coverage import coverage_environment
-from coordinator.hosts.local.inherited import without_airflow_secrets
-from coordinator.model.diagnostics import Diagnostic, DiagnosticError, Location
+from coordinator.hosts.local.inherited import inherited_environment, without_airflow_secrets
+from coordinator.model.diagnostics import Location
 from coordinator.model.limits import Limits
-from coordinator.model.wording import counted
 from coordinator.readers.bundles.discovery import Discovery
 from coordinator.readers.bundles.imports import search_path_of
-from coordinator.readers.bundles.scan import Contents
 from coordinator.readers.files import absolute
-from coordinator.readers.host_manifest import Manifest, read_manifest
+from coordinator.readers.host_manifest import Manifest
 from handler_sdk._protocol import host_pb2 as pb
 
 SETTING_PREFIX = "AIRFLOW__"
@@ -80,7 +78,7 @@ class PythonHostSpec:
     isolation: str
     files: tuple[Path, ...] = ()
     held: tuple[Path, ...] = field(default=(), hash=False)
-    """Other Python files. It keeps their text from its start, in case one of `files` imports them."""
+    """The files that other processes of the same host import. It keeps their text from its start."""
     env: dict[str, str] = field(default_factory=dict, repr=False, hash=False)
     manifest: Manifest | None = None
     request: str = field(default="", repr=False)
@@ -93,10 +91,17 @@ class PythonHostSpec:
     """The one that its manifest's `requirements` ask for."""
     builds: BuildSettings = field(default_factory=BuildSettings)
     on_airflow: bool = False
+    is_apart: bool = False
+    """If so, it describes each file as if that were the only one, and runs nothing."""
 
     @property
     def name(self) -> str:
         return str(self.folder)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The whole environment that its files are imported in."""
+        return inherited_environment(with_credentials=not self.on_airflow) | self.env
 
     @property
     def folder(self) -> Path:
@@ -137,7 +142,9 @@ class PythonHostSpec:
         options = {
             "standby": standby,
             "request": self.request,
-            "held": [str(file) for file in (*self.held, *self.skipped)],
+            "held": list(map(str, self.skipped)),
+            "other_files": list(map(str, self.held)),
+            "is_apart": self.is_apart,
             "paths": list(map(str, self.paths)),
             "environment": settings | coverage_environment(),
             "memory_limit_bytes": self.manifest.memory_limit if self.manifest else 0,
@@ -219,51 +226,3 @@ class HostOptions:
 
     def _named_by(self, manifest: Manifest) -> dict[str, str]:
         return {name: self.variables[name] for name in manifest.pass_env if name in self.variables} | manifest.env
-
-
-def plan_hosts(
-    root: Path, contents: Contents, limits: Limits, options: HostOptions
-) -> tuple[list[HostSpec], list[Diagnostic]]:
-    """The hosts that a bundle asks for, and what is wrong with its manifests.
-
-    A Python file belongs to the nearest Python manifest above it, or else to the bundle's own host. A Python host
-    may be left with no `files`, and then there is no need to start it.
-    """
-    manifests, diagnostics, files = [], [], contents.python
-    for path in contents.manifests:
-        try:
-            manifests.append(read_manifest(path, limits))
-        except DiagnosticError as error:
-            diagnostics.append(error.diagnostic)
-            # They may be meant for another interpreter, and each would add a misleading error.
-            files = [file for file in files if not file.is_relative_to(path.parent)]
-    specs: list[HostSpec] = [options.command_host(manifest) for manifest in manifests if manifest.command]
-    by_folder = {manifest.folder: manifest for manifest in manifests if not manifest.command}
-    owned: dict[Path, list[Path]] = {}
-    for file in files:
-        folder = next((parent for parent in file.parents if parent in by_folder), root) if by_folder else root
-        owned.setdefault(folder, []).append(file)
-    for folder, own in owned.items():
-        spec = options.python_host(root, by_folder.get(folder)).with_files(own)
-        specs.append(_without_scripts(spec, contents) if options.safe_mode else spec)
-    return specs, diagnostics
-
-
-def _without_scripts(spec: PythonHostSpec, contents: Contents) -> PythonHostSpec:
-    discovery = spec.discovery(contents.packed)
-    imported: list[Path] = []
-    skipped: list[Path] = []
-    for file in spec.files:
-        (imported if discovery.is_imported(str(file)) else skipped).append(file)
-    return replace(spec, files=tuple(imported), skipped=tuple(skipped))
-
-
-def skipped_files_note(specs: Iterable[HostSpec]) -> str | None:
-    """For a stub that has no handler, in case it is in a file that was not imported."""
-    count = sum(len(spec.skipped) for spec in specs if isinstance(spec, PythonHostSpec))
-    if not count:
-        return None
-    return (
-        f"skipped: {counted(count, 'Python file')} that can hold no Dag or handler; to have one imported, write"
-        " `task_handler` in it, even in a comment, or set `[core] dag_discovery_safe_mode = False`"
-    )

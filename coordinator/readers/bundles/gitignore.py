@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from pathspec import GitIgnoreSpec
 
-from coordinator.readers.bundles.scan import is_never_entered
+from coordinator.readers.bundles.source_index import walk
 
 
 class _IgnoreFile(msgspec.Struct, frozen=True):
@@ -25,20 +25,14 @@ def unignored_files(root: Path, *, with_hidden: bool = False) -> Iterator[Path]:
     if os.path.isfile(root):  # noqa: PTH113 (never raises)
         yield root
     inherited = {root: _rules_above(root)}
-    entered = set()
-    for parent, folders, names in os.walk(root, followlinks=True):
-        folder = Path(parent)
-        if (real := folder.resolve()) in entered:
-            folders.clear()
-            continue
-        entered.add(real)
+    for folder, files, folders in walk(root):
         rules = [*inherited[folder], *_rules_in(folder)]
-        children = [folder / name for name in sorted(folders) if not name.startswith(hidden)]
-        children = [child for child in children if not is_never_entered(child) and not _ignores(rules, child, "/")]
-        inherited |= dict.fromkeys(children, rules)
-        folders[:] = [child.name for child in children]
+        folders[:] = [
+            name for name in folders if not name.startswith(hidden) and not _ignores(rules, folder / name, "/")
+        ]
+        inherited |= {folder / name: rules for name in folders}
         yield from (
-            folder / name for name in names if not name.startswith(hidden) and not _ignores(rules, folder / name)
+            folder / name for name in files if not name.startswith(hidden) and not _ignores(rules, folder / name)
         )
 
 

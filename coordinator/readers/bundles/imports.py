@@ -12,7 +12,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from coordinator.readers.bundles.snapshot import file_stamp
+from coordinator.readers.bundles.source_index import version_of
 
 _STATEMENT = rb"((?:from +[\w.]+ +import *\([^)]*\)|(?:from|import) (?:\\\r?\n|[^\n])*))"
 _ANY_STATEMENT = re.compile(rb"\n[ \t]*" + _STATEMENT)
@@ -24,8 +24,8 @@ _ASK_SECONDS = 30
 
 def imported_names(source: bytes) -> tuple[str, ...]:
     """Each dotted name that it may import, wherever in the file. A relative one starts with its dots."""
-    if (tree := _parse(source)) is not None:
-        return tuple(_names_in(tree))
+    if (tree := parse(source)) is not None:
+        return tuple(names_in(tree))
     # It may be written for a newer Python.
     return _names_of_statements(_ANY_STATEMENT.findall(b"\n" + source))
 
@@ -105,11 +105,11 @@ class ModuleFinder:
 
 def search_path_of(python: str) -> tuple[str, ...]:
     """Another interpreter's `sys.path`. If it cannot be asked, starting its host will say why."""
-    return _ask_for_path(python, file_stamp(python))
+    return _ask_for_path(python, version_of(python))
 
 
 @functools.lru_cache(maxsize=64)
-def _ask_for_path(python: str, stamp: tuple[int, ...]) -> tuple[str, ...]:
+def _ask_for_path(python: str, version: str) -> tuple[str, ...]:
     try:
         command = [python, "-c", "import sys; print(*sys.path, sep='\\n')"]
         printed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_ASK_SECONDS).stdout
@@ -127,7 +127,7 @@ def _installed_in(top: str) -> tuple[str, ...]:
     return ()
 
 
-def _parse(source: bytes) -> ast.Module | None:
+def parse(source: bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -141,11 +141,11 @@ def _names_of_statements(statements: list[bytes]) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=8192)
 def _names_of_statement(statement: bytes) -> tuple[str, ...]:
-    tree = _parse(statement)
-    return tuple(_names_in(*tree.body)) if tree else ()
+    tree = parse(statement)
+    return tuple(names_in(*tree.body)) if tree else ()
 
 
-def _names_in(*trees: ast.AST) -> Iterator[str]:
+def names_in(*trees: ast.AST) -> Iterator[str]:
     for node in (node for tree in trees for node in ast.walk(tree)):
         match node:
             case ast.Import(names=aliases):

@@ -39,7 +39,7 @@ _KNOWN = {
     **dict.fromkeys(("dags_folder", "plugins_folder", "dag_ignore_file_syntax", "dag_discovery_safe_mode"), "core"),
     **dict.fromkeys((*TASK_DEFAULTS, "default_timezone", "sensitive_var_conn_names"), "core"),
     "create_cron_data_intervals": "scheduler",
-    **dict.fromkeys(("load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
+    **dict.fromkeys(("cache", "load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
     **codes.SETTINGS,
     **builds.SETTINGS,
     **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
@@ -70,6 +70,7 @@ class Config:
     airflow_environment: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
     """The file's other settings, as the variables that give them to Airflow in a host."""
     safe_mode: bool = True
+    uses_records: bool = True
     task_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
     timezone: tzinfo | None = UTC
     """That of a YAML Dag whose dates name none. None is the machine's own."""
@@ -129,6 +130,7 @@ def load_config(
         folders=tuple(folder.as_given() for folder in given),
         airflow_environment=_airflow_environment(settings),
         safe_mode=read_safe_mode(settings),
+        uses_records=read_flag(settings, "coordinator", "cache"),
         task_defaults=read_task_defaults(settings),
         timezone=read_timezone(settings),
         has_cron_intervals=read_flag(settings, "scheduler", "create_cron_data_intervals", default=False),

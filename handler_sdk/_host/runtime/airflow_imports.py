@@ -1,10 +1,12 @@
 """Makes `from airflow.sdk import task_handler` work in a host, with or without Airflow, and without its cost."""
 
 import builtins
+import contextlib
 import functools
 import importlib
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any
 
@@ -16,8 +18,13 @@ _SDK_NAMES = ("task_handler", "get_current_context", "Variable", "Connection")
 _is_installed = functools.cache(installed_airflow.is_installed)
 
 
-def install(on_airflow: Callable[[], None]) -> None:
-    """Watch import statements. `on_airflow` is called once, when one of them has needed the real Airflow."""
+def install(
+    on_airflow: Callable[[], None], around_airflow: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+) -> None:
+    """Watch import statements. `on_airflow` is called once, when one of them has needed the real Airflow.
+
+    Each statement that has a part of Airflow to load runs in the block that `around_airflow` gives.
+    """
     original = builtins.__import__
     is_real = False
 
@@ -35,11 +42,15 @@ def install(on_airflow: Callable[[], None]) -> None:
             if not _is_installed() and installed_airflow.old_version():
                 # Airflow 2 would import, and its Dags would then go unnoticed.
                 raise ModuleNotFoundError("No module named 'airflow'", name="airflow")
-            if not is_real and _is_installed():
-                is_real = True
-                sdk: Any = importlib.import_module("airflow.sdk")
-                sdk.task_handler = handler_sdk.task_handler
-                on_airflow()
+            loaded = vars(sys.modules[name]).keys() if sys.modules.get(name) else None
+            if _is_installed() and not (is_real and loaded and loaded >= set(fromlist or ())):
+                with around_airflow():
+                    if not is_real:
+                        is_real = True
+                        sdk: Any = importlib.import_module("airflow.sdk")
+                        sdk.task_handler = handler_sdk.task_handler
+                        on_airflow()
+                    return original(name, globals, locals, fromlist, level)
         return original(name, globals, locals, fromlist, level)
 
     builtins.__import__ = watch

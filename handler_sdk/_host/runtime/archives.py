@@ -42,6 +42,10 @@ class Archives:
             sys.path.insert(0, archive)
             self._current = archive
 
+    def forget(self) -> None:
+        """Have each archive's modules executed again."""
+        self._modules.clear()
+
     def _remove_modules(self) -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self._names}
 

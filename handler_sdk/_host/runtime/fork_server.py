@@ -14,9 +14,9 @@ from typing import NoReturn
 
 from handler_sdk._host import USES_LINUX
 from handler_sdk._host.lifeline import die_with, signal_group
-from handler_sdk._host.messages import AIRFLOW_STEP, NUMBER, Environment, Importing, Load, Loaded, Preload, Role
+from handler_sdk._host.messages import NUMBER, Environment, FileReport, Importing, Load, Loaded, Preload, Role
 from handler_sdk._host.pipes import Pipe
-from handler_sdk._host.runtime import debugging, ending, libraries, measuring, worker
+from handler_sdk._host.runtime import debugging, describing, ending, libraries, measuring, worker
 from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
 from handler_sdk._host.runtime.forking import ForkGuard
 from handler_sdk._host.runtime.importer import Importer
@@ -38,7 +38,10 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     front = Pipe(control)
     guard = ForkGuard() if USES_LINUX else None
     importer, load = _wait_for_load(front)
-    program = Program(load.bundle, importer, is_described=load.role is Role.DESCRIBE)
+    is_described = load.role in (Role.DESCRIBE, Role.DESCRIBE_APART)
+    if is_described:
+        importer.observer.start()
+    program = Program(load.bundle, importer, is_described=is_described)
     if load.role is not Role.WORK:
         loaded = _load(program, load, guard, front)
     if guard:
@@ -54,7 +57,7 @@ def main(control: int, lifeline: int, thresholds: tuple[int, int, int]) -> NoRet
     ending.flush_streams()
     front.send(loaded)
     requests = socket.socket(fileno=os.dup(control))
-    if guard is None:
+    if guard is None or load.role is Role.DESCRIBE_APART:
         requests.recv(1)
         ending.leave()
     _ForkServer(program, guard, requests, inherited=[control, lifeline]).serve()
@@ -67,6 +70,7 @@ def _wait_for_load(front: Pipe) -> tuple[Importer, Load]:
         measuring.start_coverage()
         importer = Importer(environment.roots, environment.paths)
         if isinstance(message := front.recv(), Preload):
+            importer.observer.start()
             libraries.preload(message)
             message = front.recv()
             if importer.is_outdated():
@@ -88,32 +92,39 @@ def _set_environment(variables: dict[str, str]) -> None:
 
 
 def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) -> Loaded:
+    program.time_limit.announce = lambda file: front.send(Importing(file))
+    imported, reports, shared = program.steps, {}, FileReport()
+    if load.role is Role.FORK:
+        assert guard
+        imported = _import_what_is_safe(program, load, guard, front)
+    else:
+        is_apart = load.role is Role.DESCRIBE_APART
+        reports = describing.describe_apart(program) if is_apart else describing.describe_together(program, guard)
+        shared = describing.shared_report(program)
+        program.importer.observer.stop()
+    program.time_limit.announce = lambda file: None
+    hazards = {file: report.varies for file, report in reports.items() if report.varies}
+    if guard and load.role is not Role.DESCRIBE_APART:
+        hazards |= guard.hazards()
+    sources = {file: text for file, text in program.importer.sources.items() if file not in load.bundle.sources}
+    dag_files = program.extension.dag_files() if program.extension else {}
+    return Loaded(reports, shared, hazards, imported, dag_files, sources)
+
+
+def _import_what_is_safe(program: Program, load: Load, guard: ForkGuard, front: Pipe) -> list[str]:
     imported = []
     # A file after an unsafe one may be unsafe for the same reason, which could not be seen the first time.
     is_doubtful = "" in load.unforkable
     for step in program.steps:
-        announcement = Importing(None if step == AIRFLOW_STEP else step)
         take = functools.partial(program.take, step)
         if step in load.unforkable:
             is_doubtful = True
-            continue
-        if guard and is_doubtful:
-            front.send(announcement)
-            if not guard.is_safe(take):
-                continue
-        front.send(announcement)
-        if guard:
+        elif not is_doubtful or guard.is_safe(take):
             guard.watch(step, take)
-        else:
-            take()
-        imported.append(step)
-    front.send(Importing(None))
-    if guard:
-        _import_safe_libraries(load, guard)
-    program.description["imported_files"] = program.user_files()
-    sources = {file: text for file, text in program.importer.sources.items() if file not in load.bundle.sources}
-    dag_files = program.extension.dag_files() if program.extension else {}
-    return Loaded(program.description, guard.hazards() if guard else {}, imported, dag_files, sources)
+            imported.append(step)
+        front.send(Importing(None))
+    _import_safe_libraries(load, guard)
+    return imported
 
 
 def _import_safe_libraries(load: Load, guard: ForkGuard) -> None:

@@ -31,7 +31,7 @@ class ForkGuard:
         """The file during whose import each thread and descriptor appeared."""
         self._patched_by: str | None = None
 
-    def watch(self, file: str, step: Callable[[], None]) -> None:
+    def watch(self, file: str, step: Callable[[], object]) -> None:
         """Take a step of loading, and note what it leaves behind."""
         self._generators.file = file
         step()
@@ -41,7 +41,7 @@ class ForkGuard:
         if self._patched_by is None and _is_patched():
             self._patched_by = file
 
-    def is_safe(self, step: Callable[[], None]) -> bool:
+    def is_safe(self, step: Callable[[], object]) -> bool:
         """Whether forking would still be safe after a step. A throwaway fork takes it, so nothing changes here."""
 
         def attempt() -> bool:
@@ -115,7 +115,7 @@ def _threads() -> dict[int, str]:
 
 def _descriptors() -> dict[int, str]:
     """Open descriptors, apart from devices and copies of the standard streams."""
-    streams = {os.fstat(number).st_ino for number in (1, 2)}
+    streams = {os.fstat(number).st_ino for number in (1, 2) if _is_open(number)}
     found = {}
     for number in _numbers(_DESCRIPTORS):
         with contextlib.suppress(OSError):

@@ -9,6 +9,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from handler_sdk._host.runtime.patches import Patches
+
 _LEAST_ENTROPY_BYTES = 8
 """A shorter draw could equal a seed that someone wrote by hand."""
 _GLOBAL: random.Random = random._inst
@@ -28,15 +30,14 @@ class Generators:
         self._to_reseed: list[random.Random] = []
         self._sequences: list[Any] = []
         self._bit_generators: list[Any] = []
-        self._originals: list[tuple[object, str, object]] = []
+        self._patches = Patches()
         self._watch_method("seed", self._note_seed)
         self._watch_method("getstate", self._note_getstate)
         self._watch_method("setstate", self._note_setstate)
         self._watch_entropy()
 
     def stop(self) -> None:
-        while self._originals:
-            setattr(*self._originals.pop())
+        self._patches.undo()
 
     def survey(self) -> dict[str, str]:
         """Find what `refresh` must change. Returns the files whose generators it cannot, with the reason."""
@@ -112,8 +113,8 @@ class Generators:
             note(result, *args, **kwargs)
             return result
 
-        self._replace(random.Random, name, watched)
-        self._replace(random, name, getattr(_GLOBAL, name))
+        self._patches.replace(random.Random, name, watched)
+        self._patches.replace(random, name, getattr(_GLOBAL, name))
 
     def _watch_entropy(self) -> None:
         """numpy gets its entropy from `secrets`, and that from here."""
@@ -125,11 +126,7 @@ class Generators:
                 self._entropy[int.from_bytes(data)] = self.file
             return data
 
-        self._replace(random, "_urandom", watched)
-
-    def _replace(self, owner: object, name: str, value: object) -> None:
-        self._originals.append((owner, name, getattr(owner, name)))
-        setattr(owner, name, value)
+        self._patches.replace(random, "_urandom", watched)
 
 
 def _is_untouched(generator: Any) -> bool:

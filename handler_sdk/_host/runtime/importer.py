@@ -6,6 +6,7 @@ import importlib.util
 import os
 import sys
 from collections import deque
+from collections.abc import Callable
 from importlib.machinery import (
     EXTENSION_SUFFIXES,
     ExtensionFileLoader,
@@ -20,12 +21,13 @@ from zipimport import zipimporter
 
 from handler_sdk._host.messages import Bundle
 from handler_sdk._host.runtime.archives import Archives, archive_of
-from handler_sdk._host.runtime.libraries import is_library, user_modules
+from handler_sdk._host.runtime.libraries import is_library
+from handler_sdk._host.runtime.observer import Observer
+from handler_sdk._protocol.inputs import state_of
 from handler_sdk._registry import Registration, collecting
 
 _ALIAS = "_bundle"
 """A package that stands for the bundle, for files whose own name belongs to an installed module."""
-_LOCAL_SETTINGS = "airflow_local_settings"
 
 
 class Importer:
@@ -35,18 +37,29 @@ class Importer:
         self.modules: dict[str, ModuleType] = {}
         self.registrations: deque[tuple[Registration, str]] = deque()
         """Each with the one of the bundle's files that must be imported for it to exist."""
+        self.declaring: set[str] = set()
+        """The modules that have declared handlers for the files that import them."""
+        self.has_library_handlers = False
+        """True once a module that cannot be executed again has declared some."""
+        self.executed_twice: set[str] = set()
+        self.observer = Observer(self.is_own)
         self.sources: dict[str, bytes] = {}
         self._files: set[str] = set()
         self._files_by_name: dict[str, str] = {}
         self._loading = ""
         self._root = Path(roots[0])
         self._folders = [Path(folder) for folder in (*roots, *paths)]
+        self._refused: dict[str, BaseException] = {}
         self._failures: dict[str, BaseException] = {}
         self._executed: set[str] = set()
+        self._forgotten: set[str] = set()
+        self._compiled: dict[str, CodeType] = {}
         self._archives = Archives()
         alias = ModuleSpec(_ALIAS, None, is_package=True)
         alias.submodule_search_locations = roots[:1]
         sys.modules[_ALIAS] = importlib.util.module_from_spec(alias)
+        self._bundle_as_library = f"{self._root}/" if is_library(f"{self._root}/") else "//"
+        self._bypass_bytecode()
         sys.meta_path.append(self)
         sys.path_hooks.insert(0, self._finder)
         sys.path_importer_cache.clear()
@@ -54,25 +67,31 @@ class Importer:
 
     def use(self, bundle: Bundle) -> None:
         self.sources |= bundle.sources
-        self._files = set(bundle.files)
+        self._files = {*bundle.files, *bundle.other_files}
         self._files_by_name = {_made_up_name(file): file for file in bundle.files}
-        self._failures |= {file: ImportError(reason) for file, reason in bundle.refused.items()}
+        self._refused = {file: ImportError(reason) for file, reason in bundle.refused.items()}
+        self._failures |= self._refused
+
+    def is_own(self, path: str) -> bool:
+        """Whether a file, or a folder written with a final slash, is the user's. A bundle may lie in a library."""
+        return path.startswith("/") and (not is_library(path) or path.startswith(self._bundle_as_library))
+
+    def is_in_project(self, path: str) -> bool:
+        """Whether it is also in one of the folders that the host was told to import from."""
+        return self.is_own(path) and any(path.startswith(f"{folder}/") for folder in self._folders)
 
     def is_outdated(self) -> bool:
-        """Whether libraries, imported ahead, would now load other code of the user's, such as Airflow's policies."""
+        """Whether something that libraries read when they were imported ahead has changed, such as a policy."""
         importlib.invalidate_caches()
-        if self._failures or not user_modules() <= set(self.sources):
-            return True
-        if (
-            "airflow" in sys.modules
-            and _LOCAL_SETTINGS not in sys.modules
-            and importlib.util.find_spec(_LOCAL_SETTINGS)
-        ):
-            return True
-        try:
-            return any(Path(file).read_bytes() != text for file, text in self.sources.items())
-        except OSError:
-            return True
+        return bool(self._failures) or any(state_of(key) != old for key, old in self.observer.shared.inputs.items())
+
+    def forget(self) -> None:
+        """Let the files that have been imported be executed again, once they are out of `sys.modules`."""
+        self._forgotten.update(self.modules)
+        self._failures = dict(self._refused)
+        for record in (self.modules, self._executed, self.declaring, self.executed_twice):
+            record.clear()
+        self._archives.forget()
 
     def load(self, file: str) -> None:
         """Import a file unless another has done so. Raises whatever the file raised."""
@@ -97,23 +116,48 @@ class Importer:
             return None
         return importlib.util.spec_from_file_location(name, file, loader=_Loader(self, name, file))
 
-    def execute(self, file: str, code: CodeType, module: ModuleType) -> None:
-        if file in self._failures:
-            raise self._failures[file]
-        try:
-            with collecting() as declared:
-                exec(code, vars(module))
-        except BaseException as error:
-            # An import cycle fails or not by where it is entered, so that failure is not remembered.
-            if "partially initialized" not in str(error):
-                self._failures[file] = error
-            raise
+    def code_of(self, file: str) -> CodeType:
+        """Never from cached bytecode, which misses an edit that keeps a file's size and time."""
+        if file not in self.sources:
+            self.sources[file] = Path(file).read_bytes()
+        code = self._compiled.get(file) or compile(self.sources[file], file, "exec", dont_inherit=True)
+        if file in self._forgotten:
+            self._compiled[file] = code
+        return code
+
+    def execute(self, file: str, get_code: Callable[[], CodeType], module: ModuleType) -> None:
+        with self.observer.executing(module, file, self.sources.get(file)):
+            if file in self._failures:
+                raise self._failures[file]
+            if file in self._forgotten:
+                self.executed_twice.add(file)
+            try:
+                with collecting() as declared:
+                    exec(get_code(), vars(module))
+            except BaseException as error:
+                # An import cycle fails or not by where it is entered, so that failure is not remembered.
+                if "partially initialized" not in str(error):
+                    self._failures[file] = error
+                raise
         self.modules.setdefault(file, module)
         # One file can run under two names, through a link or a changed `sys.path`.
-        if (real := os.path.realpath(file)) not in self._executed:
+        if declared and (real := os.path.realpath(file)) not in self._executed:
             self._executed.add(real)
             loaded_by = file if file in self._files else self._loading
             self.registrations += ((registration, loaded_by) for registration in declared)
+            sources = {registration.module_file for registration in declared}
+            self.has_library_handlers |= not all(self.is_in_project(each) or each[0] == "<" for each in sources)
+            if loaded_by != file:
+                self.declaring.add(file)
+
+    def _bypass_bytecode(self) -> None:
+        """Also for the files that are loaded by their path, as Airflow's plug-ins are."""
+        from_bytecode = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+            return self.code_of(loader.path) if self.is_in_project(loader.path) else from_bytecode(loader, fullname)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
     def _name_of(self, path: Path) -> str | None:
         """The name under which the file's siblings would import it, if it has one."""
@@ -139,9 +183,7 @@ class Importer:
 
     def _finder(self, folder: str) -> Any:
         path = Path(os.path.abspath(folder))  # noqa: PTH100 (links stay as they are)
-        # A virtual environment may lie in the project, and a bundle may lie in an installed package.
-        is_ours = not is_library(f"{path}/") and any(path.is_relative_to(ours) for ours in self._folders)
-        if not is_ours and not (is_library(f"{self._root}/") and path.is_relative_to(self._root)):
+        if not self.is_in_project(f"{path}/"):
             raise ImportError
         if not path.is_dir():
             return _ArchiveLoader(self, str(path))
@@ -155,20 +197,12 @@ def _made_up_name(file: str) -> str:
 
 
 class _Loader(SourceFileLoader):
-    """Never uses cached bytecode, which misses an edit that keeps a file's size within one second."""
-
     def __init__(self, importer: Importer, name: str, path: str) -> None:
         super().__init__(name, path)
         self._importer = importer
 
-    def get_code(self, fullname: str) -> CodeType:
-        sources = self._importer.sources
-        if self.path not in sources:
-            sources[self.path] = self.get_data(self.path)
-        return compile(sources[self.path], self.path, "exec", dont_inherit=True)
-
     def exec_module(self, module: ModuleType) -> None:
-        self._importer.execute(self.path, self.get_code(self.name), module)
+        self._importer.execute(self.path, lambda: self._importer.code_of(self.path), module)
 
 
 class _ArchiveLoader(zipimporter):
@@ -177,4 +211,4 @@ class _ArchiveLoader(zipimporter):
         self._importer = importer
 
     def exec_module(self, module: ModuleType) -> None:
-        self._importer.execute(self.get_filename(module.__name__), self.get_code(module.__name__), module)
+        self._importer.execute(self.get_filename(module.__name__), lambda: self.get_code(module.__name__), module)

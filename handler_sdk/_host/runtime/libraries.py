@@ -13,21 +13,26 @@ from typing import Any
 from handler_sdk._host.messages import Imports, Preload
 
 _STANDARD_LIBRARY = f"{Path(os.__file__).parent}/"
+_ZIPPED_STANDARD_LIBRARY = str(Path(os.__file__).parents[1] / "python{}{}.zip".format(*sys.version_info))
 _OURS = ("handler_sdk", "coordinator")
 _OUR_FOLDERS = tuple(f"{Path(__file__).parents[3] / package}/" for package in _OURS)
 
 
 def is_library(path: str) -> bool:
     """Whether a file, or a folder written with a final slash, is Python's, ours or an installed package's."""
-    return path.startswith((_STANDARD_LIBRARY, *_OUR_FOLDERS)) or "/site-packages/" in path or "/dist-packages/" in path
+    return (
+        path.startswith((_STANDARD_LIBRARY, _ZIPPED_STANDARD_LIBRARY, *_OUR_FOLDERS))
+        or "/site-packages/" in path
+        or "/dist-packages/" in path
+    )
 
 
-def user_modules() -> set[str]:
-    """The files of the imported modules that are not libraries."""
+def module_files() -> set[str]:
+    """The files of the modules that have been imported."""
     modules = [module for module in list(sys.modules.values()) if issubclass(type(module), ModuleType)]
     # Not `getattr`, which would wake a lazy module.
     files = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
-    return {file for file in files if isinstance(file, str) and file.startswith("/") and not is_library(file)}
+    return {file for file in files if isinstance(file, str) and file.startswith("/")}
 
 
 def preload(wanted: Preload) -> None:

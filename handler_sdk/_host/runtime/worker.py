@@ -7,7 +7,8 @@ import inspect
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import NoReturn
 
 from handler_sdk import FailTask, SkipTask, _session
@@ -18,7 +19,7 @@ from handler_sdk._host.messages import READY, Message, Preload, failure, skip
 from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import cancelling, debugging, ending, libraries, tracebacks
 from handler_sdk._host.runtime.channel import Channel
-from handler_sdk._host.runtime.program import Program
+from handler_sdk._host.runtime.program import Extension, Program
 from handler_sdk._registry import HandlerId
 
 _REHEARSALS = 20
@@ -77,15 +78,16 @@ def configure_logging() -> None:
 
 def _run_try(program: Program, front: Pipe, start: Message) -> Message:
     os.environ[_session.PARENT_VARIABLE] = start["address"]
+    channel = Channel(start["address"], front, start)
     try:
         if start["must_import"]:
-            _import_for(program, start["steps"])
+            _import_for(program, channel, start)
             front.send(READY)
         program.importer.enter_archive_of(start["steps"])
     except Exception as error:
+        channel.close()
         return failure(f"the task's code could not be loaded: {tracebacks.summarise(error)}", retryable=True)
     earlier = [] if start["is_last"] else ending.already_running()
-    channel = Channel(start["address"], front, start)
     pause_timeout = functools.partial(_pause_timeout, channel, start)
     with contextlib.closing(channel), _session.activated(channel), contextlib.ExitStack() as stack:
         if debugging.is_editor_attached():
@@ -97,10 +99,39 @@ def _run_try(program: Program, front: Pipe, start: Message) -> Message:
     return outcome
 
 
-def _import_for(program: Program, steps: list[str]) -> None:
-    for step in steps:
-        program.take(step)
+def _import_for(program: Program, channel: Channel, start: Message) -> None:
+    """Code at the top of the file gets the variables and connections of the run."""
+    with contextlib.ExitStack() as stack:
+        if start["current_values"] is not None:
+            stack.enter_context(_environment(start["current_values"]))
+            _with_extension(program, stack, lambda extension: extension.answering(channel))
+        for step in start["steps"]:
+            program.take(step)
     configure_logging()
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str | None]) -> Iterator[None]:
+    def put(values: dict[str, str | None]) -> None:
+        for name, value in values.items():
+            os.environ.pop(name, None) if value is None else os.environ.update({name: value})
+
+    before = {name: os.environ.get(name) for name in variables}
+    put(variables)
+    try:
+        yield
+    finally:
+        put(before)
+
+
+def _with_extension(
+    program: Program, stack: contextlib.ExitStack, block: Callable[[Extension], AbstractContextManager[None]]
+) -> None:
+    """Enter the block now or, since the user's code may be the first to import Airflow, when it does."""
+    program.on_extension = lambda extension: stack.enter_context(block(extension))
+    stack.callback(setattr, program, "on_extension", None)
+    if program.extension:
+        program.on_extension(program.extension)
 
 
 def _pause_timeout(channel: Channel, start: Message) -> None:
@@ -149,11 +180,7 @@ def _run(program: Program, channel: Channel, start: Message, stack: contextlib.E
         if reason := _import_failure(program, start):
             return failure(reason, retryable=True)
         return failure(f"this host has no handler for {wanted}", retryable=False)
-    # A handler may be the first to import Airflow, for one of its hooks.
-    program.on_extension = lambda extension: stack.enter_context(extension.serving(channel))
-    stack.callback(setattr, program, "on_extension", None)
-    if program.extension:
-        program.on_extension(program.extension)
+    _with_extension(program, stack, lambda extension: extension.serving(channel))
     return _call(program.handlers[wanted], channel, start["arguments"], stack)
 
 

@@ -3,14 +3,13 @@
 import contextlib
 import functools
 import queue
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 
-from handler_sdk._host.messages import Message
 from handler_sdk._host.server.descendants import Descendants
+from handler_sdk._host.server.description import description_of, empty_description
 from handler_sdk._host.server.loading import LoadFailed
 from handler_sdk._host.server.pool import Pool
 from handler_sdk._host.server.relay import Doorbell, Relay
@@ -45,11 +44,11 @@ class _Front:
             try:
                 if settings.standby:
                     self._pool.stand_by(files, settings)
-                    return _description({})
-                found = self._pool.load(files, request.import_timeout_seconds, request.isolation, settings)
+                    return empty_description()
+                loaded = self._pool.load(files, request.import_timeout_seconds, request.isolation, settings)
             except LoadFailed as error:
                 call.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-            self._description = _description(found)
+            self._description = description_of(loaded, request.isolation, self._pool.bundle.roots[0], settings)
         return self._description
 
     def Execute(
@@ -95,8 +94,3 @@ class _Front:
             if relay:
                 relay.abandon()
             began(None)
-
-
-def _description(found: Message) -> pb.DescribeResponse:
-    sdk = f"handler_sdk on Python {sys.version.split()[0]}"
-    return pb.DescribeResponse(protocol_version=1, language="python", sdk=sdk, isolates_tries=True, **found)

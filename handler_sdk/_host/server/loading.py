@@ -1,10 +1,9 @@
 """Waits for a fork server to import the bundle, and says what is to blame if it does not."""
 
-import os
 import select
 import time
 
-from handler_sdk._host.messages import AIRFLOW_STEP, Importing, Load, Loaded, too_slow
+from handler_sdk._host.messages import Importing, Load, Loaded, too_slow
 from handler_sdk._host.server.children import Child
 
 KILL_AFTER_TIMEOUT = 3.0
@@ -50,15 +49,3 @@ def load_in(child: Child, load: Load) -> Loaded:
             deadline = time.monotonic() + limit + KILL_AFTER_TIMEOUT if file and limit else None
         elif deadline is not None and time.monotonic() > deadline:
             raise LoadFailed(file, too_slow(limit))
-
-
-def hazard_notice(file: str, hazard: str, root: str) -> str:
-    """Tells the user why tries that need `file` are slower, and what to do about it."""
-    if file == AIRFLOW_STEP:
-        subject = "Airflow's operators and plug-ins"
-    else:
-        subject = f"`{os.path.relpath(file, root)}`" if file else "one of the bundle's files"
-    return (
-        f"importing {subject} {hazard}, so each try that needs it imports it again instead of forking; to save that "
-        "time, move the cause into the functions that need it, or those functions into a file of their own"
-    )

@@ -7,9 +7,20 @@ import threading
 import time
 
 from handler_sdk._host import USES_LINUX
-from handler_sdk._host.messages import AIRFLOW_STEP, Bundle, Environment, Imports, Load, Loaded, Message, Preload, Role
+from handler_sdk._host.messages import (
+    AIRFLOW_STEP,
+    Bundle,
+    Environment,
+    FileReport,
+    Imports,
+    Load,
+    Loaded,
+    Message,
+    Preload,
+    Role,
+)
 from handler_sdk._host.server.children import Child
-from handler_sdk._host.server.loading import KILL_AFTER_TIMEOUT, LoadFailed, hazard_notice, load_in
+from handler_sdk._host.server.loading import KILL_AFTER_TIMEOUT, LoadFailed, load_in
 from handler_sdk._host.server.settings import Command, Settings, without_long_settings
 from handler_sdk._host.server.sources import first_imports, read_sources
 from handler_sdk._registry import HandlerId
@@ -38,6 +49,7 @@ class Pool:
         self._in_fork_server: frozenset[str] = frozenset()
         self._handler_files: dict[HandlerId, str] = {}
         self._dag_files: dict[str, str] = {}
+        self._looked_up: dict[str, dict[str, str | None]] = {}
         self._first_imports: dict[str, Imports] = {AIRFLOW_STEP: (("airflow.sdk", ("DAG",)),)}
         # Started now, so that it imports pydantic while the front imports gRPC.
         self._fork_server = self._spawn()
@@ -50,40 +62,45 @@ class Pool:
             statements.add(self._first_imports[AIRFLOW_STEP])
         self._fork_server.preload(Preload(sorted(statements), self.command.extension))
 
-    def load(self, files: list[str], import_timeout: float, isolation: str, settings: Settings) -> Message:
-        """Part of a `DescribeResponse`. A file that takes the fork server down is left out of the next one."""
+    def load(self, files: list[str], import_timeout: float, isolation: str, settings: Settings) -> Loaded:
+        """A file that takes the fork server down is left out of the next one."""
         began = time.monotonic()
         self._configure(settings)
         sources, refused = read_sources(files)
+        # A host that runs no try has no use for files that are read early.
+        held = {} if settings.is_apart else read_sources([*settings.held, *settings.other_files])[0]
         self.bundle = self.bundle._replace(
             paths=settings.paths,
             files=files,
-            sources=read_sources(settings.held)[0] | sources,
+            sources=held | sources,
             refused=refused,
             import_timeout=import_timeout,
             request=settings.request.encode(),
+            other_files=frozenset(settings.other_files),
         )
-        loaded = self._load_fork_server(Role.DESCRIBE)
-        description = loaded.description
-        description["load_errors"] += [{"location": {"file": f}, "message": why} for f, why in refused.items()]
+        loaded = self._load_fork_server(Role.DESCRIBE_APART if settings.is_apart else Role.DESCRIBE)
+        for file, reason in refused.items():
+            errors = [{"location": {"file": file}, "message": reason}]
+            loaded.reports[file] = FileReport(load_errors=errors, doubt="fails for a reason that may pass")
+        if settings.is_apart:
+            return loaded
         self.bundle.sources.update(loaded.sources)
         self._dag_files = loaded.dag_files
-        for handler in description["handlers"]:
-            self._handler_files[HandlerId(*(handler[name] for name in HandlerId._fields))] = handler["loaded_by"]
+        for file, report in loaded.reports.items():
+            self._looked_up[file] = report.looked_up
+            for handler in report.handlers:
+                self._handler_files[HandlerId(*(handler[name] for name in HandlerId._fields))] = file
         if import_timeout:
             self.import_limit = import_timeout + KILL_AFTER_TIMEOUT + 10 * (time.monotonic() - began)
         self.reuses_workers = isolation == "shared"
         # Other systems' own libraries are not safe to use after a fork.
         self._can_fork = USES_LINUX and isolation != "spawn"
         self._unforkable = frozenset(loaded.hazards)
-        if isolation in ("fork", ""):
-            root = self.bundle.roots[0]
-            description["notices"] = [hazard_notice(file, hazard, root) for file, hazard in loaded.hazards.items()]
         if loaded.hazards or not self._can_fork:
             self._end_fork_server()
         if not self._can_fork:
             self._idle.append(self._new_worker())
-        return description
+        return loaded
 
     def steps_for(self, start: Message) -> list[str]:
         """What must have been imported for a try: some of the bundle's files, and perhaps `AIRFLOW_STEP`."""
@@ -93,6 +110,19 @@ class Pool:
             file = self._handler_files.get(HandlerId(handler_name=name) if name else HandlerId(dag_id, task_id))
             return [file] if file else []
         return [self._dag_files[dag_id], AIRFLOW_STEP] if dag_id in self._dag_files else [AIRFLOW_STEP]
+
+    def looked_up_by(self, steps: list[str]) -> dict[str, str | None]:
+        """The variables and connections that those steps read when they were described, with what they found."""
+        return self._looked_up.get(steps[0], {}) if steps else {}
+
+    def imports_afresh(self, steps: list[str]) -> bool:
+        """Whether the next worker that `take` gives has yet to import the first of these."""
+        return not self.reuses_workers and (not self._can_fork or steps[0] in self._unforkable)
+
+    def take_fresh(self) -> Child:
+        """A worker that has imported nothing."""
+        with self._lock:
+            return self._spawn_worker()
 
     def is_ready_for(self, steps: list[str]) -> bool:
         """Whether a worker can be had at once that need import nothing."""
@@ -174,7 +204,7 @@ class Pool:
                 loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable, libraries))
             except LoadFailed as error:
                 self.discard(self._fork_server)
-                if error.file and role is Role.DESCRIBE:
+                if error.file and role is not Role.FORK:
                     self.bundle.refused[error.file] = str(error)
                 elif error.file:
                     self._unforkable |= {error.file}
@@ -204,8 +234,9 @@ class Pool:
         self.discard(self._fork_server)
 
     def _new_worker(self) -> Child:
-        if self._can_fork:
-            return self._fork()
+        return self._fork() if self._can_fork else self._spawn_worker()
+
+    def _spawn_worker(self) -> Child:
         worker = self._spawn()
         worker.send_soon(Load(self.bundle, Role.WORK))
         return worker

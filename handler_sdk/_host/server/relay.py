@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import os
 import select
 import signal
@@ -21,6 +22,7 @@ from handler_sdk._host.server.loading import LoadFailed
 from handler_sdk._host.server.pool import Pool
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol import memory
+from handler_sdk._protocol.inputs import CONNECTION_PREFIX, VARIABLE_PREFIX
 
 _FIRST_DESCENDANT_ID = 1 << 32
 """A worker numbers its own requests from 1. Nobody waits for the reply to 0."""
@@ -71,7 +73,7 @@ class Relay:
 
     def begin_if_ready(self) -> None:
         """The usual try starts here, without waiting for the other thread to wake."""
-        if self._pool.is_ready_for(self._steps):
+        if self._pool.is_ready_for(self._steps) and not self._pool.looked_up_by(self._steps):
             self._begin(must_import=False)
 
     def responses(self) -> Iterator[pb.ExecuteResponse]:
@@ -81,10 +83,11 @@ class Relay:
             if must_import:
                 if self._may_pause:
                     yield _pause_timeout(True)
-                self._begin(must_import=True)
+                values, have_changed = yield from self._current_values()
+                self._begin(must_import=True, values=values, is_outdated=have_changed)
             self._pool.start_ahead(self._steps)
             outcome = yield from self._follow(must_import=must_import)
-            is_reusable = self._pool.reuses_workers
+            is_reusable = not self.start["is_last"]
         except (LoadFailed, OSError) as error:
             outcome = crash(f"no process could be started for the handler: {error}")
         finally:
@@ -96,13 +99,14 @@ class Relay:
         with self._lock:
             if request.HasField("cancel"):
                 self._stop(signal.SIGTERM)
+            elif waiting := self._replies.pop(request.reply.id, None):
+                waiting.set_result(as_dict(request.reply))
+                return
             if self._is_over or self._worker is None:
                 return
             if request.HasField("cancel"):
                 # The signal reaches only the main thread, and another may be waiting for a reply.
                 self._worker.send({"id": self._last_request, "error": request.cancel.reason})
-            elif waiting := self._replies.pop(request.reply.id, None):
-                waiting.set_result(as_dict(request.reply))
             else:
                 self._worker.send(as_dict(request.reply))
 
@@ -123,8 +127,31 @@ class Relay:
         with self._lock:
             self._stop(signal.SIGKILL)
 
-    def _begin(self, *, must_import: bool) -> None:
-        worker = self._pool.take(self._steps)
+    def _current_values(self) -> Generator[pb.ExecuteResponse, None, tuple[dict[str, str | None] | None, bool]]:
+        """The variables and connections that the try's file reads on import, and whether one has changed since."""
+        values: dict[str, str | None] = {}
+        have_changed = False
+        for name, before in self._pool.looked_up_by(self._steps).items():
+            is_variable = name.startswith(VARIABLE_PREFIX)
+            key = name.removeprefix(VARIABLE_PREFIX if is_variable else CONNECTION_PREFIX)
+            number, reply = next(self._ids), Future[Message]()
+            with self._lock:
+                if self._is_spoiled:
+                    break
+                self._replies[number] = reply
+            request: Any = {"get_variable" if is_variable else "get_connection": key}
+            yield pb.ExecuteResponse(request=pb.Request(id=number, **request))
+            if "error" in (answer := reply.result()):
+                raise LoadFailed(None, f"`{key}`, which its file reads on import, cannot be read: {answer['error']}")
+            values[name.upper()] = answer.get("variable") if is_variable else _as_variable(answer.get("connection"))
+            have_changed |= values[name.upper()] != before
+        return values or None, have_changed
+
+    def _begin(self, *, must_import: bool, values: Message | None = None, is_outdated: bool = False) -> None:
+        if is_outdated and not self._pool.imports_afresh(self._steps):
+            worker, self.start["is_last"] = self._pool.take_fresh(), True
+        else:
+            worker = self._pool.take(self._steps)
         address = self._descendants.admit(worker.number, self)
         with self._lock:
             self._worker = worker
@@ -132,7 +159,8 @@ class Relay:
         if was_stopped:
             worker.signal(signal.SIGKILL)
         else:
-            worker.send(self.start | {"steps": self._steps, "must_import": must_import, "address": address})
+            loading = {"steps": self._steps, "must_import": must_import, "current_values": values}
+            worker.send(self.start | loading | {"address": address})
         del self.start["arguments"]
 
     def _follow(self, *, must_import: bool) -> _Responses:
@@ -192,12 +220,17 @@ class Relay:
             self._is_spoiled = True
             if self._worker:
                 self._worker.signal(number)
+            else:
+                self._end_requests()
+
+    def _end_requests(self) -> None:
+        while self._replies:
+            self._replies.popitem()[1].set_result(ENDED)
 
     def _end(self, *, is_reusable: bool) -> None:
         with self._lock:
             self._is_over = True
-            while self._replies:
-                self._replies.popitem()[1].set_result(ENDED)
+            self._end_requests()
         if self._worker:
             self._descendants.dismiss(self._worker.number)
             if is_reusable and not self._is_spoiled:
@@ -228,6 +261,14 @@ class _Limits:
             self._next_measurement = now + memory.INTERVAL
             return memory.over_limit(self._pid, self._pool.settings.memory_limit_bytes)
         return None
+
+
+def _as_variable(connection: Message | None) -> str | None:
+    """A connection as Airflow reads one from the environment."""
+    if connection is None:
+        return None
+    parts = connection | {"extra": connection["extra"].decode(), "conn_id": None}
+    return json.dumps({name: value for name, value in parts.items() if value})
 
 
 def _pause_timeout(is_paused: bool) -> pb.ExecuteResponse:

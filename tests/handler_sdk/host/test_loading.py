@@ -9,6 +9,7 @@ from textwrap import dedent
 import grpc
 import pytest
 
+from coordinator.hosts.records.record import read_observed
 from handler_sdk import task_handler
 from handler_sdk._host.server.sources import first_imports
 from tests.project import eventually
@@ -183,7 +184,8 @@ def test_settings_paths_and_held_files_reach_the_users_code(project, start_host)
     lazy.write_text("WORD = 'new'")
 
     assert host.run("read").value == ["s", "tool", "old", long, len(long)]
-    assert [os.path.relpath(file, project.root) for file in host.description.imported_files] == [
+    records = read_observed(host.description.extension, "dags", "host").records
+    assert sorted(os.path.relpath(file, project.root) for record in records for file in record.modules) == [
         "dags/handlers.py",
         "dags/uses_broken.py",
         "elsewhere/broken.py",

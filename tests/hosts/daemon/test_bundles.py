@@ -69,7 +69,7 @@ def test_without_serve_a_later_task_starts_only_its_own_host_and_an_edit_ends_th
     assert not (project.root / "neighbour").exists()
     project.handlers("@handler\ndef version(): ...", "dags/neighbour.py")
     with node.client.borrow(node.socket, node.place, [HandlerId("d", "version")], print) as host:
-        assert len(host.contract.handlers) == 2
+        assert [diagnostic.code for diagnostic in host.contract.diagnostics] == ["duplicate-handler"]
 
 
 def test_a_task_reads_no_folder_of_a_bundle_that_has_not_changed(node, monkeypatch):
@@ -84,7 +84,7 @@ def test_a_task_reads_no_folder_of_a_bundle_that_has_not_changed(node, monkeypat
         # Each thread that waited for the host to start asks for one more look at the files.
         eventually(lambda: announced)
         borrow()
-        monkeypatch.setattr(bundle_module, "Plan", None)
+        monkeypatch.setattr(bundle_module, "BundlePlan", None)
         monkeypatch.setattr(bundle_hosts, "snapshot", None)
         assert [borrow() for _ in range(20)] == [first] * 20
     finally:
