@@ -7,7 +7,7 @@ lists every registration, even two for one task:
             not_a_number, fail, fail_for_good, skip, crash, log, wait, start_child, get_variables,
             get_connection, get_xcom, set_xcom, mask, context, traceparent, twice, twice, greet,
             echo_counts, reverse_bytes, echo_settings, halve, echo_gauge,
-            write_file, read_file, echo_export, export_paths, publish_file]
+            write_file, read_file, echo_export, export_paths, publish_file, echo_table]
     names: [greet]
 
 reports a bad registration as a load error:

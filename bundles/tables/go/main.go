@@ -19,21 +19,32 @@ import (
 	"taskcoordinator/task"
 )
 
+// A reading lists the columns that this step needs. The table may have more.
+type reading struct {
+	Meter     string `column:"meter"`
+	WattHours *int64 `column:"watt_hours"`
+}
+
+type total struct {
+	Meter     string `column:"meter"`
+	WattHours int64  `column:"watt_hours"`
+}
+
 type totalArgs struct {
-	Readings task.ArrowFile `json:"readings"`
+	Readings task.TableOf[reading] `json:"readings"`
 }
 
 // totalByMeter adds up each meter's readings.
-func totalByMeter(ctx context.Context, args totalArgs) (task.ArrowFile, error) {
+func totalByMeter(ctx context.Context, args totalArgs) (result task.TableOf[total], err error) {
 	totals, err := readTotals(args.Readings.Path)
 	if err != nil {
-		return task.ArrowFile{}, err
+		return result, err
 	}
 	folder, err := task.FileFolder(ctx)
 	if err != nil {
-		return task.ArrowFile{}, err
+		return result, err
 	}
-	result := task.ArrowFile{Path: filepath.Join(folder, "totals.arrow")}
+	result.Path = filepath.Join(folder, "totals.arrow")
 	return result, writeTotals(result.Path, totals)
 }
 
@@ -81,7 +92,7 @@ func addBatch(totals map[string]int64, batch arrow.RecordBatch) error {
 	return nil
 }
 
-// column finds a column by its name. The coordinator checks that a file is a table, but not its columns.
+// column finds a column by its name. The coordinator has checked that it is there, but not the width of its type.
 func column[T arrow.Array](batch arrow.RecordBatch, name string) (T, error) {
 	for _, index := range batch.Schema().FieldIndices(name) {
 		if found, ok := batch.Column(index).(T); ok {

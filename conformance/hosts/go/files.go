@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"taskcoordinator/task"
 )
@@ -59,4 +60,26 @@ func publishFile(ctx context.Context, args struct {
 	Path string `json:"path"`
 }) error {
 	return task.SetXCom(ctx, "file", task.File{Path: args.Path})
+}
+
+type sale struct {
+	Paid     bool          `column:"paid"`
+	ItemID   int64         `column:"item_id"`
+	Weight   *float64      `column:"weight"`
+	Price    string        `column:"price,decimal"`
+	Shop     string        `column:"Shop name"`
+	Scan     []byte        `column:"scan"`
+	Day      time.Time     `column:"day,date"`
+	At       time.Time     `column:"at"`
+	Opens    time.Time     `column:"opens,time"`
+	Took     time.Duration `column:"took"`
+	Tags     []string      `column:"tags"`
+	Customer struct{}      `column:"customer"`
+	Other    *any          `column:"other"`
+}
+
+func echoTable(_ context.Context, args struct {
+	Sales task.TableOf[sale] `json:"sales"`
+}) (task.TableOf[sale], error) {
+	return args.Sales, nil
 }

@@ -54,6 +54,7 @@ func main() {
 		task.Handle(dag, "echo_export", echoExport),
 		task.Handle(dag, "export_paths", exportPaths),
 		task.HandleVoid(dag, "publish_file", publishFile),
+		task.Handle(dag, "echo_table", echoTable),
 		task.HandleVoid(dag, "twice", noop),
 		task.HandleVoid(dag, "twice", noop),
 		task.HandleVoid(dag, "refused", refused),

@@ -3,11 +3,27 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from handler_sdk import File, MediaType, get_current_context, task_handler
+from handler_sdk import Columns, File, MediaType, get_current_context, task_handler
 
 DAG = "conformance"
 
 Csv = Annotated[File, MediaType("text/csv")]
+SALE = {
+    "paid": "boolean",
+    "item_id": "integer",
+    "weight": "float | None",
+    "price": "decimal",
+    "Shop name": "string",
+    "scan": "binary",
+    "day": "date",
+    "at": "timestamp",
+    "opens": "time",
+    "took": "duration",
+    "tags": "list",
+    "customer": "struct",
+    "other": "any | None",
+}
+Sales = Annotated[File, Columns(SALE)]
 
 
 @dataclass
@@ -40,3 +56,8 @@ def export_paths(paths: list[str]) -> Export:
 @task_handler(dag_id=DAG)
 def publish_file(path: str) -> None:
     get_current_context()["ti"].xcom_push("file", File(path))
+
+
+@task_handler(dag_id=DAG)
+def echo_table(sales: Sales) -> Sales:
+    return sales

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { FailTask, SkipTask, serve, TaskFile, taskFile, taskHandler } from "@task-coordinator/handler-sdk";
+import { FailTask, SkipTask, serve, TaskFile, taskFile, taskHandler, taskTable } from "@task-coordinator/handler-sdk";
 import { z } from "zod";
 
 const dagId = "conformance";
@@ -29,6 +29,21 @@ const Percent = z.codec(z.number(), z.number(), { decode: (sent) => sent / 100, 
 const Gauge = z.object({ level: z.number().transform((level) => level * 100) });
 const Csv = taskFile("text/csv");
 const Export = z.object({ parts: z.array(Csv) });
+const Sales = taskTable({
+  paid: "boolean",
+  item_id: "integer",
+  weight: "float | null",
+  price: "decimal",
+  "Shop name": "string",
+  scan: "binary",
+  day: "date",
+  at: "timestamp",
+  opens: "time",
+  took: "duration",
+  tags: "list",
+  customer: "struct",
+  other: "any | null",
+});
 
 taskHandler({ dagId, taskId: "noop" }, () => {});
 
@@ -182,6 +197,8 @@ taskHandler({ dagId, taskId: "export_paths", args: { paths: z.array(z.string()) 
 taskHandler({ dagId, taskId: "publish_file", args: { path: z.string() } }, ({ path }, { setXCom }) =>
   setXCom("file", new TaskFile(path)),
 );
+
+taskHandler({ dagId, taskId: "echo_table", args: { sales: Sales }, returns: Sales }, ({ sales }) => sales);
 
 taskHandler({ dagId, taskId: "twice" }, () => {});
 taskHandler({ dagId, taskId: "twice" }, () => {});

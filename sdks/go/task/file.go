@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -44,6 +45,22 @@ type File = FileOf[anyMedia]
 // An ArrowFile holds a table in Arrow's IPC file format, which is how Python sends and takes a data frame.
 type ArrowFile = FileOf[arrowMedia]
 
+// A TableOf is an [ArrowFile] with a column for each exported field of the struct Row. The coordinator compares the
+// columns on each edge, and with each file.
+//
+//	type reading struct {
+//		Meter     string    `column:"meter"`
+//		Day       time.Time `column:"day,date"`
+//		WattHours *int64    `column:"watt_hours"`
+//	}
+//
+// A pointer allows nulls. The tag gives the name, and then the type if the field's own does not say it.
+type TableOf[Row any] = FileOf[rows[Row]]
+
+type rows[Row any] struct{ arrowMedia }
+
+func (rows[Row]) row() reflect.Type { return reflect.TypeFor[Row]() }
+
 type anyMedia struct{}
 
 func (anyMedia) MediaType() string { return "" }
@@ -69,6 +86,14 @@ type fileReference struct {
 // DeclaredMediaType returns the media type that M declares, or "" for a [File].
 func (FileOf[M]) DeclaredMediaType() string {
 	return (*new(M)).MediaType()
+}
+
+// DeclaredRow returns the type argument of a [TableOf], or nil for any other file.
+func (FileOf[M]) DeclaredRow() reflect.Type {
+	if table, ok := any(*new(M)).(interface{ row() reflect.Type }); ok {
+		return table.row()
+	}
+	return nil
 }
 
 // MarshalJSON writes a reference to the file.

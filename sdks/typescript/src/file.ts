@@ -3,6 +3,31 @@ import type { Node } from "./rewrite.js";
 import { definitionOf } from "./schema.js";
 
 const UNKNOWN_TYPE = "application/octet-stream";
+const TABLE_TYPE = "application/vnd.apache.arrow.file";
+const COLUMN_TYPES = [
+  "boolean",
+  "integer",
+  "float",
+  "decimal",
+  "string",
+  "binary",
+  "date",
+  "timestamp",
+  "time",
+  "duration",
+  "list",
+  "struct",
+  "any",
+] as const;
+
+/** The type of a table's column. With `| null`, it allows nulls. */
+export type ColumnType = `${(typeof COLUMN_TYPES)[number]}${"" | " | null"}`;
+
+interface Column {
+  name: string;
+  type: string;
+  nullable: boolean;
+}
 
 /**
  * A file that passes between tasks, alone or anywhere in a value. Its bytes never become JSON.
@@ -24,6 +49,7 @@ export class TaskFile {
 
 /** By the function that checks a file, which every copy of its schema shares. */
 const declaredTypes = new WeakMap<object, string | undefined>();
+const declaredColumns = new WeakMap<object, Column[]>();
 
 /** The schema of a `TaskFile`. With a media type, such as "text/csv", the coordinator checks that too. */
 export function taskFile(mediaType?: string): z.ZodCustom<TaskFile, TaskFile> {
@@ -33,6 +59,28 @@ export function taskFile(mediaType?: string): z.ZodCustom<TaskFile, TaskFile> {
     error: ({ input }) =>
       input instanceof TaskFile ? `expected a file of type ${mediaType}, got ${input.mediaType}` : "expected a file",
   });
+}
+
+/**
+ * The schema of a `TaskFile` that is a table in Arrow's IPC file format, with at least these columns.
+ * The coordinator compares them on each edge, and with each file.
+ */
+export function taskTable(columns: Readonly<Record<string, ColumnType>>): z.ZodCustom<TaskFile, TaskFile> {
+  const schema = taskFile(TABLE_TYPE);
+  declaredColumns.set(schema._zod.def.fn, Object.entries(columns).map(columnOf));
+  return schema;
+}
+
+function columnOf([name, declared]: [string, string]): Column {
+  const type = String(declared).replace(/\s*\|\s*null$/, "");
+  if (!COLUMN_TYPES.some((known) => known === type)) {
+    throw new TypeError(`the column "${name}" has the type "${declared}": use one of ${COLUMN_TYPES.join(", ")}`);
+  }
+  return { name, type, nullable: type !== declared };
+}
+
+export function declaredColumnsOf(schema: Node): Column[] | undefined {
+  return declaredColumns.get(Reflect.get(definitionOf(schema), "fn"));
 }
 
 export function isFileSchema(schema: Node): boolean {

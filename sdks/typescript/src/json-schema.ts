@@ -1,6 +1,6 @@
 import { type core, toJSONSchema } from "zod";
 import { Refusal } from "./errors.js";
-import { declaredTypeOf, isFileSchema } from "./file.js";
+import { declaredColumnsOf, declaredTypeOf, isFileSchema } from "./file.js";
 import { definitionOf } from "./schema.js";
 
 type JsonSchema = core.JSONSchema.BaseSchema;
@@ -39,6 +39,7 @@ function correct(schema: core.$ZodType, json: JsonSchema, side: Side, subject: s
   }
   if (isFileSchema(schema)) {
     Object.assign(json, { type: "object", format: "file", contentMediaType: declaredTypeOf(schema) });
+    if (declaredColumnsOf(schema)) json["x-columns"] = declaredColumnsOf(schema);
   }
   switch (definition.type) {
     case "pipe":

@@ -4,7 +4,7 @@ import * as classic from "zod";
 import * as mini from "zod/mini";
 import * as oldest from "zod-oldest";
 import { Catalogue } from "../dist/catalogue.js";
-import { TaskFile, taskFile } from "../dist/index.js";
+import { TaskFile, taskFile, taskTable } from "../dist/index.js";
 
 const location = { file: "handlers.ts", line: 7 };
 const BIG = "9007199254740993";
@@ -238,4 +238,8 @@ test("a bad registration is a load error at its line", () => {
     assert.match(loadErrors[0].message, message);
     assert.equal(loadErrors[0].location, location);
   }
+});
+
+test("a column of an unknown type is refused where it is declared", () => {
+  assert.throws(() => taskTable({ n: "int" }), /the column "n" has the type "int": use one of boolean, integer/);
 });

@@ -32,6 +32,8 @@ const (
 // A File is a type that crosses as a reference to a file.
 type File interface {
 	DeclaredMediaType() string
+	// DeclaredRow is nil unless the file is a table whose columns are declared.
+	DeclaredRow() reflect.Type
 }
 
 // SchemaOf describes what [Decode] accepts for a type, or what [Encode] sends.
@@ -94,8 +96,7 @@ func (d *describer) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 	}
 	switch {
 	case implements(t, reflect.TypeFor[File]()):
-		mediaType := reflect.New(t).Interface().(File).DeclaredMediaType()
-		return &jsonschema.Schema{Type: "object", Format: "file", ContentMediaType: mediaType}, nil
+		return describeFile(reflect.New(t).Interface().(File))
 	case t == reflect.TypeFor[time.Time]():
 		return &jsonschema.Schema{Type: "string", Format: "date-time"}, nil
 	case t == reflect.TypeFor[time.Duration]():
@@ -128,6 +129,16 @@ func (d *describer) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 		return nil, fmt.Errorf("JSON cannot hold a %v", t)
 	}
 	return schema, nil
+}
+
+func describeFile(file File) (*jsonschema.Schema, error) {
+	schema := &jsonschema.Schema{Type: "object", Format: "file", ContentMediaType: file.DeclaredMediaType()}
+	if file.DeclaredRow() == nil {
+		return schema, nil
+	}
+	columns, err := columnsOf(file.DeclaredRow())
+	schema.Extra = map[string]any{"x-columns": columns}
+	return schema, err
 }
 
 func (d *describer) pointer(t reflect.Type) (*jsonschema.Schema, error) {

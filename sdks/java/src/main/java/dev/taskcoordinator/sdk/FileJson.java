@@ -37,6 +37,9 @@ final class FileJson {
     if (type == null) {
       return null;
     }
+    if (type.isAnnotationPresent(Columns.class)) {
+      return MediaType.ARROW;
+    }
     MediaType annotation = type.getAnnotation(MediaType.class);
     return annotation == null ? declaredOn(Schemas.inner(type)) : annotation.value();
   }

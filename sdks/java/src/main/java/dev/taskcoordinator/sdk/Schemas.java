@@ -121,6 +121,11 @@ final class Schemas {
       ResolvedType type,
       @Nullable AnnotatedType annotated,
       Function<ResolvedType, ObjectNode> element) {
+    if (annotated != null
+        && annotated.isAnnotationPresent(Columns.class)
+        && type.getErasedType() != TaskFile.class) {
+      throw new IllegalArgumentException("@Columns stands on a TaskFile itself");
+    }
     ObjectNode schema;
     switch (Shape.of(type.getErasedType())) {
       case OPEN -> {
@@ -146,7 +151,7 @@ final class Schemas {
         }
       }
       case TEXT -> schema = text(type.getErasedType());
-      case FILE -> schema = file(FileJson.declaredOn(annotated));
+      case FILE -> schema = file(annotated);
       default -> schema = element.apply(type);
     }
     return isNullable(annotated) ? orNull(schema) : schema;
@@ -168,8 +173,13 @@ final class Schemas {
     return schema;
   }
 
-  private static ObjectNode file(@Nullable String mediaType) {
+  private static ObjectNode file(@Nullable AnnotatedType annotated) {
     ObjectNode schema = ofType("object").put("format", "file");
+    String mediaType = FileJson.declaredOn(annotated);
+    Columns columns = annotated == null ? null : annotated.getAnnotation(Columns.class);
+    if (columns != null) {
+      schema.set("x-columns", ColumnSchemas.of(columns.value()));
+    }
     return mediaType == null ? schema : schema.put("contentMediaType", mediaType);
   }
 
@@ -212,7 +222,7 @@ final class Schemas {
     return null;
   }
 
-  private static boolean isNullable(@Nullable AnnotatedType type) {
+  static boolean isNullable(@Nullable AnnotatedType type) {
     return type != null
         && !(type.getType() instanceof Class<?> raw && raw.isPrimitive())
         && Arrays.stream(type.getAnnotations())
