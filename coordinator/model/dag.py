@@ -179,6 +179,7 @@ class Task(msgspec.Struct, frozen=True):
 
     operator: str | None = None
     """The operator's name, for people to read."""
+    display_name: str | None = None
     call: ClassCall | None = None
     options: dict[str, Any] = msgspec.field(default_factory=dict)
     """A YAML task's base operator arguments, as Airflow takes them."""
@@ -258,6 +259,7 @@ def scheduling(option: Callable[[str], Any]) -> dict[str, Any]:
     rule, delay, backoff = option("trigger_rule"), seconds("retry_delay"), option("retry_exponential_backoff")
     caps = [option("max_active_tis_per_dag"), option("max_active_tis_per_dagrun")]
     return {
+        "display_name": option("task_display_name"),
         "queue": option("queue"),
         "trigger_rule": getattr(rule, "value", rule) or "all_success",
         "retries": Retries(

@@ -25,6 +25,8 @@ class State(StrEnum):
 FINAL = frozenset({State.SUCCESS, State.FAILED, State.SKIPPED, State.UPSTREAM_FAILED})
 UNENDED = frozenset({State.QUEUED, State.RUNNING})
 """The states of a run that is waiting for its turn, or going."""
+KILLED = "the run was killed"
+"""The error of a try that was running then."""
 
 
 class InstanceKey(NamedTuple):
@@ -82,7 +84,7 @@ class TryRecord:
     error: str | None = None
     traceback: str | None = None
     arguments: str | None = None
-    """A stub's, as a JSON object in the form that `runner.try_masking` describes."""
+    """As a JSON object, in the form that `runner.try_masking` describes."""
     rendered: str | None = None
     """An operator's templated fields, as a JSON object."""
     is_faked: bool = False
@@ -91,6 +93,14 @@ class TryRecord:
     @property
     def key(self) -> InstanceKey:
         return InstanceKey(self.task_id, self.map_index, self.iteration)
+
+
+class NotedArgument(msgspec.Struct, frozen=True):
+    """What a task was given, as JSON text for people to read."""
+
+    text: str | None = None
+    lack: str | None = None
+    """Why there is no text, or why it is incomplete."""
 
 
 class Resume(msgspec.Struct, frozen=True):

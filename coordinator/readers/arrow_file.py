@@ -4,13 +4,17 @@ The metadata is FlatBuffers. The numbers of fields and types here are those of A
 Message.fbs.
 """
 
+import contextlib
 import itertools
 import mmap
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from coordinator.readers.flatbuffers import Bytes, Table
+
+DICTIONARIES, BATCHES = 2, 3
 _MAGIC = b"ARROW1"
 _CONTINUATION = 0xFFFFFFFF
 _NULL, _RUN_END_ENCODED = 1, 22
@@ -44,26 +48,46 @@ class StoredTable(NamedTuple):
 
 def read_table(path: Path) -> StoredTable:
     """Raises `ValueError` for any other kind of file. The cost grows with columns and batches, and not with rows."""
+    with opened(path) as data:
+        return table_in(data)
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Bytes]:
+    """The file, mapped into memory. Whatever its damage causes within the block becomes one `ValueError`."""
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[:6] == data[-6:] == _MAGIC:
-                return _read(data)
-    except (ValueError, IndexError, struct.error, RecursionError):
-        pass
-    raise ValueError(f"`{path.name}` is not a table in Arrow's IPC file format")
+            yield data
+    except (ValueError, IndexError, OverflowError, struct.error, RecursionError):
+        raise ValueError(f"`{path.name}` is not a table in Arrow's IPC file format") from None
 
 
-def _read(data: mmap.mmap) -> StoredTable:
+def footer_of(data: Bytes) -> Table:
+    if not data[:6] == data[-6:] == _MAGIC:
+        raise ValueError
     (footer_size,) = struct.unpack_from("<i", data, len(data) - 10)
-    footer = _Table.at(data, len(data) - 10 - footer_size)
+    return Table.at(data, len(data) - 10 - footer_size)
+
+
+def blocks_of(footer: Table, field: int) -> Iterator[tuple[Table, int]]:
+    """The header of each of the `DICTIONARIES` or `BATCHES`, and the place at which its body starts."""
+    for start, header_size, _ in footer.structs(field, "<qi4xq"):
+        has_marker = struct.unpack_from("<I", footer.data, start)[0] == _CONTINUATION
+        yield Table.at(footer.data, start + (8 if has_marker else 4)).table(2), start + header_size
+
+
+def extension_of(field: Table) -> str | None:
+    return next((pair.text(1) for pair in field.tables(6) if pair.text(0) == "ARROW:extension:name"), None)
+
+
+def table_in(data: Bytes) -> StoredTable:
+    footer = footer_of(data)
     fields = footer.table(1).tables(1)
     # A batch has a node for each field and each of its descendants. Only the field's own counts its nulls.
     budget = iter(range(len(data)))
     firsts = [0, *itertools.accumulate(_node_count(field, budget) for field in fields)]
     rows, nulls = 0, [0] * len(fields)
-    for start, _, _ in footer.structs(3, "<qi4xq"):
-        has_marker = struct.unpack_from("<I", data, start)[0] == _CONTINUATION
-        batch = _Table.at(data, start + (8 if has_marker else 4)).table(2)
+    for batch, _ in blocks_of(footer, BATCHES):
         nodes = list(batch.structs(1, "<qq"))
         rows += batch.number(0, "<q")
         nulls = [count + nodes[first][1] for count, first in zip(nulls, firsts, strict=False)]
@@ -74,7 +98,7 @@ def _read(data: mmap.mmap) -> StoredTable:
     return StoredTable(columns, rows)
 
 
-def _node_count(field: "_Table", budget: Iterator[int]) -> int:
+def _node_count(field: Table, budget: Iterator[int]) -> int:
     """`budget` ends the count in a damaged file whose fields share their children."""
     if next(budget, None) is None:
         raise ValueError
@@ -82,59 +106,8 @@ def _node_count(field: "_Table", budget: Iterator[int]) -> int:
     return 1 if is_dictionary else 1 + sum(_node_count(child, budget) for child in field.tables(5))
 
 
-def _type_of(field: "_Table") -> str:
-    if any(pair.text(0) == "ARROW:extension:name" for pair in field.tables(6)):
+def _type_of(field: Table) -> str:
+    if extension_of(field) is not None:
         return "any"
     kind = field.number(2, "B")
     return _type_of(field.tables(5)[1]) if kind == _RUN_END_ENCODED else _TYPES.get(kind, "any")
-
-
-class _Table(NamedTuple):
-    """A FlatBuffers table. Its fields are asked for by number."""
-
-    data: mmap.mmap
-    start: int
-
-    @classmethod
-    def at(cls, data: mmap.mmap, pointer: int) -> "_Table":
-        return cls(data, pointer + struct.unpack_from("<I", data, pointer)[0])
-
-    def has(self, field: int) -> bool:
-        return bool(self._place(field))
-
-    def number(self, field: int, form: str) -> int:
-        place = self._place(field)
-        return int(struct.unpack_from(form, self.data, place)[0]) if place else 0
-
-    def table(self, field: int) -> "_Table":
-        if not self.has(field):
-            raise ValueError
-        return _Table.at(self.data, self._place(field))
-
-    def text(self, field: int) -> str:
-        start, end = self._vector(field, 1)
-        return self.data[start:end].decode()
-
-    def tables(self, field: int) -> list["_Table"]:
-        return [_Table.at(self.data, pointer) for pointer in range(*self._vector(field, 4), 4)]
-
-    def structs(self, field: int, form: str) -> Iterator[tuple[Any, ...]]:
-        start, end = self._vector(field, struct.calcsize(form))
-        return struct.iter_unpack(form, self.data[start:end])
-
-    def _vector(self, field: int, item_size: int) -> tuple[int, int]:
-        if not self.has(field):
-            return 0, 0
-        start = self.table(field).start + 4
-        end = start + item_size * struct.unpack_from("<I", self.data, start - 4)[0]
-        if end > len(self.data):
-            raise ValueError
-        return start, end
-
-    def _place(self, field: int) -> int:
-        """Zero for a field that is left out."""
-        offsets = self.start - struct.unpack_from("<i", self.data, self.start)[0]
-        entry = 4 + 2 * field
-        is_listed = entry < struct.unpack_from("<H", self.data, offsets)[0]
-        offset = struct.unpack_from("<H", self.data, offsets + entry)[0] if is_listed else 0
-        return int(offset and self.start + offset)

@@ -10,10 +10,12 @@ import click
 from coordinator.model import payload
 from coordinator.model.dag import Dag
 from coordinator.model.masking import Masker
+from coordinator.model.payload import FileReference
 from coordinator.model.run import State, explain
 from coordinator.model.wording import clipped, counted, inert, listed
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
+from coordinator.render.tables import draw_table, draw_tables, tables_in
 from coordinator.runner.results import BackfillResult, RunResult, TaskResult
 
 _MOST_SHOWN = 5
@@ -59,9 +61,7 @@ def run_as_text(run: RunResult, dag: Dag, masker: Masker, seconds: float) -> str
     last = [task for task in run.tasks if task.task_id not in consumed and task.state == State.SUCCESS]
     if len(last) <= _MOST_SHOWN:
         for task in (task for task in last if task.return_value is not None):
-            text = masker.mask_json("", payload.untag(payload.dump(task.return_value)))
-            shown = json.dumps(json.loads(text), ensure_ascii=False)
-            lines += ["", f"{click.style(_label(task), bold=True)} returned {inert(clipped(shown, 400))}"]
+            lines += ["", f"{click.style(_label(task), bold=True)} returned {_result(task.return_value, masker)}"]
     states = Counter(task.state or "not run" for task in run.tasks)
     counts = ", ".join(f"{number:,} {state}" for state, number in states.most_common()) or "no tasks"
     verdict = "was interrupted" if run.interrupted else "succeeded" if run.state == State.SUCCESS else "failed"
@@ -95,6 +95,17 @@ def plan_as_text(backfill: BackfillResult) -> str:
     lines = [f"{date.action:>6}  {date.logical_date}" for date in backfill.dates]
     due = sum(date.action != "skip" for date in backfill.dates)
     return "\n".join([*lines, f"{due:,} of {counted(len(backfill.dates), 'date')} would run"])
+
+
+def _result(result: Any, masker: Masker) -> str:
+    value, tables = tables_in(result, masker)
+    if table := tables.get(""):
+        file = FileReference.read(value)
+        where = f", in {inert(Renderer.shorten(file.location))}" if file else ""
+        return f"a {table.title}{where}\n{draw_table(table)}"
+    text = masker.mask_json("", payload.untag(payload.dump(value)))
+    shown = inert(clipped(json.dumps(json.loads(text), ensure_ascii=False), 400))
+    return f"{shown}\n{draw_tables(tables)}" if tables else shown
 
 
 def _failures(runs: list[RunResult], first: RunResult | None) -> list[str]:

@@ -69,6 +69,7 @@ class Loop:
         try:
             self._schedule.begin()
             while (due := self._schedule_once()) is not None:
+                self._context.record.give_sign_of_life()
                 with contextlib.suppress(queue.Empty):
                     self._doorbell.get(timeout=min(max(due - time.monotonic(), 0), LONGEST_WAIT))
                 while not self._doorbell.empty():

@@ -49,7 +49,7 @@ class TryResult:
     inputs: str | None = None
     """A stub's arguments, for `call --from-run`."""
     arguments: str | None = None
-    """The same, for people."""
+    """Any task's, for people."""
 
 
 class TaskTry:
@@ -94,7 +94,8 @@ class TaskTry:
             scope.files.remove_leftovers()
         if scope.store_error:
             raise scope.store_error
-        return replace(result, notes=scope.notes, inputs=self._inputs, arguments=self._arguments)
+        arguments = self._arguments or scope.notes.arguments
+        return replace(result, notes=scope.notes, inputs=self._inputs, arguments=arguments)
 
     def _outcome(self) -> pb.Outcome:
         if self._is_direct:

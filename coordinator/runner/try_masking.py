@@ -1,15 +1,21 @@
 """What is kept of a try for people to read. It is masked now, since later nobody will know the run's secrets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from coordinator.model import payload
-from coordinator.model.dag import RETURN_VALUE
+from coordinator.model.dag import RETURN_VALUE, Output, Task
 from coordinator.model.masking import Masker
 from coordinator.model.payload import Payload
+from coordinator.model.run import NotedArgument
+from coordinator.runner.table_previews import with_previews
 
 _MOST_BYTES = 1 << 16
 _MOST_BYTES_OF_A_COPY = 1 << 12
+_MOST_BYTES_WITH_PREVIEWS = 1 << 22
 
 
 class TryMasker(Masker):
@@ -60,17 +66,32 @@ def shown_arguments(arguments: Mapping[str, Payload], masker: Masker) -> str:
     return (b"{%s}" % b",".join(records)).decode()
 
 
+def shown_call(arguments: Mapping[str, NotedArgument], task: Task, masker: Masker) -> str:
+    """The same for a task that Airflow ran. A record has `lack`, a reason, if its value is missing or incomplete."""
+    records: dict[str, dict[str, Any]] = {}
+    for name, noted in arguments.items():
+        source = task.arguments[name].source if name in task.arguments else None
+        text = (noted.text or "").encode()
+        if isinstance(source, Output) and (noted.lack or len(text) > _MOST_BYTES_OF_A_COPY):
+            records[name] = {"task": source.task_id, "key": source.key}
+        else:
+            records[name] = {"value": msgspec.Raw(masker.mask_json(name, text))} if text else {}
+            records[name] |= {"lack": noted.lack} if noted.lack else {}
+    return msgspec.json.encode(records).decode()
+
+
 def find_secrets(text: bytes, of_run: Masker, declared: Masker) -> list[tuple[int, int]]:
     """Where a value that is to be stored holds secrets that a later command could not know by their names."""
     return (of_run if len(text) <= _MOST_BYTES else declared).find(text)
 
 
-def masked_copies(xcoms: Mapping[str, bytes], masker: Masker) -> dict[str, bytes]:
-    """Of those that hold a secret. A large value is data, and is not searched."""
+def masked_copies(xcoms: Mapping[str, bytes], masker: Masker, locate: Callable[[str], Path]) -> dict[str, bytes]:
+    """Of those that hold a secret or a table, which gains its preview. A large value is data, and is not searched."""
     copies = {}
     for key, text in xcoms.items():
-        if len(text) <= _MOST_BYTES:
-            masker.add_json(key, text)
-            if (masked := masker.mask_json(key, text)) is not text:
-                copies[key] = masked
+        masker.add_json(key, text)
+        shown = with_previews(text, locate, masker)
+        is_searched = len(shown) <= (_MOST_BYTES if shown is text else _MOST_BYTES_WITH_PREVIEWS)
+        if is_searched and (masked := masker.mask_json(key, shown)) is not text:
+            copies[key] = masked
     return copies

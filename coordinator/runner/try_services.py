@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 from typing import Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from coordinator.hosts import airflow_messages
@@ -18,14 +19,14 @@ from coordinator.model.assets import AssetEvent, EventSource
 from coordinator.model.connection import Connection
 from coordinator.model.dag import RETURN_VALUE, Output
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.run import UNENDED, InstanceKey, TaskInstance
+from coordinator.model.run import UNENDED, InstanceKey, NotedArgument, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.config.environment import VARIABLE_PREFIX, find_connection, find_variable, parse_connection
 from coordinator.runner.backends import Backends
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.store.logs import TryLog
 from coordinator.runner.store.run_record import Outputs
-from coordinator.runner.try_masking import TryMasker, find_secrets, masked_copies
+from coordinator.runner.try_masking import TryMasker, find_secrets, masked_copies, shown_call
 from handler_sdk._protocol import host_pb2 as pb
 
 CallHandler = Callable[[dict[str, str]], airflow_messages.HandlerEnding]
@@ -39,6 +40,7 @@ class TryNotes:
     again_at: datetime | None = None
     asset_events: list[AssetEvent] = field(default_factory=list)
     rendered: str | None = None
+    arguments: str | None = None
     map_name: str | None = None
 
 
@@ -72,7 +74,8 @@ class TryScope:
         except (ValueError, OSError) as error:
             raise ValueError(f"a file that another run made cannot be kept: {error}") from None
         find = partial(find_secrets, of_run=self.context.command.masker, declared=self.context.declared_secrets)
-        return Outputs(self.instance, xcoms, masked_copies(xcoms, self.masker), events, find)
+        copies = masked_copies(xcoms, self.masker, self.context.record.file_path)
+        return Outputs(self.instance, xcoms, copies, events, find)
 
     @contextlib.contextmanager
     def using_store(self) -> Iterator[None]:
@@ -210,6 +213,8 @@ class TaskRunnerServices:
             case airflow_messages.Reschedule(moment):
                 self._notes.again_at = moment
             case airflow_messages.NoteFields(fields):
+                if arguments := msgspec.convert(fields.pop("", None) or {}, dict[str, NotedArgument]):
+                    self._notes.arguments = shown_call(arguments, self._dag.tasks[self._instance.task_id], self.masker)
                 self._notes.rendered = self.masker.mask_json("", payload.dump(fields)).decode()
             case airflow_messages.KeepResult(text):
                 self.set_xcom(RETURN_VALUE, text.encode())

@@ -76,8 +76,14 @@ def _task(
             if isinstance(argument.source, Output)
         },
         declared_at=_place(task.location),
+        display_name=_display_name(task, masker),
         handled_at=_place(handler.location) if handler else None,
     )
+
+
+def _display_name(task: Task, masker: Masker) -> str | None:
+    name = task.display_name
+    return masker.mask(str(name)) if name and name != task.task_id else None
 
 
 def _runner(task: Task, handler: Handler | None, diagnostics: list[Diagnostic]) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
 from handler_sdk._extension import Channel, open_files, store_files, taking_files
 
+_MOST_PARTS_LOOKED_AT = 100
 _errors = release.exceptions
 _before_stubs: dict[int, set[str]] = {}
 
@@ -93,6 +95,24 @@ def adapt(task: Any, arguments: dict[str, Any]) -> None:
         runs_elsewhere = not hasattr(task, "execute_callable") or hasattr(task, "string_args")
         if not runs_elsewhere and any(map(is_stub, task.upstream_list)):
             task.python_callable = taking_files(function)
+        if not runs_elsewhere:
+            _keep_tables_out_of_log(task)
+
+
+def _keep_tables_out_of_log(task: Any) -> None:
+    """Airflow logs what a function returns, and in a printed table nothing shows which cells are secrets."""
+    execute_callable = task.execute_callable
+
+    def execute_and_look() -> Any:
+        result = execute_callable()
+        parts = (
+            result.values() if isinstance(result, dict) else result if isinstance(result, list | tuple) else [result]
+        )
+        if any(hasattr(type(part), "columns") for part in itertools.islice(parts, _MOST_PARTS_LOOKED_AT)):
+            task.show_return_value_in_logs = False
+        return result
+
+    vars(task)["execute_callable"] = execute_and_look
 
 
 def _set_fields(operator: Any, arguments: dict[str, Any]) -> None:

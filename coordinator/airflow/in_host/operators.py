@@ -5,7 +5,6 @@ import inspect
 import logging
 import traceback
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -17,6 +16,7 @@ from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.in_host import adapting, waits
 from coordinator.airflow.in_host.faking import faked
+from coordinator.airflow.in_host.given import noted_arguments
 from coordinator.airflow.in_host.history import own_run
 from coordinator.airflow.in_host.supervisor import Supervisor
 from coordinator.airflow.in_host.virtualenv import serving_subprocesses
@@ -78,11 +78,16 @@ def _run_to_its_end(
     task = adapting.unmapped_by(task, job.arguments)
     mapping = release.mapping_context(task, channel.facts["map_index"], supervisor.count_instances)
     resumed: dict[str, Any] = {}
+
+    def prepare(rendered: Any) -> None:
+        supervisor.arguments = noted_arguments(rendered, task)
+        adapting.adapt(rendered, job.arguments)
+
     while True:
         instance = _new_instance(
             task, channel, job.run, may_retry=job.may_retry, reschedules=job.reschedules, **mapping, **resumed
         )
-        sdk.after_rendering(instance, partial(adapting.adapt, arguments=job.arguments))
+        sdk.after_rendering(instance, prepare)
         state, message, error = sdk.run_instance(instance, RunnerLog())
         if error and state in ("failed", "up_for_retry") and not is_stub(task):
             inspect_failure(error)

@@ -8,6 +8,7 @@ from typing import Any
 
 from coordinator.airflow.compat.comms import Body, error_reply
 from coordinator.airflow.in_host.assets import AssetAnswers
+from coordinator.airflow.in_host.given import CALL_FIELDS
 from coordinator.airflow.in_host.history import HistoryAnswers
 from coordinator.airflow.in_host.questions import ask
 from coordinator.airflow.in_host.request_fields import not_understood
@@ -15,6 +16,7 @@ from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import texts_under
+from coordinator.model.run import NotedArgument
 from handler_sdk._extension import Channel, encode_xcom
 
 _BRANCH_KEY = "skipmixin_key"
@@ -38,6 +40,8 @@ class Supervisor:
         self.refusal: Unsupported | None = None
         self.question: Body = {}
         """What the task last asked a person."""
+        self.arguments: dict[str, NotedArgument] | None = None
+        """What the task was given, once its fields are rendered."""
         self.history = HistoryAnswers(channel)
         self._assets = AssetAnswers(channel, task)
         self._channel = channel
@@ -66,7 +70,9 @@ class Supervisor:
         return int(self._ask(airflow_messages.CountInstances(task_id)))
 
     def _set_rendered_fields(self, message: Body) -> None:
-        self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(message["rendered_fields"])))
+        noted = CALL_FIELDS if self.arguments else ()
+        fields = {name: value for name, value in message["rendered_fields"].items() if name not in noted}
+        self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(fields | {"": self.arguments})))
 
     def _note_name(self, name: str | None) -> None:
         """A mapped instance's name comes with how it ended, and on some releases also before."""

@@ -10,9 +10,11 @@ from coordinator.cli import completions, options
 from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import TerminalProject
+from coordinator.model.masking import Masker
 from coordinator.model.run import State, explain
 from coordinator.model.wording import inert
 from coordinator.render.diagnostics import Renderer
+from coordinator.render.tables import draw_tables, tables_in
 from coordinator.runner.results import Refusal, TaskResult
 
 _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": {}, "error": None, "traceback": None}
@@ -69,14 +71,18 @@ def command(
             report = Report.of_errors(refusal.diagnostics, ids | _NOT_CALLED)
             return replace(report, status=1) if refusal.errors else report
     data = ids | {key: getattr(result, key) for key in _NOT_CALLED}
-    text = "" if output_format == "json" else project.terminal.masker.mask(_tell(result))
+    masker = project.terminal.masker
+    text = "" if output_format == "json" else masker.mask(_tell(result, masker))
     return Report(int(result.state == State.FAILED), project.terminal.warnings, data, text, is_artefact=True)
 
 
-def _tell(result: TaskResult) -> str:
-    """Explains anything but a success on standard error, and returns what belongs on standard output."""
+def _tell(result: TaskResult, masker: Masker) -> str:
+    """Shows tables, and explains anything but a success, on standard error. Returns what belongs on standard output."""
     if result.state == State.SUCCESS:
-        return json.dumps(result.return_value, ensure_ascii=False, indent=2)
+        value, tables = tables_in(result.return_value, masker)
+        if tables:
+            click.echo(draw_tables(tables), err=True)
+        return json.dumps(value, ensure_ascii=False, indent=2)
     if result.state == State.FAILED:
         click.secho(f"{result.task_id} failed", fg="red", bold=True, err=True)
         click.echo(inert(Renderer.shorten(explain(result.error, result.traceback))), nl=False, err=True)

@@ -66,8 +66,9 @@ def command(
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html; for Mermaid, redirect the output", param_hint="--output")
     with RunStore(default_home()) as store, TerminalProject(folders, config_file) as project:
-        history = None if run_id is None else History(store.record(store.find(run_id, dag_id)))
-        masker = _masker(project, history.run if history else None)
+        run = None if run_id is None else store.find(run_id, dag_id)
+        masker = _masker(project, run)
+        history = History(store, run, masker) if run else None
         diagnostics: list[Diagnostic] = []
         if history is None:
             outline, diagnostics = _present_outline(project, dag_id, None, masker)
@@ -75,7 +76,7 @@ def command(
             outline = history.outline
         else:
             outline, diagnostics = _stand_in_outline(project, history, masker)
-        diagram = Diagram(outline, history.instances if history else None)
+        diagram = Diagram(outline, history.instances, history.dropped) if history else Diagram(outline)
         if output:
             _write(output, _page(diagram, masker, history))
     mermaid = flowchart(diagram)

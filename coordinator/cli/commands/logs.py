@@ -6,20 +6,24 @@ from pathlib import Path
 from typing import Any
 
 import click
+import msgspec
 
 from coordinator.cli import completions, options
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.model import payload
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
 from coordinator.model.run import InstanceKey, State, TaskInstance, explain
+from coordinator.model.table_preview import TablePreview, take_previews
 from coordinator.model.wording import listed
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import default_home
 from coordinator.render.states import COLOURS
+from coordinator.render.tables import draw_tables
 from coordinator.runner.instance_lookup import instances_of
 from coordinator.runner.results import with_local_paths
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.store.runs import LATEST, RunStore
+from coordinator.runner.table_previews import with_previews
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,10 @@ def command(
     with RunStore(default_home()) as history:
         run = history.find(run_id)
         if task_id and xcom:
-            value = _xcom(history.record(run), task_id, map_index, xcom)
-            data = {"dag_id": run.dag_id, "run_id": run.run_id, "value": value}
+            value, tables = _xcom(history.record(run), task_id, map_index, xcom)
+            if tables and output_format != "json":
+                click.echo(draw_tables(tables), err=True)
+            data = {"dag_id": run.dag_id, "run_id": run.run_id, "value": value, "tables": msgspec.to_builtins(tables)}
             return Report(0, data=data, text=json.dumps(value, ensure_ascii=False, indent=2))
         logs = _select(history.record(run), task_id, map_index, try_number)
     try:
@@ -87,8 +93,8 @@ def command(
     return Report(0)
 
 
-def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> Any:
-    """Without its secrets. A mapped task gives a list, unless one instance is asked for."""
+def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> tuple[Any, dict[str, TablePreview]]:
+    """Masked, and with its tables' previews. A mapped task gives a list, unless one instance is asked for."""
     instances = instances_of(record, task_id, map_index)
     pushed = [record.shown_xcoms(instance.key) for instance in instances]
     if not (texts := [xcoms[key] for xcoms in pushed if key in xcoms]):
@@ -98,8 +104,10 @@ def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> A
     masker = masker_for()
     for secret in record.secrets():
         masker.add_found(secret)
-    values = [json.loads(masker.mask_json(key, payload.untag(with_local_paths(text, record.home)))) for text in texts]
-    return values if map_index is None and instances[0].map_index >= 0 else values[0]
+    texts = [with_previews(text, record.file_path, masker) for text in texts]
+    values = [json.loads(masker.mask_json(key, payload.untag(text))) for text in texts]
+    value, tables = take_previews(values if map_index is None and instances[0].map_index >= 0 else values[0])
+    return json.loads(with_local_paths(payload.dump(value), record.home)), tables
 
 
 def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:

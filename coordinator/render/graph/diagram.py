@@ -10,6 +10,7 @@ from coordinator.model.run import State, TaskInstance
 from coordinator.model.wording import clipped
 
 NOT_RUN = "not run"
+REMOVED = "removed"
 MOST_TELLING_FIRST = (
     *(State.FAILED, State.RUNNING, State.UP_FOR_RETRY, State.UP_FOR_RESCHEDULE, State.QUEUED),
     *(State.UPSTREAM_FAILED, NOT_RUN, State.SUCCESS, State.SKIPPED),
@@ -42,15 +43,21 @@ class Status:
 
 
 class Diagram:
-    """`instances` are those of a run. It may have had tasks that the outline lacks, if the Dag changed meanwhile."""
+    """`instances` are those of a run. It may have had tasks that the outline lacks, if the Dag changed meanwhile.
 
-    def __init__(self, outline: Outline, instances: Sequence[TaskInstance] | None = None) -> None:
+    Those that a resume has `dropped` count for no state.
+    """
+
+    def __init__(
+        self, outline: Outline, instances: Sequence[TaskInstance] | None = None, dropped: Sequence[TaskInstance] = ()
+    ) -> None:
         self.outline = outline
         self.tasks = {task.task_id: task for task in outline.tasks}
         self.groups = {group.group_id: group for group in outline.groups}
         states: dict[str, Counter[str]] = defaultdict(Counter)
+        for instance in [*(instances or ()), *dropped]:
+            self.tasks.setdefault(instance.task_id, TaskOutline(instance.task_id, REMOVED))
         for instance in instances or ():
-            self.tasks.setdefault(instance.task_id, TaskOutline(instance.task_id, "removed"))
             states[instance.task_id][instance.state or NOT_RUN] += 1
         severities: dict[str | None, Severity] = {}
         for finding in sorted(outline.findings, key=lambda finding: finding.severity == "error"):

@@ -10,7 +10,7 @@ from typing import Any
 from coordinator.model.masking import Masker
 from coordinator.model.outline import EdgeOutline, Finding, GroupOutline, TaskOutline
 from coordinator.render.diagnostics import Renderer
-from coordinator.render.graph.diagram import MOST_TELLING_FIRST, Diagram, Status, label_of
+from coordinator.render.graph.diagram import MOST_TELLING_FIRST, REMOVED, Diagram, Status, label_of
 from coordinator.render.graph.history import History
 from coordinator.render.graph.run_data import RunData
 from coordinator.render.graph.values import ValueTable
@@ -18,17 +18,18 @@ from coordinator.render.graph.values import ValueTable
 _STYLES = ("page", "graph", "panels")
 _SCRIPTS = (
     *("layout/simplex", "layout/columns", "layout/order", "layout/heights", "layout/layout"),
-    *("dag", "elements", "camera", "scene", "graph", "timescale", "timeline", "overview", "values", "details", "page"),
+    *("dag", "elements", "camera", "scene", "graph", "timescale", "timeline", "overview", "values", "related"),
+    *("details", "address", "page"),
 )
 
 
 def page(diagram: Diagram, masker: Masker, history: History | None = None) -> str:
     outline = diagram.outline
-    values = ValueTable(masker, history.locate) if history else ValueTable(masker)
+    values = ValueTable(masker, history)
     data = {
         "dagId": outline.dag_id,
         "file": Renderer.shorten(outline.file),
-        "states": MOST_TELLING_FIRST,
+        "states": [*MOST_TELLING_FIRST, REMOVED],
         "run": RunData(history, diagram, masker, values).as_json() if history else None,
         "tasks": [_task(task, diagram.task_status[task_id], values) for task_id, task in diagram.tasks.items()],
         "groups": [_group(group, diagram.group_status[group.group_id]) for group in outline.groups],
@@ -50,6 +51,7 @@ def page(diagram: Diagram, masker: Masker, history: History | None = None) -> st
 def _task(task: TaskOutline, status: Status, values: ValueTable) -> dict[str, Any]:
     return {
         "id": task.task_id,
+        "label": task.display_name,
         "group": task.group,
         "runner": task.runner,
         "language": task.language,

@@ -1,46 +1,49 @@
 """The part of a page's data that tells of a run: its instances, their tries, and its resumes."""
 
 import shlex
-import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import Masker
-from coordinator.model.run import InstanceKey, State, TaskInstance, TryRecord
+from coordinator.model.run import KILLED, InstanceKey, State, TaskInstance, TryRecord
 from coordinator.model.wording import clipped
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.graph.arguments import ArgumentReader, Given
-from coordinator.render.graph.diagram import NOT_RUN, Diagram
+from coordinator.render.graph.diagram import NOT_RUN, REMOVED, Diagram
 from coordinator.render.graph.excerpts import Excerpt, read_logs
 from coordinator.render.graph.history import History
+from coordinator.render.graph.instance_names import LONGEST_NAME, names_of
+from coordinator.render.graph.related_runs import RelatedRuns
 from coordinator.render.graph.values import ValueTable
 
 _LONGEST_ERROR = 4000
-_LONGEST_NAME = 80
+_LARGEST_SEARCHED = 1 << 16
 
 
 class RunData:
     def __init__(self, history: History, diagram: Diagram, masker: Masker, values: ValueTable) -> None:
         self._history = history
         self._masker = masker
-        for secret in history.record.secrets():
-            masker.add_found(secret)
         self._values = values
         self._arguments = ArgumentReader(history, diagram)
+        self._related = RelatedRuns(history, masker, values)
+        self._instances = sorted([*history.instances, *history.dropped], key=_in_order)
+        self._dropped = set(history.dropped)
+        self._small_xcoms = history.record.small_xcoms(_LARGEST_SEARCHED)
         self._kept = set(history.resumes[-1].kept) if history.resumes else set()
         self._callbacks_log = history.record.log_path(InstanceKey(""), 1)
         self._logs = self._read_logs()
 
     def as_json(self) -> dict[str, Any]:
-        history, run, now = self._history, self._history.run, time.time()
+        history, run = self._history, self._history.run
         # What failed comes first, so that a thousand successes cannot use up the room for its values.
-        failed_first = sorted(history.instances, key=lambda instance: instance.state is not State.FAILED)
+        failed_first = sorted(self._instances, key=lambda instance: instance.state is not State.FAILED)
         shown = {instance: self._instance(instance) for instance in failed_first}
-        instances = [shown[instance] for instance in history.instances]
-        _name_by_argument(instances, self._values)
-        end = now if run.state is State.RUNNING else run.ended
+        instances = [shown[instance] for instance in self._instances]
+        _name_instances(instances, self._values)
         return {
             "id": run.run_id,
             "state": run.state,
@@ -49,20 +52,23 @@ class RunData:
             "logicalDate": run.logical_date,
             "cause": run.cause and {"dagId": run.cause.dag_id, "runId": run.cause.run_id, "taskId": run.cause.task_id},
             "fakes": sorted(run.fakes),
-            "seconds": end and max(end - run.started, 0),
-            "writtenAt": now,
+            "seconds": sum(stretch.ended - stretch.started for stretch in history.stretches),
+            "wasKilled": any(stretch.was_killed for stretch in history.stretches),
+            "writtenAt": history.read_at,
             "hasOutline": history.outline is not None,
             "conf": self._values.add("", payload.dump(run.conf)) if run.conf else None,
             "callbacksLog": self._clean(self._logs.get(self._callbacks_log, Excerpt()).text, Masker()),
             "resumes": self._resumes(),
             "instances": instances,
+            "startedBy": self._related.started_by(),
+            "ledTo": self._related.led_to(self._instances),
         }
 
     def _read_logs(self) -> dict[Path, Excerpt]:
         """The logs of what failed have an allowance of their own."""
         failed: list[Path] = []
         others = [self._callbacks_log]
-        for instance in self._history.instances:
+        for instance in self._instances:
             paths = [self._log_path(instance, number) for number in self._history.tries_of(instance)]
             (failed if instance.state is State.FAILED else others).extend(paths)
         return read_logs(failed) | read_logs(others)
@@ -72,7 +78,7 @@ class RunData:
 
     def _resumes(self) -> list[dict[str, Any]]:
         history = self._history
-        starts = [[each.started for each in history.tries_of(i).values() if each] for i in history.instances]
+        starts = [[each.started for each in history.tries_of(i).values() if each] for i in self._instances]
         ends = [*(resume.started for resume in history.resumes[1:]), float("inf")]
         return [
             {
@@ -88,11 +94,11 @@ class RunData:
     def _instance(self, instance: TaskInstance) -> dict[str, Any]:
         # A task may print a secret before it returns it, and the log could not know it for one then.
         own_secrets = Masker(self._masker.names)
-        for key, text in self._history.record.xcoms_of(instance.key).items():
-            own_secrets.add_json(key, text)
+        for key, text in self._small_xcoms.get(instance.key, {}).items():
+            own_secrets.add_json(key, text or b"")
         xcoms = {}
-        for key, text in self._history.xcoms_of(instance).items():
-            xcoms[key] = self._value(key, text, self._command(instance.task_id, instance.map_index, "--xcom", key))
+        for key, text in self._history.xcoms_of(instance.key).items():
+            xcoms[key] = self._value(key, text, self._command(instance.key, "--xcom", key))
         tries = [
             self._log(instance, number, own_secrets) | (self._try(attempt, own_secrets) if attempt else {})
             for number, attempt in self._history.tries_of(instance).items()
@@ -102,19 +108,22 @@ class RunData:
             "taskId": instance.task_id,
             "index": instance.map_index,
             "label": instance.label,
-            "name": name and clipped(self._masker.mask(name), _LONGEST_NAME),
+            "name": name and clipped(self._masker.mask(name), LONGEST_NAME),
             "isNamed": bool(name),
-            "state": instance.state or NOT_RUN,
+            "state": REMOVED if instance in self._dropped else instance.state or NOT_RUN,
             "error": self._error(instance.error, own_secrets),
             "isKept": instance.key in self._kept,
             "result": xcoms.pop(RETURN_VALUE, None),
             "xcoms": [(key, *value) for key, value in xcoms.items()],
+            "assets": self._related.events_of(instance),
             "tries": tries,
         }
 
     def _log(self, instance: TaskInstance, number: int, own_secrets: Masker) -> dict[str, Any]:
         log = self._logs.get(self._log_path(instance, number), Excerpt())
-        command = self._command(instance.task_id, instance.map_index, "--try", str(number)) if log.is_cut else None
+        command = self._command(instance.key, "--try", str(number)) if log.is_cut else None
+        if command and instance in self._dropped:
+            command = shlex.join(["cat", Renderer.shorten(str(self._log_path(instance, number)))])
         return {"number": number, "log": self._clean(log.text, own_secrets), "logCommand": command}
 
     def _try(self, attempt: TryRecord, own_secrets: Masker) -> dict[str, Any]:
@@ -123,6 +132,7 @@ class RunData:
             "state": attempt.state,
             "started": attempt.started,
             "ended": attempt.ended,
+            "wasKilled": attempt.error == KILLED,
             "isFaked": attempt.is_faked,
             "error": self._error(attempt.error, own_secrets),
             "arguments": None if arguments is None else [self._argument(given) for given in arguments],
@@ -130,23 +140,22 @@ class RunData:
         }
 
     def _argument(self, given: Given) -> dict[str, Any]:
-        shown = {"name": given.name, "producer": given.producer, "value": None}
-        command = self._command(given.producer, -1, "--xcom", given.key) if given.producer and given.key else None
+        shown = {"name": given.name, "producer": given.producer, "value": None, "note": given.note}
         if given.text is not None:
+            command = given.source and self._command(given.source[0], "--xcom", given.source[1])
             place, command = self._value(given.name, given.text, command)
-            note = "Not recorded. This is what the Dag passes, before any rendering." if given.is_inferred else None
-            return shown | {"value": place, "command": command, "note": note}
-        if given.key:
-            return shown | {"note": "No copy was kept, and its producer has run again since."}
-        return shown | {"value": self._values.add_size(given.size or 0)}
+            return shown | {"value": place, "command": command}
+        return shown if given.note else shown | {"value": self._values.add_size(given.size or 0)}
 
     def _value(self, name: str, text: bytes, command: str | None) -> tuple[int, str | None]:
         place = self._values.add(name, text)
         return place, command if self._values.is_cut(place) else None
 
-    def _command(self, task_id: str, map_index: int, *options: str) -> str:
-        index = ["--map-index", str(map_index)] if map_index >= 0 else []
-        return shlex.join(["coordinator", "logs", self._history.run.reference, task_id, *index, *options])
+    def _command(self, key: InstanceKey, *options: str) -> str:
+        index = ["--map-index", str(key.map_index)] if key.map_index >= 0 else []
+        iteration = ["--iteration", str(key.iteration)] if key.iteration else []
+        words = ["coordinator", "logs", self._history.run.reference, key.task_id]
+        return shlex.join([*words, *iteration, *index, *options])
 
     def _error(self, error: str | None, own_secrets: Masker) -> str | None:
         return error and clipped(self._clean(error, own_secrets), _LONGEST_ERROR)
@@ -159,19 +168,20 @@ class RunData:
         return Renderer.shorten(own_secrets.mask(lines.decode(errors="replace")))
 
 
-def _name_by_argument(instances: list[dict[str, Any]], values: ValueTable) -> None:
-    """Names each mapped instance that has no name by the arguments in which it differs from the others."""
-    by_task: dict[str, list[tuple[dict[str, Any], dict[str, int]]]] = {}
+def _in_order(instance: TaskInstance) -> tuple[str, int, int]:
+    return instance.task_id, instance.iteration, instance.map_index
+
+
+def _name_instances(instances: list[dict[str, Any]], values: ValueTable) -> None:
+    """Names each mapped instance that has no name, by the arguments and rendered fields of its latest try."""
+    by_task: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for instance in instances:
         if instance["index"] >= 0 and instance["tries"] and not instance["name"]:
-            arguments = instance["tries"][-1].get("arguments") or []
-            places = {argument["name"]: argument["value"] for argument in arguments if argument["value"] is not None}
-            by_task.setdefault(instance["taskId"], []).append((instance, places))
+            by_task[instance["taskId"]].append(instance)
     for members in by_task.values():
-        distinct: dict[str, set[int]] = {}
-        for _, places in members:
-            for name, place in places.items():
-                distinct.setdefault(name, set()).add(place)
-        for instance, places in members:
-            texts = [values.summary(place) for name, place in places.items() if len(distinct[name]) > 1]
-            instance["name"] = clipped(", ".join(filter(None, texts)), _LONGEST_NAME) or None
+        given = []
+        for latest in (member["tries"][-1] for member in members):
+            arguments = {argument["name"]: argument["value"] for argument in latest.get("arguments") or []}
+            given.append(values.comparable(arguments | dict(latest.get("rendered", []))))
+        for member, name in zip(members, names_of(given), strict=True):
+            member["name"] = name

@@ -1,9 +1,11 @@
 """One run's instances, tries, XComs, variables and logs."""
 
+import contextlib
 import hashlib
 import json
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +14,8 @@ from typing import Any
 import msgspec
 
 from coordinator.model.assets import AssetEvent
-from coordinator.model.run import InstanceKey, Resume, Run, State, TaskInstance, TryRecord
+from coordinator.model.masking import Masker
+from coordinator.model.run import KILLED, InstanceKey, Resume, Run, State, TaskInstance, TryRecord
 from coordinator.runner.store.database import Batch, Database
 from coordinator.runner.store.files import LocalFiles, remove_unused_files
 
@@ -27,7 +30,12 @@ _PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?,
 _TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked, iteration"
 _PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _PUT_RESUME = "INSERT OR REPLACE INTO resumes VALUES (?, ?, ?)"
-_END_KILLED_TRIES = "UPDATE tries SET state = 'failed', error = 'the run was killed' WHERE run = ? AND ended IS NULL"
+_END_KILLED_TRIES = """UPDATE tries SET state = 'failed', error = ?, ended = max(started, ?)
+    WHERE run = ? AND state = 'running'"""
+_SIGN_OF_LIFE = "alive.time"
+_SECONDS_BETWEEN_SIGNS = 0.2
+_COPIES_HOLDING = "SELECT rowid, value FROM masked_xcoms WHERE run = ? AND instr(value, ?)"
+_REPLACE_COPY = "UPDATE masked_xcoms SET value = ? WHERE rowid = ?"
 _LARGE_BYTES = 1 << 20
 _ONE_INSTANCE = "run = ? AND task_id = ? AND map_index = ? AND iteration = ?"
 
@@ -41,7 +49,7 @@ class Outputs(msgspec.Struct, frozen=True):
     instance: TaskInstance
     xcoms: Mapping[str, bytes]
     masked_xcoms: Mapping[str, bytes] = msgspec.field(default_factory=dict)
-    """A copy that is fit to be shown, of each that holds a secret."""
+    """A copy that is fit to be shown, of each that holds a secret or a table."""
     asset_events: Iterable[AssetEvent] = ()
     find_secrets: Callable[[bytes], Spans] = lambda text: []
     """Their places are stored with each value, so that a later command can mask them with no copy being made."""
@@ -55,6 +63,7 @@ class RunRecord:
         self._database = database
         self._folder = folder
         self.home = database.path.parent
+        self._last_sign = time.monotonic()
 
     def save_run(self, resume: Resume | None = None) -> None:
         self._database.write(self._run_batch(), self._resume_batch(resume))
@@ -65,7 +74,7 @@ class RunRecord:
         self._database.write(
             self._run_batch(),
             ("UPDATE runs SET outline = ? WHERE number = ?", [(outline, number)]),
-            (_END_KILLED_TRIES, [(number,)]),
+            (_END_KILLED_TRIES, [(KILLED, self.last_sign_of_life(), number)]),
             self._resume_batch(resume),
             self._clearing_batch(cleared),
             (_PUT_INSTANCE, [(number, *_instance_row(instance)) for instance in cleared]),
@@ -111,6 +120,22 @@ class RunRecord:
         rows = [(self.run.number, *instance.key) for instance in instances]
         self._database.write((f"DELETE FROM instances WHERE {_ONE_INSTANCE}", rows))
 
+    def give_sign_of_life(self) -> None:
+        """Note the time, which tells how long a try had run if the run is killed. Call it often."""
+        if (now := time.monotonic()) >= self._last_sign + _SECONDS_BETWEEN_SIGNS:
+            self._last_sign = now
+            # Written over and not replaced, so that a kill cannot leave it empty.
+            with contextlib.suppress(OSError):
+                (self._folder / _SIGN_OF_LIFE).touch()
+                with (self._folder / _SIGN_OF_LIFE).open("r+") as file:
+                    file.write(f"{time.time():.3f}")
+
+    def last_sign_of_life(self) -> float | None:
+        try:
+            return float((self._folder / _SIGN_OF_LIFE).read_text())
+        except (OSError, ValueError):
+            return None
+
     def instances(self, task_id: str | None = None) -> list[TaskInstance]:
         """All of them, or those of one task."""
         of_task, values = ("", ()) if task_id is None else ("AND task_id = ?", (task_id,))
@@ -149,10 +174,10 @@ class RunRecord:
         return dict(self._database.query(statement, self.run.number, *owner))
 
     def shown_xcoms(self, owner: InstanceKey) -> dict[str, bytes]:
-        """By key, without the secrets that the try knew. A large value was not searched for them."""
-        statement = f"SELECT key, value FROM masked_xcoms WHERE {_ONE_INSTANCE}"
-        masked = dict(self._database.query(statement, self.run.number, *owner))
-        return self.xcoms_of(owner) | masked
+        """By key, with their tables' previews, and without the secrets that the try knew, unless they are large."""
+        statement = f"""SELECT key, coalesce(shown.value, xcoms.value) FROM xcoms
+            LEFT JOIN masked_xcoms AS shown USING (run, task_id, iteration, map_index, key) WHERE {_ONE_INSTANCE}"""
+        return dict(self._database.query(statement, self.run.number, *owner))
 
     def small_xcoms(self, most_bytes: int) -> dict[InstanceKey, dict[str, bytes | None]]:
         """All of them, by instance and then by key. A larger value is None."""
@@ -176,6 +201,13 @@ class RunRecord:
         statement = f"""UPDATE xcoms SET secrets = json_insert(coalesce(secrets, '[]'), '$[#]', {span})
             WHERE run = ?1 AND instr(value, ?2)"""
         self._database.write((statement, [(self.run.number, form) for form in forms]))
+        # A table's cells are only in its preview.
+        masker = Masker()
+        masker.add(secret)
+        with self._database.exclusively():
+            for form in forms:
+                found = self._database.query(_COPIES_HOLDING, self.run.number, form)
+                self._database.write((_REPLACE_COPY, [(masker.mask_json("", text), row) for row, text in found]))
 
     def secrets(self) -> Iterator[bytes]:
         """The secrets in its XComs and its asset events, as they are written there."""

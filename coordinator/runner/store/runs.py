@@ -89,6 +89,12 @@ class RunStore:
         """The runs that it led to directly, oldest first."""
         return self._select("WHERE parent = ? ORDER BY number", run.number)
 
+    def consumers(self, run: Run) -> list[Run]:
+        """The runs that were given one of its asset events, oldest first."""
+        condition = """WHERE number > ? AND EXISTS (SELECT 1 FROM json_each(runs.asset_events)
+            WHERE json_extract(value, '$.source.dag_id') = ? AND json_extract(value, '$.source.run_id') = ?)"""
+        return self._select(f"{condition} ORDER BY number", run.number, run.dag_id, run.run_id)
+
     def find(self, run_id: str, dag_id: str | None = None) -> Run:
         """The run that a person means by an id, by `DAG/ID` or by `last`. With `dag_id`, among that Dag's runs.
 

@@ -2,6 +2,8 @@
 
 import json
 
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
+
 
 def draw(project, *arguments, name="d.html"):
     result = project.text("graph", "d", "--output", name, *arguments)
@@ -21,6 +23,10 @@ def entries(page, section):
     """The names in a section of the details, each with the text of its value."""
     script = "(names) => names.map((n) => [n.textContent, n.nextSibling.querySelector('.value, .file')?.textContent])"
     return dict(page.locator(f"#{section} dt").evaluate_all(script))
+
+
+def tap(locator):
+    locator.tap()
 
 
 def overlaps(locator):

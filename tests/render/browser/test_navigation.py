@@ -6,10 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.project import Project
-from tests.render.browser.pages import box, draw, entries, overlaps, row
+from tests.render.browser.pages import PHONE, box, draw, entries, overlaps, row, tap
 
 LONG_ID = "notify_the_finance_team_that_the_numbers_of_the_day_are_ready_for_europe"
-PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 HANDLERS = """
     @handler
     def files() -> list[str]:
@@ -122,7 +121,7 @@ def test_search_filters_counts_and_opens_the_groups_around_a_match(visit, large_
     search.fill("STEP_28")
     expect(page.locator("#count")).to_have_text("10 of 306 tasks")
     expect(page.locator("#timeline .row")).to_have_count(10)
-    expect(page.locator(".box:not(.dimmed)")).to_have_count(10)
+    expect(page.locator(".box:not(.unmatched)")).to_have_count(10)
     for key, shop in (("Enter", 0), ("Enter", 1), ("Shift+Enter", 0), ("Shift+Enter", 9)):
         search.press(key)
         expect(page.locator("#details h2")).to_have_text(f"shop_{shop}.steps.step_28")
@@ -133,6 +132,61 @@ def test_search_filters_counts_and_opens_the_groups_around_a_match(visit, large_
     expect(visit(large_run, page.url[page.url.index("#") :]).locator("#details h2")).to_have_text("ingest.parse[99]")
     search.fill("nothing of the kind")
     expect(page.locator("#count")).to_have_text("0 of 306 tasks")
+
+
+def test_a_search_matches_a_groups_label_and_keeps_what_is_around_its_match_bright(visit, large_run):
+    page = visit(large_run)
+    search = page.get_by_label("Find a task")
+
+    def bright():
+        script = "(boxes) => boxes.filter((b) => getComputedStyle(b).opacity === '1').map((b) => b.ariaLabel)"
+        return {label.partition(",")[0] for label in page.locator(".box").evaluate_all(script)}
+
+    search.fill("take in")
+    expect(page.locator("#count")).to_have_text("2 of 306 tasks, 121 instances")
+    search.fill("merge")
+    assert bright() == {"start", "files", "ingest.parse", "ingest.merge", "end"}
+    search.fill("first")
+    search.press("Enter")
+    assert {"start", "shop_0.first", "shop_0.steps"} <= bright()
+    assert not bright() & {"files", "end"}
+
+
+def test_the_address_opens_the_instance_as_typed_and_back_returns_to_the_one_before(visit, large_run):
+    page = visit(large_run, "#ingest.parse[88]")
+    heading = page.locator("#details h2")
+    expect(heading).to_have_text("ingest.parse[88]")
+    expect(row(page, "ingest.parse[88]")).to_be_in_viewport()
+    page.locator("#failures button").last.click()
+    assert page.url.endswith("#ingest.parse[111]")
+    for key in ("Escape", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(heading).to_have_text("end")
+    for move, label in (("back", "ingest.parse[111]"), ("back", "ingest.parse[88]"), ("forward", "ingest.parse[111]")):
+        page.evaluate(f"history.{move}()")
+        expect(heading).to_have_text(label)
+    expect(visit(large_run, "#ingest.parse%5B5%5D").locator("#details h2")).to_have_text("ingest.parse[5]")
+    notice = visit(large_run, "#ingest.parse[188]").locator("#unknown")
+    expect(notice).to_have_text("This run has no ingest.parse[188].")
+
+
+def test_the_graphs_first_tab_stop_takes_the_arrow_keys(visit, large_run):
+    page = visit(large_run, "#files")
+    while not page.evaluate("document.activeElement.closest('#graph') !== null"):
+        page.keyboard.press("Tab")
+    expect(box(page, "files")).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(box(page, "ingest.parse")).to_be_focused()
+
+
+def test_on_a_phone_choosing_a_task_goes_to_its_details_and_back_returns_to_the_graph(visit, large_run):
+    page = visit(large_run, "#ingest.parse[3]", **PHONE)
+    expect(page.locator("#details h2")).not_to_be_in_viewport()
+    tap(box(page, "ingest.parse"))
+    expect(page.locator("#details h2")).to_have_text("ingest.parse[17]")
+    expect(page.locator("#details h2")).to_be_in_viewport()
+    page.evaluate("history.back()")
+    expect(page.locator("#graph")).to_be_in_viewport(ratio=1)
 
 
 def test_a_long_id_keeps_both_its_ends(visit, large_run):
@@ -202,7 +256,7 @@ def test_on_a_phone_a_pinch_zooms_and_no_labels_overlap(visit, large_run):
     for labels in (".mark, .axis > h2, .axis > .took", "#scene text:not(.badge text)", "#heading > *, #tally > *"):
         assert overlaps(page.locator(labels)) == []
 
-    page.locator("#failures button").last.tap()
+    tap(page.locator("#failures button").last)
     expect(page.locator("#details h2")).to_have_text("ingest.parse[111]")
     expect(page.locator("#arguments")).to_be_in_viewport()
 

@@ -177,7 +177,6 @@ def test_plain_tasks_and_operators_show_their_arguments_rendered_fields_and_name
     box(page, "count").click()
     given = entries(page, "arguments")
     assert (given["numbers"].split()[:3], given["label"]) == (["[", f"{2**53 + 1},", "0,"], '"all"')
-    expect(page.locator("#arguments dd").last).to_contain_text("Not recorded")
     box(page, "greet").click()
     assert entries(page, "rendered-fields") == {"bash_command": "echo 2026-03-04\necho done"}
 
@@ -298,6 +297,14 @@ def test_a_task_is_shown_as_running_until_its_run_is_killed(visit, project):
     expect(page.locator("header .pill")).to_have_text("interrupted")
     expect(page.locator("#details .error")).to_have_text("the run was killed")
     expect(page.locator("[data-state=running]")).to_have_count(0)
+    expect(page.locator("#heading")).to_contain_text("took at least")
+    length = row(page, "wait").locator(".took").text_content()
+    assert re.fullmatch(r"≥ [\d.]+ m?s", length)
+    assert row(page, "wait").locator(".bar").bounding_box()["width"] > 20
+
+    project.handlers("@handler\ndef wait(at: str): ...")
+    project.text("resume", "last")
+    expect(visit(draw(project, "--run", "last"), "#wait").locator(".try .took").first).to_have_text(length)
 
 
 def test_a_run_in_the_first_format_is_drawn_from_the_present_dag_or_without_one(visit, project):

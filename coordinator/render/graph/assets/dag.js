@@ -5,6 +5,7 @@ const tasksById = new Map(data.tasks.map((task) => [task.id, task]));
 const groupsById = new Map(data.groups.map((group) => [group.id, group]));
 const instances = data.run?.instances ?? [];
 const failures = instances.filter(({ state }) => state === "failed");
+const laterRuns = data.run?.ledTo ?? [];
 
 // The groups that hold a task or a group, outermost first.
 function groupsOf(node) {
@@ -26,6 +27,23 @@ for (const edge of data.edges) {
 for (const instance of instances) {
   instance.task = tasksById.get(instance.taskId);
   instance.task.instances.push(instance);
+  Object.assign(instance, { fate: fateOf(instance), ledTo: [] });
+}
+for (const run of laterRuns) {
+  run.origins = run.origins.map((place) => instances[place]);
+  for (const instance of run.origins) {
+    instance.ledTo.push(run);
+    instance.task.ledToFailure ||= run.state === "failed";
+  }
+}
+
+// "kept" or "rerun", as the latest resume treated it.
+function fateOf(instance) {
+  const resume = data.run.resumes.at(-1);
+  if (!resume || instance.state === "removed") return null;
+  if (instance.isKept) return "kept";
+  const since = instance.tries.filter(({ started }) => started >= resume.started);
+  return since.length > 0 && since.length < instance.tries.length ? "rerun" : null;
 }
 
 // Every task that is "upstream" or "downstream" of these, nearest first.
@@ -35,12 +53,21 @@ function lineage(tasks, direction) {
   return found;
 }
 
-// The tasks and instances that have some text in their name, and that are in a state or have such a diagnostic.
+// The tasks and instances that have some text in their name or their group's, and that have a mark: a state, the
+// severity of a diagnostic, or "rerun".
 function matching(text, mark) {
   const has = (name) => name?.toLowerCase().includes(text.trim().toLowerCase());
-  const fits = (task, state) => !mark || mark === state || mark === task.severity;
-  const found = instances.filter((each) => (has(each.label) || has(each.name)) && fits(each.task, each.state));
+  const named = new Set(
+    data.tasks.filter((task) => [task, ...groupsOf(task)].some(({ id, label }) => has(id) || has(label))),
+  );
+  const fits = (...marks) => !mark || marks.includes(mark);
+  const found = instances.filter(
+    ({ task, label, name, state, fate }) =>
+      (named.has(task) || has(label) || has(name)) && fits(state, fate, task.severity),
+  );
   const withInstances = new Set(found.map(({ task }) => task));
-  const tasks = data.tasks.filter((task) => withInstances.has(task) || (has(task.id) && fits(task, task.state)));
+  const tasks = data.tasks.filter(
+    (task) => withInstances.has(task) || (named.has(task) && fits(task.state, task.severity)),
+  );
   return { isFiltered: Boolean(text.trim() || mark), tasks: new Set(tasks), instances: new Set(found) };
 }

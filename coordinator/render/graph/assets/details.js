@@ -79,10 +79,11 @@ function instancePicker(task, chosen, select) {
         title: [instance.label, instance.name, spoken(instance.state)].filter(Boolean).join(": "),
         onclick: () => select(task, instance),
       },
-      instance.state !== "success" && sign(instance.state),
+      instance.state === "success" ? instance.fate === "rerun" && sign("rerun") : sign(instance.state),
       instance.isNamed ? instance.name : String(instance.index),
     );
-  const failedFirst = task.instances.toSorted((a, b) => Number(b.state === "failed") - Number(a.state === "failed"));
+  const rank = ({ state, fate }) => (state === "failed" ? 0 : fate === "rerun" ? 1 : 2);
+  const failedFirst = task.instances.toSorted((a, b) => rank(a) - rank(b));
   const attributes = { class: "cells", role: "group", "aria-label": "Instances" };
   return (
     task.instances.some(({ index }) => index >= 0) && withArrowKeys(html("div", attributes, failedFirst.map(cell)))
@@ -124,6 +125,7 @@ function remarkOn(instance, attempt, select) {
     const causes = [...lineage([instance.task], "upstream")].filter(({ state }) => state === "failed");
     return note("It did not run, because of a failure upstream.", taskLinks(causes, select));
   }
+  if (instance.state === "removed") return note("The run no longer has this instance: a resume dropped it.");
   if (attempt?.isFaked) return note("This try was faked: the task's code did not run.");
   return instance.isKept && note("The latest resume kept this outcome, and did not run it again.");
 }
@@ -136,6 +138,8 @@ function instanceView(instance, attempt, select, choose) {
     tryPicker(instance, attempt, choose),
     remarkOn(instance, attempt, select),
     error && html("pre", { class: "error", tabindex: 0, "aria-label": "Error" }, error),
+    titled("Runs that it led to", runList(instance.ledTo)),
+    titled("Assets that it updated", instance.assets.map(eventCard)),
     argumentsOf(instance.task, attempt, select),
     attempt && titled("Rendered fields", named(attempt.rendered ?? [])),
     isLatest && instance.result && titled("Result", valueView(...instance.result)),
@@ -152,6 +156,7 @@ function groupView(group, select) {
   return [
     headline(
       group.id,
+      !group.id.endsWith(group.label) && html("span", { class: "map-name" }, group.label),
       group.state && statePill(group.state, group.outcome),
       faint(group.isMapped ? "mapped task group" : "task group"),
     ),
@@ -165,7 +170,7 @@ function taskView(task, instance, attempt, select) {
   return [
     headline(
       instance?.label ?? task.id,
-      instance?.name && html("span", { class: "map-name" }, instance.name),
+      [task.label, instance?.name].map((name) => name && html("span", { class: "map-name" }, name)),
       instance && statePill(instance.state),
       runnerTag(task),
       instance && faint(timesOf(instance)),

@@ -12,6 +12,9 @@ const SIGNS = {
   upstream_failed: "⊘",
   skipped: "»",
   "not run": "○",
+  removed: "–",
+  rerun: "↻",
+  "led-to-failure": "→",
   error: "!",
   warning: "!",
 };
@@ -59,7 +62,8 @@ function clockTime(seconds, options = { timeStyle: "medium" }) {
   return new Date(seconds * 1000).toLocaleString(undefined, options);
 }
 
-// When a try ended or, if it is still running, when the page was written. A killed one has no end.
+// When a try ended or, if it is still running, when the page was written. A killed one ends at the run's last
+// sign of life.
 function endOf({ state, ended }) {
   return state === "running" ? data.run.writtenAt : ended;
 }
@@ -70,7 +74,18 @@ function secondsOf(attempt) {
 
 function elapsed(attempt) {
   const seconds = secondsOf(attempt);
-  return seconds === null ? "" : duration(seconds) + (attempt.state === "running" ? " so far" : "");
+  if (seconds === null) return "";
+  return (attempt.wasKilled ? "≥ " : "") + duration(seconds) + (attempt.state === "running" ? " so far" : "");
+}
+
+// On a phone the details are below the graph and the lists, so choosing something has to go to them.
+function isNarrow() {
+  return matchMedia("(max-width: 800px)").matches;
+}
+
+// How a click on a row selects. The Enter key goes to the details on any screen.
+function fromList(event) {
+  return { reveals: true, opensDetails: isNarrow() || event.detail === 0 };
 }
 
 function spoken(state) {
@@ -105,7 +120,8 @@ function fittedName(name) {
   );
 }
 
-function instanceName({ state, label, name }) {
+function instanceName({ state, label, task, name: ownName }) {
+  const name = ownName ?? task.label;
   return html(
     "span",
     { class: "who" },

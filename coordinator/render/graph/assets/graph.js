@@ -13,7 +13,8 @@ function showGraph(select) {
   const stage = svg("g", { id: "scene" });
   const canvas = svg(
     "svg",
-    { role: "application", "aria-label": "Tasks. The arrow keys follow edges." },
+    // Chromium would make it a stop for Tab, because it listens for the focus.
+    { role: "application", tabindex: -1, "aria-label": "Tasks. The arrow keys follow edges." },
     svg("defs", {}, arrow),
     stage,
   );
@@ -28,38 +29,43 @@ function showGraph(select) {
   let branches = [];
 
   function redraw() {
-    scene = drawScene(collapsed, (node) => (node.isGroup ? toggle(node) : select(node)));
+    const choose = (task) => select(task, null, { opensDetails: isNarrow() });
+    scene = drawScene(collapsed, (node) => (node.isGroup ? toggle(node) : choose(node)));
     refill(stage, scene.layers);
     branches = [];
     groupsButton.textContent = collapsed.size ? "Expand all" : "Collapse all";
     markSelection();
-    markMatches();
+  }
+
+  // The tasks whose upstream and downstream stand out. In a search they are a match: the selected one, or the only one.
+  function focalTasks() {
+    const own = showsLineage ? (selected.tasks ?? [selected]) : [];
+    if (!found.isFiltered || own.some((task) => found.tasks.has(task))) return own;
+    return found.tasks.size === 1 ? [...found.tasks] : [];
   }
 
   function markSelection() {
     const chosen = selected && scene.boxOf(selected);
-    const own = new Set(showsLineage ? (selected.tasks ?? [selected]) : []);
+    const own = new Set(focalTasks());
+    const matches = new Set([...found.tasks].map(scene.boxOf));
+    stage.classList.toggle("filtered", found.isFiltered);
     stage.classList.toggle("with-lineage", showsLineage);
+    const ownBoxes = new Set([...own].map(scene.boxOf));
     for (const direction of ["upstream", "downstream"]) {
       const related = lineage([...own], direction);
       const boxes = new Set([...related].map(scene.boxOf));
       const end = direction === "upstream" ? "to" : "from";
       const isOnTheWay = (edge) => own.has(edge[end]) || related.has(edge[end]);
       for (const node of scene.nodes)
-        scene.elements.get(node).classList.toggle(direction, node !== chosen && boxes.has(node));
+        scene.elements.get(node).classList.toggle(direction, !ownBoxes.has(node) && boxes.has(node));
       for (const line of scene.lines) line.element.classList.toggle(direction, line.edges.some(isOnTheWay));
     }
     const tabStop = scene.nodes.includes(chosen) ? chosen : scene.nodes[0];
     for (const node of scene.nodes) {
       scene.elements.get(node).classList.toggle("selected", node === chosen);
+      scene.elements.get(node).classList.toggle("unmatched", !matches.has(node));
       scene.elements.get(node).tabIndex = node === tabStop ? 0 : -1;
     }
-  }
-
-  function markMatches() {
-    const boxes = new Set([...found.tasks].map(scene.boxOf));
-    stage.classList.toggle("filtered", found.isFiltered);
-    for (const node of scene.nodes) scene.elements.get(node).classList.toggle("dimmed", !boxes.has(node));
   }
 
   function toggle(group) {
@@ -71,7 +77,7 @@ function showGraph(select) {
     const inside = scene.nodes.filter((node) => node === group || groupsOf(node).includes(group));
     const first = inside.reduce((a, b) => (scene.boxes.get(b).x < scene.boxes.get(a).x ? b : a));
     const next = inside.find((node) => node === scene.boxOf(selected) || node.state === "failed") ?? first;
-    select(next, null, { reveals: true });
+    select(next, null, { reveals: true, isStep: true });
     if (hadFocus) focus();
   }
 
@@ -98,10 +104,11 @@ function showGraph(select) {
   }
 
   canvas.addEventListener("keydown", (event) => {
-    const node = scene.nodes.find((each) => scene.elements.get(each) === event.target);
-    if (!node || event.ctrlKey || event.metaKey || event.altKey) return;
+    // After a click beside the boxes, the canvas itself has the focus.
+    const node = scene.nodes.find((each) => scene.elements.get(each) === event.target) ?? scene.boxOf(selected);
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key.startsWith("Arrow")) {
-      select(neighbour(node, event.key) ?? node, null, { reveals: true });
+      select(neighbour(node, event.key) ?? node, null, { reveals: true, isStep: true });
       focus();
     } else if (["Enter", " "].includes(event.key)) {
       if (node.isGroup) toggle(node);
@@ -158,7 +165,7 @@ function showGraph(select) {
     },
     filter(matches) {
       found = matches;
-      markMatches();
+      markSelection();
     },
     focus,
   };

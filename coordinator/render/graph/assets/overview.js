@@ -1,9 +1,4 @@
-// The lists beside the details: what failed, the resumes, the diagnostics, and then the timeline or the tasks.
-
-// On a phone the details are not beside the list, so choosing a row has to go to them. So does the Enter key.
-function isOutOfSight(event) {
-  return matchMedia("(max-width: 800px)").matches || event.detail === 0;
-}
+// The lists beside the details: what failed, other runs, the resumes, the diagnostics, and the timeline or the tasks.
 
 function markRow(list, row) {
   list.querySelector(".selected")?.classList.remove("selected");
@@ -16,7 +11,7 @@ function taskList(select) {
   const row = (task) =>
     html(
       "button",
-      { class: "row", onclick: (event) => select(task, null, { reveals: true, opensDetails: isOutOfSight(event) }) },
+      { class: "row", onclick: (event) => select(task, null, fromList(event)) },
       html("span", { class: "who" }, fittedName(task.id)),
       html("code", { class: "faint clipped", title: task.signature }, task.signature),
       html("span", { class: "took" }, runnerTag(task)),
@@ -40,10 +35,7 @@ function failureList(select) {
   const row = (instance) =>
     html(
       "button",
-      {
-        class: "failure",
-        onclick: (event) => select(instance.task, instance, { reveals: true, opensDetails: isOutOfSight(event) }),
-      },
+      { class: "failure", onclick: (event) => select(instance.task, instance, fromList(event)) },
       instanceName(instance),
       html("span", { class: "clipped faint" }, firstLine(instance.error)),
     );
@@ -84,6 +76,7 @@ function showOverview(select) {
     "div",
     { id: "notes" },
     failed.element,
+    run && relatedNotes(run, select),
     run && resumeList(run),
     diagnostics.length > 0 &&
       folded(counted(diagnostics.length, "diagnostic"), hasFew, diagnostics.map(diagnosticCard)),

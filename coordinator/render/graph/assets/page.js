@@ -12,26 +12,29 @@ function showHeading() {
     document.getElementById("heading"),
     html("h1", {}, data.dagId),
     run && statePill(run.state, run.interrupted ? "interrupted" : run.state),
+    laterRunPills(),
     facts.filter(Boolean).map((fact) => faint(fact)),
   );
 }
 
-function runFacts({ id, state, started, logicalDate, cause, fakes, seconds, resumes, writtenAt }) {
+function runFacts({ id, state, started, logicalDate, cause, fakes, seconds, wasKilled, resumes, writtenAt }) {
   const hasOwnDate = Math.abs(Date.parse(logicalDate) / 1000 - started) > 1;
   const took =
-    state === "running" ? `${duration(seconds)} so far, as of ${clockTime(writtenAt)}` : `took ${duration(seconds)}`;
+    state === "running"
+      ? `${duration(seconds)} so far, as of ${clockTime(writtenAt)}`
+      : `took ${wasKilled ? "at least " : ""}${duration(seconds)}`;
   return [
     id,
     clockTime(started, { dateStyle: "medium", timeStyle: "long" }),
     hasOwnDate && `logical date ${logicalDate.replace("T00:00:00+00:00", "")}`,
     cause && `started by ${cause.taskId ? `the task ${cause.taskId}` : "the assets"} of ${cause.dagId}, ${cause.runId}`,
     fakes.length > 0 && `faked: ${fakes.join(", ")}`,
-    seconds !== null && took,
+    took,
     resumes.length > 0 && `resumed ${resumes.length === 1 ? "once" : `${resumes.length} times`}`,
   ];
 }
 
-// A button for each state and severity, which narrows the page to it.
+// A button for each state and severity, and for what ran again, which narrows the page to it.
 function showTally() {
   const tally = document.getElementById("tally");
   const chip = (mark, text, attributes) => {
@@ -51,6 +54,7 @@ function showTally() {
   };
   const byState = Map.groupBy(instances, ({ state }) => state);
   const bySeverity = Map.groupBy(data.diagnostics, ({ severity }) => severity);
+  const reruns = instances.filter(({ fate }) => fate === "rerun").length;
   refill(
     tally,
     data.states
@@ -58,6 +62,7 @@ function showTally() {
       .map((state) =>
         chip(state, `${byState.get(state).length.toLocaleString("en")} ${spoken(state)}`, { "data-state": state }),
       ),
+    reruns > 0 && chip("rerun", `${reruns.toLocaleString("en")} rerun`, { "data-state": "rerun" }),
     [...bySeverity].map(([severity, { length }]) =>
       chip(severity, counted(length, severity), { "data-severity": severity }),
     ),
@@ -87,35 +92,45 @@ function stepThrough(targets, step) {
   const at = targets.findIndex(
     ([task, instance]) => task === selection.node && (!instance || instance === selection.instance),
   );
-  if (targets.length)
-    select(...targets.at(at < 0 ? Math.min(step, 0) : (at + step) % targets.length), { reveals: true });
+  const next = targets.at(at < 0 ? Math.min(step, 0) : (at + step) % targets.length);
+  if (next) select(...next, { reveals: true, isStep: true });
 }
 
-// `node` is a task or a collapsed group. `how` may say that it `reveals` its box, or `opensDetails` for the keyboard.
+// `node` is a task or a collapsed group. `how` may say that it `reveals` its box, that it `opensDetails`, that it
+// `isStep`, one of a series, or that it `followsAddress`.
 function select(node, instance = null, how = {}) {
   const shown = instance ?? node.instances?.find(({ state }) => state === node.state);
   selection = { node, instance: shown };
   graph.mark(node, how);
   overview.mark(node, shown);
   showDetails(node, shown, select);
+  // Before the page scrolls, so that Back returns to where the reader was.
+  if (!how.followsAddress && !node.isGroup) setAddress(shown?.label ?? node.id, how.isStep);
+  showUnknownAddress();
   if (how.opensDetails) document.getElementById("details").querySelector("h2").focus();
-  if (!how.isFirst && !node.isGroup) history.replaceState(null, "", `#${encodeURIComponent(shown?.label ?? node.id)}`);
+}
+
+function showUnknownAddress() {
+  const notice = document.getElementById("unknown");
+  notice.hidden = !addressed().isUnknown;
+  notice.textContent = `This ${data.run ? "run" : "Dag"} has no ${addressedName()}.`;
 }
 
 // What the address names, or else the first thing that went wrong.
 function firstSelection() {
-  const isNamed = (name) => location.hash === `#${encodeURIComponent(name)}`;
-  const earliest = failures.toSorted((a, b) => a.tries.at(-1)?.ended - b.tries.at(-1)?.ended)[0];
-  const named = data.tasks.find(({ id }) => isNamed(id));
-  const instance = instances.find(({ label }) => isNamed(label)) ?? (named ? null : earliest);
+  const { task, instance } = addressed();
+  if (task) return [task, instance];
+  const earliest =
+    failures.toSorted((a, b) => a.tries.at(-1)?.ended - b.tries.at(-1)?.ended)[0] ??
+    laterRuns.find(({ state }) => state === "failed")?.origins[0];
   const running = data.tasks.find(({ state }) => state === "running");
-  return [instance?.task ?? named ?? running ?? data.tasks.find(({ severity }) => severity), instance];
+  return [earliest?.task ?? running ?? data.tasks.find(({ severity }) => severity), earliest];
 }
 
 function listen() {
-  addEventListener("hashchange", () => {
+  onAddressChange(() => {
     const [task, instance] = firstSelection();
-    if (task) select(task, instance, { reveals: true });
+    select(task ?? data.tasks[0], instance, { reveals: true, followsAddress: true });
   });
   search.oninput = filter;
   search.onkeydown = (event) => {
@@ -140,6 +155,6 @@ const graph = showGraph(select);
 const [firstTask, firstInstance] = firstSelection();
 graph.start(firstTask);
 if (data.tasks.length) {
-  select(firstTask ?? data.tasks[0], firstInstance, { isFirst: true });
+  select(firstTask ?? data.tasks[0], firstInstance, { isFirst: true, followsAddress: true });
   listen();
 }

@@ -76,7 +76,8 @@ function drawScene(collapsed, onClick) {
 function drawBox(node, { x, y, width, height }, onClick) {
   const frame = { width, height, rx: 8 };
   const stack = node.isMapped ? 5 : 0;
-  const badge = node.state === "failed" ? node.state : node.severity;
+  const remark = (node.tasks ?? [node]).some((task) => task.ledToFailure) && "led to a run that failed";
+  const badge = node.state === "failed" ? node.state : remark ? "led-to-failure" : node.severity;
   return svg(
     "g",
     {
@@ -84,14 +85,14 @@ function drawBox(node, { x, y, width, height }, onClick) {
       transform: `translate(${x} ${y})`,
       tabindex: -1,
       role: "button",
-      "aria-label": [node.id, captionOf(node), node.outcome].filter(Boolean).join(", "),
+      "aria-label": [node.id, captionOf(node), node.outcome, remark].filter(Boolean).join(", "),
       "aria-expanded": node.isGroup && "false",
       "data-state": node.state,
       "data-language": node.language,
       "data-severity": node.severity,
       onclick: () => onClick(node),
     },
-    svg("title", {}, node.id),
+    svg("title", {}, [node.id, remark].filter(Boolean).join(": ")),
     svg("rect", { class: "halo", x: -4, y: -4 - stack, width: width + 8 + stack, height: height + 8 + stack, rx: 11 }),
     node.isMapped && svg("rect", { class: "frame", x: stack, y: -stack, ...frame }),
     svg("rect", { class: "frame front", ...frame }),

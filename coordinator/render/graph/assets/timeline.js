@@ -1,26 +1,22 @@
 // The timeline of a run: a row for each instance, with a bar for each of its tries.
 
 const MOST_INSTANCES_UNFOLDED = 8;
+const MOST_RERUNS_UNFOLDED = 20;
 const MOST_BARS_IN_A_ROW = 400;
 
 const percent = (share) => `${share * 100}%`;
 const firstStart = (instance) => instance.tries.find(({ started }) => started)?.started ?? Number.MAX_VALUE;
 
-// "kept" or "rerun", as the latest resume treated it.
-function fateOf(instance) {
-  const resume = data.run.resumes.at(-1);
-  if (!resume) return null;
-  if (instance.isKept) return "kept";
-  const since = instance.tries.filter(({ started }) => started >= resume.started);
-  return since.length > 0 && since.length < instance.tries.length ? "rerun" : null;
-}
+const rerunsOf = (task) => task.instances.filter(({ fate }) => fate === "rerun");
+const fateTag = (fate, text = fate) => html("span", { class: `fate ${fate}` }, text);
 
 function timesOf({ tries }) {
   const timed = tries.filter((attempt) => secondsOf(attempt) !== null);
   if (timed.length === tries.length && tries.length <= 2) return tries.map(elapsed).join(" + ");
   if (timed.length < tries.length)
     return [tries.length > 1 && `try ${tries.length}`, elapsed(tries.at(-1))].filter(Boolean).join(", ");
-  return `${tries.length} tries, ${duration(timed.reduce((sum, attempt) => sum + secondsOf(attempt), 0))}`;
+  const total = duration(timed.reduce((sum, attempt) => sum + secondsOf(attempt), 0));
+  return `${tries.length} tries, ${tries.some(({ wasKilled }) => wasKilled) ? "≥ " : ""}${total}`;
 }
 
 function timeline(select) {
@@ -54,24 +50,26 @@ function timeline(select) {
   }
 
   function instanceRow(instance, isNested) {
-    const fate = fateOf(instance);
+    const tag = instance.state === "removed" ? "removed" : instance.fate;
     const row = html(
       "button",
       {
         class: isNested ? "row nested" : "row",
         "data-state": instance.state,
-        onclick: (event) => select(instance.task, instance, { reveals: true, opensDetails: isOutOfSight(event) }),
+        onclick: (event) => select(instance.task, instance, fromList(event)),
       },
       instanceName(instance),
       track(instance.tries, instance.state),
-      html("span", { class: "took" }, fate && html("span", { class: `fate ${fate}` }, fate), timesOf(instance)),
+      html("span", { class: "took" }, tag && fateTag(tag), timesOf(instance)),
     );
     rows.set(instance, row);
     return row;
   }
 
-  // One row for the many instances of a mapped task. Those that failed or are running stay in sight below it.
+  // One row for the many instances of a mapped task. The notable ones stay in sight below it.
   function foldRow(task) {
+    const reruns = rerunsOf(task).length;
+    const present = task.instances.filter(({ state }) => state !== "removed");
     const toggle = () => {
       if (!unfolded.delete(task)) unfolded.add(task);
       draw();
@@ -90,7 +88,12 @@ function timeline(select) {
         task.instances.flatMap((instance) => instance.tries),
         task.state,
       ),
-      html("span", { class: "took" }, counted(task.instances.length, "instance")),
+      html(
+        "span",
+        { class: "took" },
+        reruns > 0 && fateTag("rerun", `${reruns.toLocaleString("en")} rerun`),
+        counted(present.length, "instance"),
+      ),
     );
     rows.set(task, row);
     return row;
@@ -100,19 +103,22 @@ function timeline(select) {
     const shown = all.filter((instance) => found.instances.has(instance)).sort((a, b) => a.index - b.index);
     if (shown.length <= MOST_INSTANCES_UNFOLDED || shown.length < all.length)
       return shown.map((each) => instanceRow(each));
-    const isNotable = ({ state }) => unfolded.has(task) || state === "failed" || state === "running";
+    const reruns = rerunsOf(task);
+    const notable = new Set([selected, ...(reruns.length < all.length ? reruns.slice(0, MOST_RERUNS_UNFOLDED) : [])]);
+    const isNotable = (each) => unfolded.has(task) || notable.has(each) || ["failed", "running"].includes(each.state);
     return [foldRow(task), shown.filter(isNotable).map((each) => instanceRow(each, true))];
   }
 
   function draw() {
     rows.clear();
     refill(list, [...tasks].map(rowsOf));
-    mark(selected);
+    markRow(list, rows.get(selected));
   }
 
   function mark(instance) {
     selected = instance;
-    return markRow(list, rows.get(instance) ?? rows.get(instance?.task));
+    if (found.instances.has(instance) && !rows.has(instance)) draw();
+    return markRow(list, rows.get(instance));
   }
 
   const lines = scale.cuts.map(({ at, resume, text }) =>
@@ -146,6 +152,6 @@ function timeAxis(scale) {
       withoutOverlaps(scale.ticks(width), width, (tick) => tick.isStart, false).map(label("tick")),
     );
   }).observe(track);
-  const total = data.run.seconds === null ? "" : `${duration(data.run.seconds)} in all`;
+  const total = `${data.run.wasKilled ? "≥ " : ""}${duration(data.run.seconds)} in all`;
   return html("div", { class: "axis" }, html("h2", {}, "Timeline"), track, html("span", { class: "took" }, total));
 }

@@ -9,12 +9,39 @@ function byteSize(bytes) {
   return `${Number((bytes / 1024 ** power).toPrecision(3))} ${"KMGT"[power - 1]}iB`;
 }
 
-function fileCard({ name, kind, size, path }) {
+function tableView({ columns, rows, rowCount, columnCount, note }) {
+  const align = (index) => ["integer", "float", "decimal"].includes(columns[index][1]) && "number";
+  const heading = ([name, type], index) => html("th", { scope: "col", class: align(index) }, name, faint(type));
+  const cell = (text, index) => html("td", { class: align(index) }, text ?? html("i", { class: "faint" }, "null"));
+  const shown = [
+    rows.length > 0 && rows.length < rowCount && counted(rows.length, "row"),
+    columns.length < columnCount && counted(columns.length, "column"),
+  ].filter(Boolean);
+  const table = html(
+    "table",
+    {},
+    html("thead", {}, html("tr", {}, columns.map(heading))),
+    html(
+      "tbody",
+      {},
+      rows.map((row) => html("tr", {}, row.map(cell))),
+    ),
+  );
+  return [
+    columns.length > 0 && html("div", { class: "table", tabindex: 0, role: "group", "aria-label": "Table" }, table),
+    shown.length > 0 && html("p", { class: "note" }, `These are the first ${shown.join(" and ")}.`),
+    note && html("p", { class: "note" }, note),
+  ];
+}
+
+// Of several tables in one value, only the first starts open.
+function fileCard({ name, kind, size, path, table }, index) {
   return html(
     "div",
     { class: "file" },
-    html("strong", {}, name),
+    name && html("strong", {}, name),
     faint([kind, size !== null && byteSize(size)].filter(Boolean).join(", ")),
+    table && (index ? folded("Columns and first rows", false, tableView(table)) : tableView(table)),
     path && html("code", { class: "command faint" }, path),
   );
 }
