@@ -53,7 +53,7 @@ def to_arrow(values: Any, stored: Any = None) -> tuple[Any, Note]:
     if isinstance(dtype, pd.CategoricalDtype):
         return _categories_to_arrow(values.array)
     if stored is None:
-        stored = pa.array(values, from_pandas=True)
+        stored = pa.array(pd.Series(values, dtype=dtype, copy=False), from_pandas=True)
     if is_plain(dtype):
         return stored, note
     note["arrow_type"] = str(stored.type)

@@ -66,8 +66,8 @@ def to_arrow(frame: Any) -> Any:
     if frame.columns.dtype != _TEXT or frame.columns.names != [None] or frame.columns.tolist() != names[:width]:
         with _blaming("the columns' names"):
             layout["labelled"], layout["labels"] = names[:width], list(map(_packed, _levels(frame.columns)))
-    if frame.attrs:
-        layout["attrs"] = table.schema.pandas_metadata.get("attributes", {})
+    with contextlib.suppress(TypeError, ValueError):
+        layout["attrs"] = json.loads(json.dumps(frame.attrs)) if frame.attrs else {}
     return table.replace_schema_metadata(table.schema.metadata | {_LAYOUT_KEY: json.dumps(layout)})
 
 
@@ -111,7 +111,7 @@ def _converted(frame: Any) -> Any:
         except _FAULTS:
             for values in (*(column for _, column in frame.items()), *_levels(index)):
                 with _blaming(_title(values)):
-                    pa.array(values, from_pandas=True)
+                    pandas_columns.to_arrow(values)
             raise
 
 
