@@ -57,6 +57,8 @@ def write(table: Any) -> File:
 def read(file: File, cls: type) -> Any:
     """Pyarrow maps the file into memory. A pandas frame is a copy of that, since it can be changed in place."""
     library = _import(_library(cls))
+    panics = (library.exceptions.PanicException,) if _library(cls) == "polars" else ()
+    faults: tuple[type[BaseException], ...] = (Exception, *panics)
     try:
         if _library(cls) == "polars":
             with file.path.open("rb") as source:  # Given a path, polars would expand `*` and `[` in it.
@@ -74,7 +76,7 @@ def read(file: File, cls: type) -> Any:
         if cls.__name__ == "RecordBatch":
             return _as_batch(table)
         return frames.from_arrow(table) if frames else table
-    except Exception as error:
+    except faults as error:
         raise ValueError(f"`{file.path.name}` cannot be read as a table: {error}") from None
 
 

@@ -172,6 +172,11 @@ def test_a_polars_table_arrives_equal_in_each_library():
     assert {name: cells(column) for name, column in read.items()} == cells(frame.to_dict(as_series=False))
 
 
+def test_a_zone_that_polars_lacks_is_a_refusal_and_no_crash():
+    with pytest.raises(ValueRefused, match=r"cannot be read as a table: .*\+05:30"):
+        trip(pd.DataFrame({"at": pd.to_datetime(["2026-05-04T10:00+05:30"])}), pl.DataFrame)
+
+
 def test_dictionaries_that_are_no_categories_reach_pandas():
     repeated = pa.DictionaryArray.from_arrays(pa.array([0, 1, 2], pa.uint32()), ["a", "a", None])
 
