@@ -15,7 +15,7 @@ from coordinator.workspace.contracts import LocalBundle, Outcome, local_bundles
 
 class PublishedHost(NamedTuple):
     folder: Path
-    state: Literal["published", "current", "failed"]
+    state: Literal["published", "current", "skipped", "failed"]
     keys: tuple[str, ...] = ()
     """Those of its entries in the store."""
 
@@ -53,5 +53,7 @@ def _publish(
     if any(diagnostic.is_error for diagnostic in contract.diagnostics):
         return PublishedHost(spec.folder, "failed")
     entries = list(publish(spec, bundle.contract_file(host, contract), config.limits, announce))
+    if not entries:
+        return PublishedHost(spec.folder, "skipped")
     is_new = any(entry.is_new for entry in entries)
     return PublishedHost(spec.folder, "published" if is_new else "current", tuple(entry.key for entry in entries))

@@ -127,8 +127,11 @@ def forget_build(manifest: Manifest) -> None:
         _save(msgspec.structs.replace(_parse(file.read()), is_good=False), file)
 
 
-def publish(job: Job, contract: ContractFile) -> store.Publication:
-    """Put what the last build made in the store, under the key that a fresh clone will ask for."""
+def publish(job: Job, contract: ContractFile) -> store.Publication | None:
+    """Put what the last build made in the store, under the key that a fresh clone will ask for.
+
+    None if it made nothing in its folder. Its effect is then elsewhere, and an empty entry would make nodes skip it.
+    """
     manifest = job.manifest
     with job.turn(manifest.folder / STAMP):
         stamp = _read(manifest)
@@ -143,6 +146,9 @@ def publish(job: Job, contract: ContractFile) -> store.Publication:
             if word in state.others and not any(PurePosixPath(word).is_relative_to(path) for path in made):
                 message = f"the command needs `{word}`, which is neither a source nor written by the build"
                 raise job.error(message, "if it is left from a build by hand, delete it")
+        if not made:
+            job.announce(f"the build wrote nothing in {manifest.folder}, so each node will have to run it")
+            return None
         return store.publish(state.key, manifest.folder, made, contract, job)
 
 

@@ -41,5 +41,5 @@ def publish(
     job = Job(spec.manifest, spec.env, spec.builds, limits, announce)
     if isinstance(spec, PythonHostSpec) and spec.environment:
         yield environment.publish(spec.environment, replace(job, key="requirements"))
-    if spec.manifest.build:
-        yield folder.publish(job, contract)
+    if spec.manifest.build and (published := folder.publish(job, contract)):
+        yield published

@@ -110,6 +110,11 @@ def test_an_entry_stays_inside_its_folder_and_its_limit(clone, members, words):
     assert (node.folder / "main.src").read_text() == "one"
 
 
+def test_a_build_whose_effect_is_elsewhere_still_runs_on_each_node(clone):
+    node = clone.write({"handler-host.yaml": "build: echo >> $RAN"}).copy("node")
+    assert (clone.publish(), node.build()) == (None, 1)
+
+
 def test_what_a_node_could_not_use_is_not_published(clone):
     clone.write(HOST)
     with pytest.raises(DiagnosticError, match="max_build_bytes"):
