@@ -1,7 +1,7 @@
 """Runs the checks of stubs, and every rule."""
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -59,10 +59,10 @@ class Checker:
         return diagnostics
 
 
-def check_together(dags: Sequence[Dag]) -> Iterator[Diagnostic]:
-    """All that can only be told from several Dags."""
+def check_together(dags: Sequence[Dag], variable_names: Iterable[str] = ()) -> Iterator[Diagnostic]:
+    """All that can only be told from several Dags, or with the names of the project's environment variables."""
     yield from find_duplicates(dags)
-    loaded, comparer = LoadedDags(dags), TypeComparer()
+    loaded, comparer = LoadedDags(dags, variable_names), TypeComparer()
     for dag in dags:
         yield from _apply_rules(DagView(dag, {}, {}, comparer, loaded), between_dags=True)
 
@@ -75,9 +75,11 @@ def _apply_rules(view: DagView, *, between_dags: bool) -> Iterator[Diagnostic]:
 
 
 def _as_diagnostic(finding: Finding, code: Code, dag: Dag) -> Diagnostic:
-    """One that lies in a function or a template file also points to its task."""
+    """One that lies in a function, a template file or a data file also points to its task."""
     at, related = finding.location, finding.related
     task = dag.tasks.get(finding.task_id or "")
+    if at == (task or dag).location:
+        at = dag.facts.written_at.get(finding.task_id or "", at)
     if task and (at.file, at.line) != (task.location.file, task.location.line):
         related = (Related("task", task.location, task.task_id), *related)
     return Diagnostic(

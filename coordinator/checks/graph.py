@@ -28,6 +28,9 @@ class Graph:
     def is_upstream(self, task_id: str, of: str) -> bool:
         return task_id in self.parents[of] or task_id in _reached([of], self.parents)
 
+    def at_or_before(self, task_ids: Iterable[str]) -> set[str]:
+        return _reached(task_ids, self.parents)
+
     def at_or_after(self, task_ids: Iterable[str]) -> set[str]:
         return _reached(task_ids, self.children)
 

@@ -1,6 +1,6 @@
 """The view of one Dag that every rule is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from coordinator.checks.assignability import TypeComparer
@@ -18,7 +18,9 @@ from coordinator.model.whole_preview import schedule_of
 class LoadedDags:
     """All the Dags of a project. One that is absent may still live in another bundle or deployment."""
 
-    def __init__(self, dags: Sequence[Dag] = ()) -> None:
+    def __init__(self, dags: Sequence[Dag] = (), variable_names: Iterable[str] = ()) -> None:
+        self.lookups = {name for name in variable_names if name.startswith(("AIRFLOW_CONN_", "AIRFLOW_VAR_"))}
+        """The environment variables that set connections and variables."""
         self.dags = {dag.dag_id: dag for dag in reversed(dags)}
 
     @cached_property
@@ -85,9 +87,13 @@ class DagView:
 
     @cached_property
     def pulls(self) -> list[tuple[Task, Pull]]:
-        """Those of templates and of bodies."""
-        in_templates = ((task, pull) for task, templates in self.templates for pull in templates.reads.pulls)
-        return [*in_templates, *((task, pull) for task, body in self.bodies for pull in body.reads.pulls)]
+        """Those of templates, of bodies and of the user's own operators."""
+        reads = [
+            *((task, templates.reads) for task, templates in self.templates),
+            *((task, body.reads) for task, body in self.bodies),
+            *((task, facts.operator_reads) for task, facts in self.facts if facts.operator_reads),
+        ]
+        return [(task, pull) for task, each in reads for pull in each.pulls]
 
     @cached_property
     def branches(self) -> list[Branch]:

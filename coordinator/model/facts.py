@@ -77,6 +77,8 @@ class Body(Struct, frozen=True):
     """Those that default to None, as one that Airflow fills from the context does."""
     keywords: tuple[str, ...] = ()
     """The names by which it passes anything to other functions."""
+    loop_variables: tuple[Mention, ...] = ()
+    """The names that it reads, and that change with each turn of a loop in which it is defined."""
 
 
 class InnerTask(Struct, frozen=True):
@@ -104,6 +106,8 @@ class Function(Struct, frozen=True):
     classes: dict[str, str] = field(default_factory=dict)
     """For each parameter whose annotation needs a class that JSON lacks, the name of that class."""
     inner_tasks: tuple[InnerTask, ...] = ()
+    refused_calls: tuple[tuple[Mention, str], ...] = ()
+    """Its calls of the project's functions that cannot work, each with the reason."""
 
 
 class Call(Struct, frozen=True):
@@ -210,6 +214,12 @@ class TaskFacts(Struct, frozen=True):
     """Its `python_callable`, if that is a `@task` itself."""
     own_execute: Mention | None = None
     """Its class, at an `execute` that the user wrote for a subclass of `EmptyOperator`."""
+    has_opaque_callable: bool = False
+    """True if its `python_callable` is a partial, a method or another object, whose code is not read."""
+    operator_reads: Reads | None = None
+    """Those of its operator's `execute` or `poke`, if the user wrote that."""
+    skips_all_after: bool = False
+    """True for a short circuit that pays no heed to trigger rules."""
     rendered: RenderFacts | None = None
     needs: tuple[Need, ...] = ()
 
@@ -238,6 +248,12 @@ class DagFacts(Struct, frozen=True):
     """The unused keys of `default_args` that would change the Dag if it were given them, with its name for each."""
     undrawn_group_edges: tuple[GroupEdge, ...] = ()
     """Those that the tasks themselves lack."""
+    written_at: dict[str, Location] = field(default_factory=dict)
+    """Where a data file names each generated task, by id, and under "" the Dag itself."""
+    callback_keys: tuple[Mention, ...] = ()
+    """What its callbacks and those of its tasks read from their context."""
+    missing_commas: tuple[Location, ...] = ()
+    """The items of lists in its file that Python joins to the next, though both look whole."""
     needs: tuple[Need, ...] = ()
     """Those that importing its file has."""
     early_uses: tuple[Mention, ...] = ()

@@ -39,9 +39,9 @@ class Renderer:
         return {
             "severity": diagnostic.severity,
             "code": diagnostic.code.slug,
-            "message": self._clean(diagnostic.message),
-            "hint": diagnostic.hint and self._clean(diagnostic.hint),
-            "notes": [self._clean(note) for note in diagnostic.notes],
+            "message": self.clean(diagnostic.message),
+            "hint": diagnostic.hint and self.clean(diagnostic.hint),
+            "notes": [self.clean(note) for note in diagnostic.notes],
             "file": location and self.shorten(location.file),
             "line": location and location.line,
             "column": location and location.column,
@@ -76,14 +76,14 @@ class Renderer:
 
     def as_text(self, diagnostic: Diagnostic) -> str:
         colour = "red" if diagnostic.is_error else "yellow"
-        headline, *more = self._clean(diagnostic.message).split("\n")
+        headline, *more = self.clean(diagnostic.message).split("\n")
         label = click.style(f"{diagnostic.severity}[{diagnostic.code.slug}]", fg=colour, bold=True)
         lines = [label + click.style(f": {headline}", bold=True)]
-        hint, location = self._clean(diagnostic.hint or ""), diagnostic.location
+        hint, location = self.clean(diagnostic.hint or ""), diagnostic.location
         margin = " " * max(len(str(location and location.line)) if location and location.line else 0, 2)
         if location:
             column = f":{location.column}" if location.line and location.column else ""
-            lines.append(f"{margin}{_frame('-->')} {self._clean(str(location))}{column}")
+            lines.append(f"{margin}{_frame('-->')} {self.clean(str(location))}{column}")
         if location and (excerpt := self._excerpt(diagnostic.code, location)):
             text, start, width = excerpt
             underline = click.style(f"{' ' * start}{'^' * width} {hint}".rstrip(), fg=colour, bold=True)
@@ -94,7 +94,7 @@ class Renderer:
             ]
             hint = ""
         lines += [f"{_frame(f'{margin} |')} {line}".rstrip() for line in more]
-        notes = [f"hint: {hint}"] * bool(hint) + [self._clean(note) for note in diagnostic.notes]
+        notes = [f"hint: {hint}"] * bool(hint) + [self.clean(note) for note in diagnostic.notes]
         return "\n".join([*lines, *(f"{_frame(f'{margin} =')} {note}" for note in notes), ""])
 
     def as_texts(self, diagnostics: Iterable[Diagnostic]) -> Iterator[str]:
@@ -103,7 +103,34 @@ class Renderer:
         for d in diagnostics:
             alike[d.code, d.severity, d.message, d.hint, d.notes].append(d)
         for first, *others in alike.values():
-            yield self.as_text(replace(first, notes=(*first.notes, *_other_places(first, others))))
+            yield self.as_text(replace(first, notes=(*first.notes, *self._places([first, *others]))))
+
+    def _places(self, alike: list[Diagnostic]) -> Iterator[str]:
+        """A line of a shared function or of a factory is one place, however many Dags it serves."""
+        by_place: dict[Location | None, list[Diagnostic]] = defaultdict(list)
+        for diagnostic in alike:
+            by_place[diagnostic.location].append(diagnostic)
+        for location, here in by_place.items():
+            owners = self._owners(here)
+            if location and location != alike[0].location:
+                column = f":{location.column}" if location.line and location.column else ""
+                yield f"also at {location}{column}" + (f", {owners}" if owners else "")
+            elif owners:
+                yield owners
+
+    def _owners(self, here: list[Diagnostic]) -> str:
+        """Names the Dags of one place if there are several, and the Dag and its tasks if their ids are generated."""
+        dag_ids = list(dict.fromkeys(d.dag_id for d in here if d.dag_id))
+        task_ids = list(dict.fromkeys(d.task_id for d in here if d.task_id))
+        tasks = f"the task{'s' * (len(task_ids) > 1)} {listed(task_ids)} of " if task_ids else ""
+        if len(dag_ids) > 1:
+            return f"in {tasks}the Dags {listed(dag_ids)}"
+        file = next((other.location.file for other in here[0].related if other.role == "task"), here[0].file)
+        if not dag_ids or not file:
+            return ""
+        names = (*dag_ids, *(task_id.rpartition(".")[2] for task_id in task_ids))
+        text = "\n".join(self._lines(file))
+        return "" if all(name in text for name in names) else f"in {tasks}the Dag `{dag_ids[0]}`"
 
     def as_plain_text(self, diagnostics: Iterable[Diagnostic]) -> str:
         """For a log or a web page."""
@@ -127,24 +154,9 @@ class Renderer:
         line = _CONTROL.sub(" ", line.replace("\t", " "))
         return line, _cells(line[:start]), max(_cells(line[start : start + width]), 1)
 
-    def _clean(self, text: str) -> str:
+    def clean(self, text: str) -> str:
+        """Without secrets and control characters, and with short paths."""
         return _CONTROL.sub("", self.shorten(self._masker.mask(text)))
-
-
-def _other_places(first: Diagnostic, others: list[Diagnostic]) -> Iterator[str]:
-    """A line of a shared function or of a factory is one place, however many Dags it serves."""
-    dag_ids: dict[Location | None, dict[str, None]] = {}
-    for diagnostic in (first, *others):
-        ids = dag_ids.setdefault(diagnostic.location, {})
-        if diagnostic.dag_id:
-            ids[diagnostic.dag_id] = None
-    for location, ids in dag_ids.items():
-        dags = f"in the Dags {listed(ids)}" if len(ids) > 1 else ""
-        if location and location != first.location:
-            column = f":{location.column}" if location.line and location.column else ""
-            yield f"also at {location}{column}" + (f", {dags}" if dags else "")
-        elif dags:
-            yield dags
 
 
 def _assigns_secret(line: str) -> bool:

@@ -4,12 +4,14 @@ import contextlib
 import inspect
 import sys
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from airflow.sdk import BaseOperator
 
-from coordinator.model.facts import InnerTask
+from coordinator.airflow.dags.call_sites import is_library
+from coordinator.model.facts import Body, InnerTask, Mention
+from coordinator.model.wording import near_miss
 from coordinator.readers.python.calls import CallSite, Fate
 
 
@@ -22,6 +24,30 @@ def inner_tasks(function: types.FunctionType, calls: Iterable[CallSite]) -> Iter
             yield InnerTask(call.written, False, call.fate is Fate.EXECUTED, tuple(_templated(callee, call)))
 
 
+def refused_calls(
+    function: types.FunctionType, calls: Iterable[CallSite], body_of: Callable[[types.FunctionType], Body]
+) -> Iterator[tuple[Mention, str]]:
+    """Only of the project's own plain functions: a decorator may take other arguments than its function shows."""
+    for call in calls:
+        callee = _resolve(function, call) if call.arguments else None
+        if not call.arguments or type(callee) is not types.FunctionType or vars(callee):
+            continue
+        if is_library(callee.__code__.co_filename):
+            continue
+        count, names = call.arguments
+        try:
+            bound = inspect.signature(callee).bind(*range(count), **dict.fromkeys(names))
+        except TypeError as error:
+            yield call.written, str(error)
+            continue
+        if spare := sorted(bound.kwargs.keys() - bound.signature.parameters.keys()):
+            keys = body_of(callee).reads.names
+            spare = [name for name in spare if all(key.name != name for key in keys)]
+            for key in (key for key in keys if key.name not in names and not key.is_conditional):
+                if slip := near_miss(key.name, spare):
+                    yield call.written, f"it reads the keyword '{key.name}', and is given '{slip}'"
+
+
 def decorated_function(value: object) -> types.FunctionType | None:
     """The user's function, if `value` is what `@task` made of it."""
     kind = type(value)
@@ -31,10 +57,10 @@ def decorated_function(value: object) -> types.FunctionType | None:
 
 
 def _resolve(function: types.FunctionType, call: CallSite) -> Any:
-    """None if it is not known. Only modules are looked into."""
+    """None if it is not known. Only modules and decorated tasks are looked into."""
     first, *rest = call.path
     free = function.__code__.co_freevars
-    value = None
+    value: Any = None
     if call.is_imported:
         value = sys.modules.get(first)
     elif first not in free:
@@ -43,7 +69,10 @@ def _resolve(function: types.FunctionType, call: CallSite) -> Any:
         with contextlib.suppress(ValueError):
             value = function.__closure__[free.index(first)].cell_contents
     for name in rest:
-        value = vars(value).get(name) if issubclass(type(value), types.ModuleType) else None
+        if issubclass(type(value), types.ModuleType):
+            value = vars(value).get(name)
+        else:
+            value = decorated_function(value) if name == "function" else None
     return value
 
 

@@ -16,9 +16,9 @@ from msgspec.structs import replace
 
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.call_sites import is_library
-from coordinator.airflow.dags.callees import inner_tasks
+from coordinator.airflow.dags.callees import inner_tasks, refused_calls
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
-from coordinator.model.facts import Body, Call, Function, InnerTask, Returned
+from coordinator.model.facts import Body, Call, Function, InnerTask, Mention, Returned
 from coordinator.model.schema import ANY
 from coordinator.readers.python.source import PythonSources
 
@@ -44,6 +44,7 @@ def function_of(view: TaskView) -> Function | None:
     positional = max((count or 0 for count, _, _ in calls), default=0)
     given = [*list(_signature(function).parameters)[:positional], *(name for _, names, _ in calls for name in names)]
     is_known = all(count is not None and has_all for count, _, has_all in calls)
+    inner, refused = _calls_made(own) if inspect.isfunction(own) else ((), ())
     return Function(
         body,
         tuple(dict.fromkeys(given)),
@@ -51,7 +52,8 @@ def function_of(view: TaskView) -> Function | None:
         is_wrapped=own is not function,
         gives_the_result=own is function and view.task.operator_name in RETURN_THE_FUNCTIONS_RESULT,
         classes=_classes(function),
-        inner_tasks=_inner_tasks(own) if inspect.isfunction(own) else (),
+        inner_tasks=inner,
+        refused_calls=refused,
     )
 
 
@@ -154,12 +156,13 @@ def _body(function: types.FunctionType) -> Body:
 
 
 @functools.cache
-def _inner_tasks(function: types.FunctionType) -> tuple[InnerTask, ...]:
+def _calls_made(function: types.FunctionType) -> tuple[tuple[InnerTask, ...], tuple[tuple[Mention, str], ...]]:
+    """The tasks that it declares, and its calls that cannot work."""
     code = function.__code__
     if is_library(code.co_filename):
-        return ()
+        return (), ()
     calls = sources.calls(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>")
-    return tuple(inner_tasks(function, calls))
+    return tuple(inner_tasks(function, calls)), tuple(refused_calls(function, calls, _body))
 
 
 def _may_call_a_pusher(function: types.FunctionType) -> bool:

@@ -3,9 +3,11 @@
 import contextlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import definitions, inspection
@@ -13,9 +15,11 @@ from coordinator.airflow.compat.rendering import has_own_rendering
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.callees import decorated_function
+from coordinator.airflow.dags.data_files import DataFiles
 from coordinator.airflow.dags.early_uses import early_uses
 from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
-from coordinator.airflow.dags.functions import calls_of, does_something, function_of
+from coordinator.airflow.dags.functions import calls_of, does_something, function_of, sources
+from coordinator.airflow.dags.hooks import keys_read_by_callbacks, reads_of_operator
 from coordinator.airflow.dags.links import assets_among, link_of
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.serialization import serialization_error
@@ -29,7 +33,7 @@ from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts, Function, Mention, Returned, TaskFacts, TemplateFacts
 from coordinator.model.schema import ANY
-from handler_sdk._extension import summarise
+from handler_sdk._extension import data_files_read, summarise
 
 Report = Callable[[Diagnostic], None]
 _first_dags: dict[str, DAG] = {}
@@ -37,9 +41,19 @@ _first_dags: dict[str, DAG] = {}
 
 def gather_facts(dag: DAG, report: Report) -> DagFacts:
     """For a Python Dag that was made while `call_sites` was recording."""
-    region = _region_of_arguments(dag)
-    views = (TaskView(task, call_sites.region_of(task) or region) for task in dag.tasks)
-    return _gather(dag, region, views, {}, report)
+    data = DataFiles(data_files_read(), dag.dag_id)
+    region = replace(_region_of_arguments(dag), elsewhere=data.starts())
+    written_at = {"": data.start} if data.start and dag.dag_id not in region.text else {}
+    views = []
+    for task in dag.tasks:
+        own, at = call_sites.region_of(task) or region, data.task(task.task_id)
+        if at and task.task_id.rpartition(".")[2] not in own.text:
+            written_at[task.task_id] = at
+        # A helper in another file may be given its text by the Dag's.
+        caller = () if own.location.file == dag.fileloc else (Location(dag.fileloc),)
+        elsewhere = (*data.starts(at), *caller)
+        views.append(TaskView(task, replace(own, elsewhere=elsewhere) if elsewhere else own))
+    return msgspec.structs.replace(_gather(dag, region, views, {}, report), written_at=written_at)
 
 
 def gather_yaml_facts(dag: DAG, neutral: Dag, included: Iterable[Path], report: Report) -> DagFacts:
@@ -76,6 +90,8 @@ def _gather(
             serialization_error(dag, region),
             unapplied_dag_arguments=unapplied_dag_arguments(dag, unused, region),
             undrawn_group_edges=tuple(undrawn_group_edges(dag)),
+            callback_keys=keys_read_by_callbacks(dag),
+            missing_commas=sources.missing_commas(dag.fileloc) if _is_first_of_its_file(dag) else (),
             needs=needs_of_file(region.location.file, region.location.line or 0),
             early_uses=tuple(early_uses(dag.fileloc)) if _is_first_of_its_file(dag) else (),
             start_date_place=region.quoted("start_date").location if preview.schedule.moving_start else None,
@@ -119,6 +135,9 @@ def _task_facts(
         bool(view.task.dag.render_template_as_native_obj if renders_objects is None else renders_objects),
         decorated_callable=_decorated_callable(view),
         own_execute=_own_execute(view),
+        has_opaque_callable=not function and callable(view.option("python_callable")),
+        operator_reads=reads_of_operator(view.operator),
+        skips_all_after=view.is_a("ShortCircuitOperator") and view.option("ignore_downstream_trigger_rules") is True,
         rendered=render_facts,
         needs=needs,
     )

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,8 @@ class Region:
     last_line: int
     start: Location | None = None
     """Where to look from, if that is not `location`."""
+    elsewhere: tuple[Location, ...] = ()
+    """Where else its text may be written, from each place on: in data files, or in the file that calls a helper."""
 
     @classmethod
     def of_yaml(cls, key: Location) -> "Region":
@@ -48,7 +51,7 @@ class Region:
         literal = rf"""(?<=["'])(?<!\btask_id=.){word}(?=["'])"""
         bare = rf"(?<![\w./-]){word}(?![\w./-])" if self._is_yaml else rf"(?<![\w.]){word}(?=\s*=[^=])"
         found = self.inside(literal, len(name)) or self.inside(bare, len(name)) or self.anywhere(literal, len(name))
-        return Mention(name, found or self.location)
+        return Mention(name, found or self._in_data(rf"(?<![\w./-]){word}(?![\w./-])", len(name)) or self.location)
 
     def from_keyword(self, name: str) -> "Region":
         """The rest of a call from one of its keyword arguments, or all of it if that is not written there."""
@@ -62,14 +65,28 @@ class Region:
         return place_in(text, match.start() + skip, width, self.start or self.location) if match else None
 
     def anywhere(self, pattern: str, width: int, skip: int = 0) -> Location | None:
-        """The only match in the region's file, as for a value that a constant holds."""
+        """The only match in the region's file, as for a value that a constant holds. Or else the first `elsewhere`."""
         text = file_text(self.location.file)
         starts = _starts(self.location.file, pattern)
-        return place_in(text, starts[0] + skip, width, Location(self.location.file)) if len(starts) == 1 else None
+        if len(starts) == 1:
+            return place_in(text, starts[0] + skip, width, Location(self.location.file))
+        return _first_after(self.elsewhere, pattern, width, skip)
+
+    def _in_data(self, pattern: str, width: int) -> Location | None:
+        return _first_after((at for at in self.elsewhere if not at.file.endswith(".py")), pattern, width, 0)
 
     @property
     def _is_yaml(self) -> bool:
         return not self.location.file.endswith(".py")
+
+
+def _first_after(places: Iterable[Location], pattern: str, width: int, skip: int) -> Location | None:
+    for place in places:
+        offset = _line_starts(place.file)[(place.line or 1) - 1]
+        if match := re.compile(pattern).search(text := file_text(place.file), offset):
+            start = Location(place.file, place.line)
+            return place_in(text[offset : match.end()], match.start() - offset + skip, width, start)
+    return None
 
 
 def place_in(text: str, offset: int, width: int, start: Location) -> Location:
@@ -80,7 +97,7 @@ def place_in(text: str, offset: int, width: int, start: Location) -> Location:
     return Location(start.file, line, first_column + offset - line_start, width)
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=32)
 def file_text(file: str) -> str:
     try:
         return Path(file).read_text(encoding="utf-8-sig", errors="replace")
@@ -91,6 +108,11 @@ def file_text(file: str) -> str:
 @functools.lru_cache(maxsize=16)
 def _lines(file: str) -> list[str]:
     return file_text(file).split("\n")
+
+
+@functools.lru_cache(maxsize=32)
+def _line_starts(file: str) -> list[int]:
+    return [0, *(match.end() for match in re.finditer("\n", file_text(file)))]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -7,13 +7,15 @@ import click
 import msgspec
 
 from coordinator.checks.shared_words import without_risky_fixes
+from coordinator.checks.unchecked import unchecked_tasks
 from coordinator.cli import options
 from coordinator.cli.output import Report, reporting
 from coordinator.cli.project import TerminalProject
 from coordinator.cli.watch import Answer, follow
 from coordinator.model.dag import Kind
-from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Fix, in_order
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Fix, Location, in_order
 from coordinator.model.wording import counted
+from coordinator.readers.config.environment import masker_for
 from coordinator.render.diagnostics import Renderer
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.fixes import fix_all
@@ -21,9 +23,10 @@ from coordinator.workspace.watch import Round
 
 
 class _Selection(msgspec.Struct, frozen=True):
-    """The files and folders to report on. None at all stands for everything."""
+    """What to report on. No paths at all stand for every file."""
 
     paths: tuple[Path, ...]
+    lists_unchecked: bool = False
 
     def has(self, file: str | Path) -> bool:
         return not self.paths or any(map(Path(file).resolve().is_relative_to, self.paths))
@@ -38,13 +41,15 @@ class _Selection(msgspec.Struct, frozen=True):
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(exists=True, resolve_path=True, path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fix", is_flag=True, help="Apply the suggestions that are certain, and report what is left.")
+@click.option("--unchecked", "lists_unchecked", is_flag=True, help="List the tasks that were passed over, and why.")
 @click.option("--watch", is_flag=True, help="Check again after each edit.")
 @options.shared("github")
-@reporting(dags=[])
+@reporting(dags=[], unchecked=[])
 def command(
     paths: tuple[Path, ...],
     strict: bool,
     fix: bool,
+    lists_unchecked: bool,
     watch: bool,
     folders: tuple[Path, ...],
     config_file: Path | None,
@@ -56,7 +61,7 @@ def command(
 
     No task runs, but the bundles' code does: Python files are imported, and other hosts are built and started.
     """
-    selection = _Selection(paths)
+    selection = _Selection(paths, lists_unchecked)
     if fix and watch:
         raise click.UsageError("--fix cannot be used with --watch, since it would edit a file that you are editing")
 
@@ -72,7 +77,7 @@ def command(
         return _report(load(), selection, strict)
     with TerminalProject(folders, config_file, watches=True) as project:
         answer = _rechecking(selection, strict, clears_screen=output_format == "text")
-        return follow(project, None, answer, output_format, {"dags": []})
+        return follow(project, None, answer, output_format, {"dags": [], "unchecked": []})
 
 
 def _refuse_strangers(selection: _Selection, checked: CheckedProject) -> None:
@@ -142,9 +147,36 @@ def _report(checked: CheckedProject, selection: _Selection, strict: bool, *, has
     if elsewhere := len(everywhere) - len(diagnostics):
         verdict += f" ({elsewhere:,} in other files not shown)"
     dags = counted(len(checked.dags), "Dag")
+    summary = f"Checked {counted(stubs, 'stub')} in {dags}: {verdict}" if stubs else f"Checked {dags}: {verdict}"
+    unchecked = _unchecked(checked, selection)
+    lines = [_describe(task) for task in unchecked if selection.lists_unchecked]
+    if unchecked:
+        hint = "" if lines else " (--unchecked says why)"
+        summary += f"; {counted(len(unchecked), 'task')} not fully checked{hint}"
     return Report(
         int(bool(errors or (strict and warnings))),
         diagnostics,
-        {"dags": sorted(dag_id for dag_id, loaded in checked.dags.items() if loaded.is_loaded)},
-        f"Checked {counted(stubs, 'stub')} in {dags}: {verdict}" if stubs else f"Checked {dags}: {verdict}",
+        {"dags": sorted(dag_id for dag_id, loaded in checked.dags.items() if loaded.is_loaded), "unchecked": unchecked},
+        "\n".join([*lines, summary]),
     )
+
+
+def _unchecked(checked: CheckedProject, selection: _Selection) -> list[dict[str, Any]]:
+    """A reason may quote the user's own exception."""
+    renderer = Renderer(masker_for({**checked.config.airflow_environment, **checked.config.environment}))
+    return [
+        {
+            "dag_id": task.dag_id,
+            "task_id": task.task_id,
+            "file": Renderer.shorten(task.location.file),
+            "line": task.location.line,
+            "reason": renderer.clean(task.reason),
+        }
+        for _, found in sorted(checked.dags.items())
+        for task in unchecked_tasks(found.dag, found.handlers)
+        if selection.has(task.location.file) or selection.has(found.dag.location.file)
+    ]
+
+
+def _describe(task: dict[str, Any]) -> str:
+    return f"{Location(task['file'], task['line'])}: `{task['task_id']}` of `{task['dag_id']}`: {task['reason']}"

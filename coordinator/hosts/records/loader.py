@@ -84,10 +84,12 @@ class HostLoad:
         return Contract(self.saved.handlers, (*self.saved.diagnostics, *diagnostics))
 
     def uncalled_dags(self, record: FileRecord) -> Iterator[Diagnostic]:
-        """A file that imports this one may call its `@dag` function, if it names it."""
+        """Another file may call its `@dag` function if it names both that and this file, in a function if need be."""
+        path = Path(record.file)
+        module = path.parent.name if path.stem == "__init__" else path.stem
         for name, diagnostic in record.export.uncalled.items():
-            importers = {file for file, other in self.known.items() if Kind.CONTENT.of(record.file) in other.inputs}
-            if not any(name in line for file in importers - {record.file} for line in DISK.lines(file)):
+            texts = ("\n".join(DISK.lines(file)) for file in self.known if file != record.file)
+            if not any(name in text and module in text for text in texts):
                 yield diagnostic
 
     def _diagnostics(self, record: FileRecord) -> Iterator[Diagnostic]:

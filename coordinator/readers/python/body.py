@@ -3,9 +3,10 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from coordinator.model.facts import Body, LoosePull, Mention, Pull, Reads
+from coordinator.readers.python.loops import read_loop_variables
 from coordinator.readers.python.returns import read_returns
 from coordinator.readers.python.scope import FunctionNode, Role, Scope
 
@@ -15,7 +16,8 @@ _ACCESSES = (ast.Subscript, ast.Compare, ast.Call)
 _ABOUT_A_RELEASE = re.compile("version|airflow_?v?_?[23]", re.IGNORECASE)
 
 
-def read_body(scope: Scope) -> Body:
+def read_body(scope: Scope, enclosing: Sequence[ast.AST]) -> Body:
+    """`enclosing` are the nodes around the function, outermost first."""
     pushes = list(_pushed_keys(scope))
     return Body(
         Reads(
@@ -27,6 +29,7 @@ def read_body(scope: Scope) -> Body:
         read_returns(scope),
         pushes=tuple(key for key in pushes if key is not None),
         may_push_more=None in pushes or _hands_on_the_instance(scope),
+        loop_variables=tuple(read_loop_variables(scope, enclosing)),
         attributes=_attributes(scope),
         optional_parameters=tuple(_optional_parameters(scope)),
         keywords=tuple(dict.fromkeys(node.arg for node in scope.nodes if isinstance(node, ast.keyword) and node.arg)),
@@ -39,7 +42,7 @@ def _keys_read(scope: Scope, role: Role) -> tuple[Mention, ...]:
     for node in (node for node in scope.nodes if isinstance(node, _ACCESSES)):
         match node:
             case ast.Subscript(owner, ast.Constant(str(key)), ast.Load()) if scope.role_of(owner) is role:
-                if not _is_guarded(scope, node):
+                if not is_guarded(scope, node):
                     reads.append(scope.mention(key, node.slice, is_conditional=_is_conditional(scope, node)))
             case (
                 ast.Subscript(owner, ast.Constant(str(key)))
@@ -67,9 +70,9 @@ def _pulls_within_the_run(scope: Scope) -> Iterator[tuple[ast.Call, dict[str | N
 def _loose_pulls(scope: Scope) -> Iterator[LoosePull]:
     for call, given in _pulls_within_the_run(scope):
         key = given.get("key", ast.Constant("return_value"))
-        if _is_none(key) and not _is_guarded(scope, call):
+        if _is_none(key) and not is_guarded(scope, call):
             yield LoosePull(scope.mention("None", key).location, None)
-        elif _is_none(given.get("task_ids", ast.Constant(None))) and not _is_guarded(scope, call):
+        elif _is_none(given.get("task_ids", ast.Constant(None))) and not is_guarded(scope, call):
             name = str(key.value) if isinstance(key, ast.Constant) else ""
             yield LoosePull(scope.mention("xcom_pull", call.func).location, name)
 
@@ -115,7 +118,7 @@ def _attributes(scope: Scope) -> dict[str, tuple[str, ...]]:
     for name in filter(scope.is_unchanged, sorted(scope.parameters)):
         for use in scope.uses[name]:
             parent = scope.parents.get(use)
-            if isinstance(parent, ast.Attribute) and not (_is_conditional(scope, use) or _is_guarded(scope, use)):
+            if isinstance(parent, ast.Attribute) and not (_is_conditional(scope, use) or is_guarded(scope, use)):
                 found[name].append(parent.attr)
     return {name: tuple(attributes) for name, attributes in found.items()}
 
@@ -150,7 +153,7 @@ def _is_conditional(scope: Scope, node: ast.AST) -> bool:
     return False
 
 
-def _is_guarded(scope: Scope, node: ast.AST) -> bool:
+def is_guarded(scope: Scope, node: ast.AST) -> bool:
     """True if an error there is caught for good, or if the code there is meant for another release of Airflow."""
     for parent, child in scope.ancestry(node):
         match parent:

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from coordinator.model.facts import Mention
+from coordinator.readers.python.body import is_guarded
 from coordinator.readers.python.scope import FunctionNode, Scope
 
 
@@ -29,6 +30,8 @@ class CallSite(Struct, frozen=True):
     texts: dict[str, str]
     """The keywords that are given literal text."""
     fate: Fate
+    arguments: tuple[int, tuple[str, ...]] | None
+    """How many go by position, and which by name. None if some are unpacked, or if an error there is caught."""
 
 
 def read_calls(scope: Scope) -> Iterator[CallSite]:
@@ -47,7 +50,14 @@ def read_calls(scope: Scope) -> Iterator[CallSite]:
                 scope.mention(path[-1], call.func),
                 {name: value for name, value in literals if isinstance(value, str)},
                 _fate(scope, call),
+                _arguments(scope, call),
             )
+
+
+def _arguments(scope: Scope, call: ast.Call) -> tuple[int, tuple[str, ...]] | None:
+    names = tuple(keyword.arg or "" for keyword in call.keywords)
+    is_unpacked = "" in names or any(isinstance(argument, ast.Starred) for argument in call.args)
+    return None if is_unpacked or is_guarded(scope, call) else (len(call.args), names)
 
 
 def _imports(scope: Scope) -> Iterator[tuple[str, tuple[str, ...]]]:

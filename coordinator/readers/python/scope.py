@@ -22,7 +22,7 @@ _ROLES = {"params": Role.PARAMS, "ti": Role.INSTANCE, "task_instance": Role.INST
 
 
 class Scope:
-    def __init__(self, function: FunctionNode, file: str, lines: list[str]) -> None:
+    def __init__(self, function: FunctionNode, file: str, lines: list[str], *, is_hook: bool = False) -> None:
         self.function = function
         self.statements: list[ast.AST] = [function.body] if isinstance(function, ast.Lambda) else [*function.body]
         self.nodes, self.parents = _walk(self.statements)
@@ -39,6 +39,9 @@ class Scope:
         self._roles = {name: _ROLES[name] for name in self.parameters & _ROLES.keys() if self.is_unchanged(name)}
         if arguments.kwarg and self.is_unchanged(arguments.kwarg.arg):
             self._roles[arguments.kwarg.arg] = Role.CONTEXT
+        if is_hook:
+            first = [argument.arg for argument in arguments.args if argument.arg != "self"][:1]
+            self._roles = dict.fromkeys(filter(self.is_unchanged, first), Role.CONTEXT)
         self._follow_assignments()
 
     def is_unchanged(self, name: str) -> bool:

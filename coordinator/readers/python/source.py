@@ -4,13 +4,15 @@ import ast
 import contextlib
 import tokenize
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coordinator.model.contract import Handler
+from coordinator.model.diagnostics import Location
 from coordinator.model.facts import Body
 from coordinator.readers.python.body import read_body
 from coordinator.readers.python.calls import CallSite, read_calls
+from coordinator.readers.python.joined_text import MAY_HAVE_ANY, read_joined_text
 from coordinator.readers.python.scope import FunctionNode, Scope
 
 
@@ -25,7 +27,7 @@ class PythonSources:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._trees: dict[str, ast.Module] = {}
-        self._functions: dict[tuple[str, int, bool], _Read] = {}
+        self._functions: dict[tuple[str, int, bool, bool], _Read] = {}
 
     def text(self, file: str) -> str:
         if file not in self._texts:
@@ -46,16 +48,21 @@ class PythonSources:
                 self._trees[file] = ast.Module([], [])
         return self._trees[file]
 
-    def body(self, file: str, line: int, *, is_lambda: bool = False) -> Body | None:
-        """`line` is that of the `def`, or of one of its decorators."""
-        return self._function(file, line, is_lambda).body
+    def body(self, file: str, line: int, *, is_lambda: bool = False, is_hook: bool = False) -> Body | None:
+        """`line` is that of the `def`, or of one of its decorators. A hook's one argument is the context."""
+        return self._function(file, line, is_lambda, is_hook).body
 
     def calls(self, file: str, line: int, *, is_lambda: bool = False) -> tuple[CallSite, ...]:
-        return self._function(file, line, is_lambda).calls
+        return self._function(file, line, is_lambda, False).calls
 
     def functions_at(self, file: str, line: int) -> list[FunctionNode]:
         """Those whose `def`, or one of whose decorators, is on the line. There are several only if some are lambdas."""
-        return list(_functions_at(self.tree(file), line))
+        return [function for function, _ in _functions_at(self.tree(file), line)]
+
+    def missing_commas(self, file: str) -> tuple[Location, ...]:
+        if not MAY_HAVE_ANY.search(text := self.text(file)):
+            return ()
+        return tuple(read_joined_text(self.tree(file), file, text.split("\n")))
 
     def handler_body(self, handler: Handler) -> Body | None:
         """None also for a handler that never asks for its context, which spares parsing most files."""
@@ -64,24 +71,26 @@ class PythonSources:
             return None
         return self.body(file, line)
 
-    def _function(self, file: str, line: int, is_lambda: bool) -> _Read:
-        key = file, line, is_lambda
+    def _function(self, file: str, line: int, is_lambda: bool, is_hook: bool) -> _Read:
+        key = file, line, is_lambda, is_hook
         if key not in self._functions:
             self._functions[key] = _Read()
             with contextlib.suppress(RecursionError):
-                found = [f for f in _functions_at(self.tree(file), line) if isinstance(f, ast.Lambda) == is_lambda]
+                found = [f for f in _functions_at(self.tree(file), line) if isinstance(f[0], ast.Lambda) == is_lambda]
                 if len(found) == 1:
-                    scope = Scope(found[0], file, self.text(file).split("\n"))
-                    self._functions[key] = _Read(read_body(scope), tuple(read_calls(scope)))
+                    function, enclosing = found[0]
+                    scope = Scope(function, file, self.text(file).split("\n"), is_hook=is_hook)
+                    self._functions[key] = _Read(read_body(scope, enclosing), tuple(read_calls(scope)))
         return self._functions[key]
 
 
-def _functions_at(node: ast.AST, line: int) -> Iterator[FunctionNode]:
+def _functions_at(node: ast.AST, line: int, *enclosing: ast.AST) -> Iterator[tuple[FunctionNode, Sequence[ast.AST]]]:
+    """Each with the nodes around it, outermost first."""
     for child in ast.iter_child_nodes(node):
         own_line = getattr(child, "lineno", line)
         decorators = getattr(child, "decorator_list", None)
         first_line = decorators[0].lineno if decorators else own_line
         if first_line <= line <= getattr(child, "end_lineno", line):
             if isinstance(child, FunctionNode) and line <= own_line:
-                yield child
-            yield from _functions_at(child, line)
+                yield child, enclosing
+            yield from _functions_at(child, line, *enclosing, child)

@@ -97,3 +97,54 @@ with DAG("wired_well"):
         EmptyOperator(task_id="before") >> inner
     chain(EmptyOperator(task_id="start"), outer, TaskGroup("empty"), steps(), EmptyOperator(task_id="end"))
     first >> EmptyOperator(task_id="aside")
+
+OPTIONS = [
+    "--first=1"  # <- missing-comma "--first
+    "--second=2",
+    "a long line "
+    "--that goes on",
+    ("joined"
+     "onpurpose"),
+    "registry.example.org/"
+    "image",
+]
+
+def page(number, size=10, **more): return more["colour"]
+
+@task
+def calls_helpers(**context):
+    page(1, 2, 3)  # <- helper-mismatch page
+    page(1, colur="red")  # <- helper-mismatch page
+    page(1, colour="red", shade="dark"), page(**context)
+    try:
+        page()
+    except TypeError:
+        pass
+
+def alert(details):
+    return details["exception"], details["execution_date"]  # <- removed-context-key execution_date
+
+class Report(BashOperator):
+    def execute(self, context):
+        return context["ti"].xcom_pull("nowhere"), context["own_key"]  # <- pull-unknown-task nowhere
+
+with DAG("code", default_args={"on_failure_callback": [alert]}):
+    calls_helpers() >> Report(task_id="report", bash_command="true")
+    for shop in ("north", "south"):
+        file = f"{shop}.csv"
+        ending = "csv"
+        PythonOperator(task_id=f"late_{shop}", python_callable=lambda: file)  # <- late-loop-variable file
+        PythonOperator(task_id=f"bound_{shop}", python_callable=lambda shop=shop: shop + ending)
+
+        def declare(shop):
+            PythonOperator(task_id=f"own_{shop}", python_callable=lambda: shop)
+
+        declare(shop)
+
+@task.short_circuit
+def gate(): ...
+
+with DAG("gates", schedule="* 9-17 * * *"):
+    after_one = EmptyOperator(task_id="after_one", trigger_rule="none_failed")
+    gate() >> gate() >> [EmptyOperator(task_id="a"), EmptyOperator(task_id="b")] >> after_one
+    BashOperator(task_id="quoted", bash_command='curl "http://example.org/?a=1&b=2" http://example.org/?a=1\\&b=2 &')

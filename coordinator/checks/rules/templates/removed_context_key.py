@@ -1,4 +1,4 @@
-"""A template or a function uses a key of the context that Airflow 3 removed.
+"""A template, a function or a callback uses a key of the context that Airflow 3 removed.
 
 The Dag loads as it did on Airflow 2, and the task fails, or its parameter is always None.
 
@@ -31,6 +31,10 @@ def check(view: DagView) -> Iterator[Finding]:
     for task, function in view.functions:
         if not function.is_wrapped:
             yield from _in_function(task, function, view.context_keys(function))
+    for task, facts in view.facts:
+        if facts.operator_reads:
+            yield from _removed(task, facts.operator_reads.names, vocabulary.context_keys, always_fails=False)
+    yield from _removed(None, view.dag.facts.callback_keys, vocabulary.context_keys, always_fails=False)
 
 
 def _in_function(task: Task, function: Function, known: Collection[str]) -> Iterator[Finding]:
@@ -43,8 +47,10 @@ def _in_function(task: Task, function: Function, known: Collection[str]) -> Iter
             yield Finding(message, parameter.location, str(hint), task.task_id)
 
 
-def _removed(task: Task, keys: Iterable[Mention], known: Collection[str], *, always_fails: bool) -> Iterator[Finding]:
+def _removed(
+    task: Task | None, keys: Iterable[Mention], known: Collection[str], *, always_fails: bool
+) -> Iterator[Finding]:
     for key in keys:
         if key.name not in known and (hint := instead_of_removed(key.name)):
             message = f"Airflow 3 removed `{key.name}` from the context"
-            yield Finding(message, key.location, hint, task.task_id, always_fails=always_fails)
+            yield Finding(message, key.location, hint, task.task_id if task else None, always_fails=always_fails)

@@ -1,0 +1,30 @@
+"""A task calls a function of the project with arguments that the function does not take.
+
+It often happens when the function gains a parameter. The task fails when it reaches that line.
+
+```diff
+@@ dags/sales.py @@
+ def figures(day, shop): ...
+
+ @task
+ def report(ds=None):
+-    return figures(ds)
++    return figures(ds, "north")
+
+ with DAG("sales"):
+     report()
+```
+
+Make the call agree with the function.
+"""
+
+from collections.abc import Iterator
+
+from coordinator.checks.rule import Finding
+from coordinator.checks.view import DagView
+
+
+def check(view: DagView) -> Iterator[Finding]:
+    for task, function in view.functions:
+        for callee, problem in function.refused_calls:
+            yield Finding(f"this call of `{callee.name}` fails: {problem}", callee.location, None, task.task_id)
