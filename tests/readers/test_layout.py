@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from coordinator.model.diagnostics import DiagnosticError
+from coordinator.readers.config.environment import find_connection, find_variable
 from coordinator.readers.config.load import load_config
 from tests.project import SCHEMA
 
@@ -64,6 +65,24 @@ def test_a_named_env_file_replaces_dotenv_and_must_exist(files, load):
     assert load(AIRFLOW__COORDINATOR__ENV_FILE="staging.env").dotenv == {"A": "staging"}
     with pytest.raises(DiagnosticError, match=r"stagin\.env`, which is not a file"):
         load(AIRFLOW__COORDINATOR__ENV_FILE="stagin.env")
+
+
+def test_exported_variables_and_connections_are_read_as_airflow_would_import_them(files, load):
+    exported = {"text": "it's $A", "list": ["a"], "number": 1, "noted": {"value": {"a": 1}, "description": "x"}}
+    files.write("v.json", json.dumps(exported | {"other": {"value": 1}, "set": "exported"}).encode("utf-8-sig"))
+    files.write("c.json", '{"shop": {"conn_type": "http", "port": null, "extra": "{\\"a\\": 1}"}, "uri": "http://b"}')
+    files.write(".env", "AIRFLOW__COORDINATOR__VARIABLES_FILE=v.json\nAIRFLOW_VAR_SET=dotenv")
+
+    environment = load(AIRFLOW__COORDINATOR__CONNECTIONS_FILE="c.json").environment
+
+    found = [find_variable(key, environment) for key in (*exported, "other", "set")]
+    assert found == ["it's $A", '["a"]', "1", '{"a": 1}', '{"value": 1}', "dotenv"]
+    assert (find_connection("shop", environment).extra, find_connection("uri", environment).host) == ({"a": 1}, "b")
+    wrong = {"[]": "JSON object", '{"a": secret}': "line 1", '{"a": 1, "A": 2}': "spellings", '{"a=b": 1}': "`a=b`"}
+    for text, cause in (wrong | {json.dumps({"a": "x" * 2**17}): "128 KiB"}).items():
+        files.write("v.json", text)
+        with pytest.raises(DiagnosticError, match=cause):
+            load()
 
 
 def test_a_resume_reads_the_env_file_that_its_run_began_with(project):

@@ -13,7 +13,7 @@ from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Routes
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
-from coordinator.readers.config import builds, codes
+from coordinator.readers.config import builds, codes, exports
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.bundle_list import BundleSource, GivenFolder, dags_folder, read_sources, with_folders
 from coordinator.readers.config.env_file import default_env_file, named_env_file, read_env_file
@@ -40,6 +40,7 @@ _KNOWN = {
     **dict.fromkeys((*TASK_DEFAULTS, "default_timezone", "sensitive_var_conn_names"), "core"),
     "create_cron_data_intervals": "scheduler",
     **dict.fromkeys(("cache", "load_dotenv", "env_file", "file_store", "socket"), "coordinator"),
+    **dict.fromkeys(exports.SETTINGS, "coordinator"),
     **codes.SETTINGS,
     **builds.SETTINGS,
     **{field.name: Limits.section(field.name) for field in dataclasses.fields(Limits)},
@@ -61,7 +62,7 @@ class Config:
     environment: Mapping[str, str] = dataclasses.field(repr=False)
     """The variables that the project's commands and tasks see, with those of `.env`."""
     dotenv: dict[str, str] = dataclasses.field(default_factory=dict, repr=False)
-    """Those of them that come from `.env`."""
+    """Those of them that come from `.env`, or from exported variables and connections."""
     env_file: Path | None = None
     """The file that was named in place of `.env`."""
     file: Path | None = None
@@ -110,6 +111,9 @@ def load_config(
     env_file = named_env_file(settings)
     if path := env_file or default_env_file(settings, root):
         dotenv, dotenv_warnings = read_env_file(path, environment)
+        settings = read_settings({**dotenv, **environment})
+    if exported := exports.read_exports(settings):
+        dotenv |= exported
         settings = read_settings({**dotenv, **environment})
     configured = read_sources(settings)
     if configured is None:
