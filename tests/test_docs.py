@@ -61,7 +61,12 @@ def test_the_tutorial_does_what_it_says(project):
 def test_every_command_and_option_is_in_the_reference():
     page = (REPOSITORY / "docs/reference/commands.md").read_text()
     context = click.Context(group)
+    _, common, *sections = page.split("\n## ")
     for name in group.list_commands(context):
-        assert f"\n## {name}\n" in page
+        [section] = [section for section in sections if section.startswith(f"{name}\n")]
+        documented = set(re.findall(r"(?<![\w-])--?[\w-]+", common + section))
+        # A section may say that its command takes the options of another.
+        for other in re.findall(r"\]\(#(\w+)\)", section):
+            documented.update(re.findall(r"--[\w-]+", "".join(s for s in sections if s.startswith(f"{other}\n"))))
         options = (each for each in group.get_command(context, name).params if isinstance(each, click.Option))
-        assert [option.opts[0] for option in options if not option.hidden and option.opts[0] not in page] == []
+        assert [o.opts[0] for o in options if not o.hidden and documented.isdisjoint(o.opts)] == [], name
