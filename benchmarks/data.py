@@ -60,6 +60,9 @@ def directly(size):
 _TABLE = """
 import numpy, pyarrow, pyarrow.ipc
 
+# pyarrow imports pandas when it is first used. Neither side is timed for that.
+pyarrow.table({"first": numpy.arange(1)})["first"].to_numpy()
+
 @handler
 def make(size: int) -> pyarrow.Table:
     return pyarrow.table({f"c{n}": numpy.arange(size) + n for n in range(5)})

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -31,6 +32,12 @@ class Measured:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="benchmark-") as name:
         yield Path(name)
+
+
+def cold(folder: Path) -> Path:
+    """The same folder, without the records that earlier commands have left."""
+    shutil.rmtree(folder / ".coordinator/records", ignore_errors=True)
+    return folder
 
 
 def environment(folder: Path) -> dict[str, str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.bundles import DAGS, STUBS, write_bundle
 from benchmarks.editor import editor_edits
-from benchmarks.harness import COORDINATOR, environment, measure, print_table, scratch
+from benchmarks.harness import COORDINATOR, cold, environment, measure, print_table, scratch
 
 _PAUSE_SECONDS = 0.3
 """Between edits, as a person would leave."""
@@ -34,8 +34,8 @@ def main() -> None:
                 watch.terminate()
         timings["A YAML edit, in an editor"] = asyncio.run(editor_edits(folder, "dag_{}.yaml", 15))
         timings["A Python edit, in an editor"] = asyncio.run(editor_edits(folder, "handlers_{}.py", 4))
-        timings["A cold `check`"] = [measure(folder, *COORDINATOR, "check").seconds for _ in range(5)]
-    cold = statistics.median(timings["A cold `check`"])
+        timings["A cold `check`"] = [measure(cold(folder), *COORDINATOR, "check").seconds for _ in range(5)]
+    from_cold = statistics.median(timings["A cold `check`"])
     print(f"With {DAGS} Dags and {DAGS * STUBS:,} handlers\n")
     print_table(
         ["Answer to", "Times", "Median", "Slowest", "Share of a cold check"],
@@ -45,7 +45,7 @@ def main() -> None:
                 str(len(seconds)),
                 f"{statistics.median(seconds):.3f} s",
                 f"{max(seconds):.3f} s",
-                f"{statistics.median(seconds) / cold:.3f}",
+                f"{statistics.median(seconds) / from_cold:.3f}",
             ]
             for name, seconds in timings.items()
         ],
