@@ -1,6 +1,6 @@
-"""Airflow's API server, scheduler and Dag processor, two Celery workers, and `coordinator serve`.
+"""Airflow's API server, scheduler and Dag processor, three Celery workers, and `coordinator serve`.
 
-The scheduler also has a LocalExecutor, for the tasks that ask for it.
+The third worker is that of `cluster.pods`. The scheduler also has a LocalExecutor, for the tasks that ask for it.
 """
 
 import contextlib
@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import secrets
+import shlex
 import shutil
 import signal
 import sys
@@ -29,6 +30,7 @@ _LOCAL_BUNDLE = "airflow.dag_processing.bundles.local.LocalDagBundle"
 _FIRST_QUEUE = "served"
 """The first worker takes this besides `default`, so that a routed queue can have `coordinator serve`."""
 _SECOND_QUEUE = "other"
+POD_QUEUE = "fresh"
 _S3_PROVIDER = "apache-airflow-providers-amazon[s3fs]"
 _SETTINGS = {
     "api.host": "127.0.0.1",
@@ -53,6 +55,8 @@ class Cluster:
     api: Api
     password: str
     processes: Processes
+    environment: Mapping[str, str]
+    """That of Airflow's own programs, which are first on its PATH."""
     dag_ids: list[str]
     """The Dags that can run. Airflow has loaded them."""
     errors: list[Any]
@@ -111,13 +115,15 @@ def running(
 
         announce("creating Airflow's tables, and building and checking the bundles")
         report = _prepare(processes, programs, env, home / "check.json")
-        announce(f"starting Airflow, with a worker for `default` and one for `{'`, `'.join(queues)}`")
+        env["AIRFLOW__COORDINATOR__BUILD_STORE"] = f"{env['AIRFLOW__COORDINATOR__FILE_STORE']}-builds"
+        _save_environment(env, home / "environment")
+        announce(f"starting Airflow, with workers for `default`, for `{POD_QUEUE}` and for `{'`, `'.join(queues)}`")
         _start_airflow(processes, programs, env, queues, scratch)
         api = processes.wait_for("the API server", lambda: _connect(url, password))
         errors = [diagnostic for diagnostic in report["diagnostics"] if diagnostic["severity"] == "error"]
         wanted = set(report["dags"]) - {error["dag_id"] for error in errors}
         processes.wait_for("the Dags", lambda: wanted <= {dag["dag_id"] for dag in api.every("dags", "dags")})
-        yield Cluster(api, password, processes, sorted(wanted), errors)
+        yield Cluster(api, password, processes, env, sorted(wanted), errors)
 
 
 @contextlib.contextmanager
@@ -142,7 +148,7 @@ def _read_config(config: Path | None, bundles: Sequence[Path]) -> tuple[list[Any
         settings.get("sdk", "queue_to_coordinator"),
     )
     added = [{"name": path.name, "classpath": _LOCAL_BUNDLE, "kwargs": {"path": str(path)}} for path in bundles]
-    queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default", _FIRST_QUEUE}
+    queues = {*(settings.parse_json(routed) if routed else ()), _SECOND_QUEUE} - {"default", _FIRST_QUEUE, POD_QUEUE}
     return [*(settings.parse_json(listed) if listed else ()), *added], sorted(queues)
 
 
@@ -180,6 +186,12 @@ def _environment(home: Path, programs: Path, settings: Mapping[str, str]) -> dic
     }
 
 
+def _save_environment(env: Mapping[str, str], file: Path) -> None:
+    """For a shell, in which `airflow` and `coordinator` are then the cluster's."""
+    changed = {name: value for name, value in env.items() if os.environ.get(name) != value}
+    file.write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in changed.items()))
+
+
 def _prepare(processes: Processes, programs: Path, env: dict[str, str], file: Path) -> Any:
     """The report of `coordinator check`, which says what Airflow should find."""
     with file.open("wb") as stdout:
@@ -202,10 +214,13 @@ def _start_airflow(processes: Processes, programs: Path, env: dict[str, str], qu
         "AIRFLOW__COORDINATOR__SOCKET": str(scratch / "absent.sock"),
         "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": f"{env['AIRFLOW_HOME']}/bundles-of-worker-2",
     }
+    alone["AIRFLOW__COORDINATOR__ENVIRONMENTS_FOLDER"] = f"{env['AIRFLOW_HOME']}/environments-of-worker-2"
+    quiet = ("--without-mingle", "--without-gossip")
     for name, served, own in (("worker-1", f"default,{_FIRST_QUEUE}", env), ("worker-2", ",".join(queues), alone)):
         options = (f"--queues={served}", f"--celery-hostname={name}@localhost", f"--pid={scratch / name}.pid")
-        quiet = ("--skip-serve-logs", "--without-mingle", "--without-gossip")
-        processes.start(name, airflow, "celery", "worker", *options, *quiet, env=own)
+        processes.start(name, airflow, "celery", "worker", *options, "--skip-serve-logs", *quiet, env=own)
+    pods = (programs / "python", "-P", Path(__file__).with_name("pods.py"))
+    processes.start("pods", *pods, f"--queues={POD_QUEUE}", "--hostname=pods@localhost", *quiet, env=env)
 
 
 def _connect(url: str, password: str) -> Api | None:
@@ -217,7 +232,7 @@ def _connect(url: str, password: str) -> Api | None:
 def _stop(processes: Processes) -> None:
     """Those that others depend on go last. Another interrupt must not leave any of them running."""
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
-    processes.stop("worker-1", "worker-2", "scheduler", "dag-processor", "check", "migrate")
+    processes.stop("worker-1", "worker-2", "pods", "scheduler", "dag-processor", "check", "migrate")
     processes.stop("api-server", "serve")
     # To PostgreSQL, SIGTERM means waiting for every client to leave.
     processes.stop(number=signal.SIGINT)

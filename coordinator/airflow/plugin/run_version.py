@@ -15,7 +15,7 @@ from coordinator.airflow.plugin import metrics
 from coordinator.airflow.plugin.releases.commits import Commits
 from coordinator.airflow.plugin.releases.new_run import Choice, choose_commit
 from coordinator.airflow.plugin.requests import AirflowServices
-from coordinator.airflow.plugin.settings import Deployment, Folder
+from coordinator.airflow.plugin.settings import Deployment, Folder, client
 from coordinator.hosts.daemon.framing import short
 from coordinator.model.contract import HandlerId
 
@@ -38,6 +38,7 @@ def handler_folder(
     if name is None or name == folder.bundle:
         yield folder
         return
+    client.start_early(deployment.socket)
     commits = Commits(name, deployment, services.say)
     if not commits.has_versions:
         yield commits.folder(None)

@@ -153,6 +153,11 @@ class Client:
                 if not host.was_used:
                     link.send(Release())
 
+    def start_early(self, shared: Path) -> None:
+        """On a node with no shared server, have the private one start while this process does something else."""
+        if not os.path.lexists(shared) and os.getpid() not in self._spare:
+            self._spare[os.getpid()] = _PrivateServer(_hints_folder(shared))
+
     def discard(self, shared: Path, bundle: BundleRef) -> None:
         """Stop the builds and the hosts of a commit, so that the next question about it begins anew."""
         self.close()
@@ -193,7 +198,7 @@ class Client:
                         yield link, BorrowedHost(link, offer, lambda: self._unless_cancelled(ending))
                         return
                 log.warning("`coordinator serve` ended without an answer, so this process starts its own hosts")
-            with self._private(Path(f"{shared}.hints")) as server:
+            with self._private(_hints_folder(shared)) as server:
                 if not (offer := self._ask(server.link, question, on_notice, while_waiting)):
                     raise NoAnswer(server.explain_end())
                 yield (
@@ -327,6 +332,10 @@ def _frames(link: FrameSocket, while_waiting: Callable[[], None] | None = None) 
                 counts.add(event, count)
         else:
             yield frame
+
+
+def _hints_folder(shared: Path) -> Path:
+    return Path(f"{shared}.hints")
 
 
 def _connect_if_possible(path: Path) -> FrameSocket | None:

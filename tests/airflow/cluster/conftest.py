@@ -13,6 +13,7 @@ from urllib.parse import quote
 import pytest
 
 from cluster.api import Api
+from coordinator.cli.starters import write_starter
 from coordinator.readers.config.airflow_cfg import Settings
 from tests.airflow.cluster import sources
 from tests.airflow.plugin.stock import LOADER
@@ -36,10 +37,10 @@ def configure(project, *entries):
         json.loads(examples.get(*name.split(".")).text)
         for name in ("dag_processor.dag_bundle_config_list", "sdk.coordinators", "sdk.queue_to_coordinator")
     )
-    for name, bundle in {"versioned": "other_repository", "released": "releases"}.items():
+    for name, bundle in {"versioned": "other_repository", "released": "releases", "shipped": "shipped"}.items():
         classpath = "airflow.sdk.coordinators.python.PythonCoordinator"
         coordinators[name] = {"classpath": classpath, "kwargs": {"task_handler_bundle_name": bundle}}
-    queues |= {"versioned": "versioned", "served": "released", "released_elsewhere": "released"}
+    queues |= {"versioned": "versioned", "served": "released", "released_elsewhere": "released", "fresh": "shipped"}
     text = f"""
         [dag_processor]
         dag_bundle_config_list = {json.dumps([*bundles, *entries])}
@@ -60,12 +61,12 @@ class Run:
         runs = eventually(lambda: api.every(f"dags/{dag_id}/dagRuns", "dag_runs"), TIME_LIMIT)
         return cls(api, f"dags/{dag_id}/dagRuns/{quote(min(run['dag_run_id'] for run in runs))}")
 
-    def finish(self):
+    def finish(self, state="success"):
         def verdict():
             time.sleep(0.5)
             return self.api.verdict(self.path)
 
-        assert eventually(verdict, TIME_LIMIT) == "success"
+        assert eventually(verdict, TIME_LIMIT) == state
         return self
 
     def instances(self, field):
@@ -87,6 +88,7 @@ class Cluster:
     output: Path
     first_commit: str
     releases: Repository
+    shipped: Repository
     home = REPOSITORY / ".cluster/airflow"
 
     def run(self, dag_id):
@@ -97,6 +99,19 @@ class Cluster:
 
     def log(self, program):
         return (REPOSITORY / f".cluster/logs/{program}.log").read_text()
+
+    def command(self, *arguments, knows_bundles=True):
+        """What the cluster's own `coordinator` prints."""
+        unset = (
+            "" if knows_bundles else "unset AIRFLOW_CONFIG AIRFLOW_HOME AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"
+        )
+        script = f'. {self.home}/environment\n{unset}\nexec coordinator "$@"'
+        done = subprocess.run(["sh", "-c", script, "sh", *arguments], cwd=REPOSITORY, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def release(self, bundle, *options):
+        return json.loads(self.command("releases", bundle, *options, "--format=json"))["bundles"][0]
 
     def import_errors(self):
         time.sleep(0.5)
@@ -114,6 +129,7 @@ def write_trials(project):
         "tables.py": sources.TABLES_DAG,
         "table_handlers.py": sources.TABLES_HANDLERS,
         "releases.py": sources.RELEASES_DAG,
+        "shipped.py": sources.SHIPPED_DAG,
         "linked/handler-host.yaml": sources.LINKING_MANIFEST,
         "linked/handlers.py": "from handler_sdk import task_handler",
         "loader.py": LOADER,
@@ -127,8 +143,18 @@ def write_trials(project):
 def released(project):
     """A repository of handlers whose build copies `version.txt`, and notes where it ran."""
     repository = Repository(project.root / "releases")
-    manifest = f"build: pwd >> {project.root}/builds.txt && ! grep broken version.txt && cp version.txt built.txt"
+    steps = [f"pwd >> {project.root}/builds.txt", "! grep broken version.txt", "cp version.txt built.txt"]
+    manifest = f"build: {' && '.join(steps)} && if grep hang version.txt; then sleep 600; fi"
     repository.commit({"handlers.py": sources.RELEASES_HANDLERS, "handler-host.yaml": manifest, "version.txt": "one"})
+    return repository
+
+
+def to_be_published(project):
+    repository = Repository(project.root / "shipped")
+    write_starter(repository.path, "go")
+    (repository.path / "hello.yaml").unlink()
+    (repository.path / "handlers").rename(repository.path / "go")
+    repository.commit(sources.SHIPPED)
     return repository
 
 
@@ -137,13 +163,13 @@ def cluster(tmp_path_factory):
     require("go", "java", "typescript", "uv", "redis-server", "minio")
     project = Project(tmp_path_factory.mktemp("cluster"))
     write_trials(project)
-    releases = released(project)
+    releases, shipped = released(project), to_be_published(project)
     own, _ = versioned(project, "own_repository", {"code/dags.py": sources.VERSIONED_DAG})
     other, first_commit = versioned(project, "other_repository", {})
     options = [
         "--stay",
         "--config",
-        configure(project, own, other, releases.entry("releases", refresh_interval=3)),
+        configure(project, own, other, releases.entry("releases", refresh_interval=3), shipped.entry("shipped")),
         "--bundle",
         project.root / "trials",
     ]
@@ -165,7 +191,7 @@ def cluster(tmp_path_factory):
         eventually((project.root / "waiting").exists, TIME_LIMIT)
         api.call(f"{Run.first(api, 'cancelled').path}/taskInstances/stub", {"new_state": "failed"}, "PATCH")
         eventually(lambda: printed("interrupt this command"), TIME_LIMIT)
-        yield Cluster(api, project.root, output, first_commit, releases)
+        yield Cluster(api, project.root, output, first_commit, releases, shipped)
     finally:
         command.send_signal(signal.SIGINT)
         status = command.wait(TIME_LIMIT)

@@ -110,6 +110,9 @@ RELEASES_DAG = """
     @task.stub(queue="served")
     def version(): ...
 
+    with DAG("bystander"):
+        task(lambda: None, task_id="plain")()
+
     with DAG("releases"):
         last = version()
         version.override(task_id="left")() >> last
@@ -150,3 +153,42 @@ VERSIONED_HANDLERS = """
         subprocess.run(["git", "commit", "--all", "--message=Release"], cwd={path!r}, check=True)
         return version()
 """
+
+SHIPPED_DAG = """
+    from airflow.sdk import DAG, task
+
+    @task.stub(queue="fresh")
+    def greet(): ...
+
+    @task.stub(queue="fresh")
+    def libraries(): ...
+
+    with DAG("shipped"):
+        greet() >> libraries()
+"""
+
+SHIPPED = {
+    "go/main.go": """
+        package main
+
+        import (
+            "context"
+
+            "taskcoordinator/task"
+        )
+
+        func main() {
+            task.Serve(task.HandleNamed("greet", func(context.Context, struct{}) (string, error) { return "one", nil }))
+        }
+    """,
+    "python/handler-host.yaml": "requirements: requirements.txt",
+    "python/requirements.txt": "sqlalchemy==1.3.24",
+    "python/handlers.py": """
+        import sqlalchemy
+        from handler_sdk import task_handler
+
+        @task_handler
+        def libraries() -> str:
+            return sqlalchemy.__version__
+    """,
+}

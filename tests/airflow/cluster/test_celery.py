@@ -13,6 +13,7 @@ def test_the_command_reports_each_dag(cluster):
     verdicts = dict(re.findall(r"^(\w+): (success|failed)", cluster.output.read_text(), re.MULTILINE))
     examples = {"invoices", "polyglot", "sales", "weather"}
     passing = examples | {
+        "bystander",
         "good_yaml",
         "killed",
         "other_repository",
@@ -22,7 +23,7 @@ def test_the_command_reports_each_dag(cluster):
         "tables",
         "traced",
     }
-    assert verdicts == dict.fromkeys(passing, "success") | {"cancelled": "failed"}
+    assert verdicts == dict.fromkeys(passing, "success") | {"cancelled": "failed", "shipped": "failed"}
 
 
 @pytest.mark.parametrize("dag_id", ["sales", "invoices", "polyglot"])

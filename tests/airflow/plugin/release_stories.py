@@ -14,7 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+import structlog
+from airflow.callbacks.callback_requests import DagCallbackRequest
 from airflow.dag_processing.dagbag import BundleDagBag
+from airflow.dag_processing.processor import DagFileParseRequest, _parse_file
 from airflow.sdk.exceptions import AirflowException
 
 from coordinator.airflow.compat import variables
@@ -190,6 +193,19 @@ def a_push_disables_no_dag_and_a_mistake_in_a_dag_is_an_import_error(story):
     story.write_dags(sales="load(region='eu')")
     assert "has no parameter `region`" in story.parse()
     assert story.run(dag_version="older").version == last_that_fits
+
+
+def a_callback_runs_from_a_version_of_the_dag_that_no_longer_fits(story):
+    story.write_dags(sales="load(area='eu')")
+    file, called = story.root / "dags/dags.py", story.root / "called"
+    callback = f"on_failure_callback=lambda _: open({str(called)!r}, 'w').close()"
+    file.write_text(file.read_text().replace("DAG('sales'", f"DAG('sales', {callback}"))
+    assert "has no parameter `area`" in story.parse()
+    place = {"bundle_name": "dags", "bundle_version": None, "filepath": file.name}
+    requests = [DagCallbackRequest(dag_id="sales", run_id="old", is_failure_callback=True, **place)]
+    parse = DagFileParseRequest(file=str(file), bundle_path=file.parent, bundle_name="dags", callback_requests=requests)
+    _parse_file(parse, structlog.get_logger())
+    assert called.exists()
 
 
 def a_push_that_breaks_an_edge_between_two_bundles_disables_no_dag(story):
