@@ -17,7 +17,7 @@ from cluster.deployment import AIRFLOW, REPOSITORY, Cluster, running
 from cluster.processes import ClusterError
 from coordinator.model.diagnostics import DiagnosticError
 
-_EXAMPLES = Path("config/airflow.cfg"), [Path("bundles/weather"), Path("bundles/polyglot")]
+_EXAMPLES = Path("config/airflow.cfg"), [Path("bundles", name) for name in ("weather", "polyglot", "tables")]
 
 say = functools.partial(print, flush=True)
 

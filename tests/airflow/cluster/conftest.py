@@ -126,7 +126,7 @@ def write_trials(project):
         "dags.py": sources.DAGS,
         "misspelt.py": sources.MISSPELT,
         "handlers.py": sources.HANDLERS,
-        "tables.py": sources.TABLES_DAG,
+        "frames.py": sources.TABLES_DAG,
         "table_handlers.py": sources.TABLES_HANDLERS,
         "releases.py": sources.RELEASES_DAG,
         "shipped.py": sources.SHIPPED_DAG,
@@ -173,7 +173,7 @@ def cluster(tmp_path_factory):
         "--bundle",
         project.root / "trials",
     ]
-    options += ["--bundle", "bundles/weather", "--bundle", "bundles/polyglot"]
+    options += ["--bundle", "bundles/weather", "--bundle", "bundles/polyglot", "--bundle", "bundles/tables"]
     options += ["--airflow", release] if (release := os.environ.get("CLUSTER_AIRFLOW")) else []
     output = project.root / "output.txt"
     # Every process of the cluster inherits this, and `project.processes` finds them by it.

@@ -84,7 +84,7 @@ TABLES_DAG = """
     @task.stub(executor="LocalExecutor")
     def total(table): ...
 
-    with DAG("tables"):
+    with DAG("frames"):
         total(double(make()))
 """
 

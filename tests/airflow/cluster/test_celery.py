@@ -11,16 +11,16 @@ pytestmark = pytest.mark.cluster
 
 def test_the_command_reports_each_dag(cluster):
     verdicts = dict(re.findall(r"^(\w+): (success|failed)", cluster.output.read_text(), re.MULTILINE))
-    examples = {"invoices", "polyglot", "sales", "weather"}
+    examples = {"invoices", "polyglot", "sales", "tables", "weather"}
     passing = examples | {
         "bystander",
+        "frames",
         "good_yaml",
         "killed",
         "other_repository",
         "own_repository",
         "releases",
         "secret",
-        "tables",
         "traced",
     }
     assert verdicts == dict.fromkeys(passing, "success") | {"cancelled": "failed", "shipped": "failed"}
@@ -35,6 +35,10 @@ def test_a_yaml_example_gives_the_same_results_as_on_one_machine(cluster, projec
     expected = {task_id: value for task_id, value in local.values.items() if value is not None}
     assert expected
     assert {task_id: run.xcom(task_id) for task_id in expected} == expected
+
+
+def test_the_tables_example_goes_from_pandas_to_go_and_back(cluster):
+    assert cluster.run("tables").xcom("name_heaviest") == "pool used the most: 56340 kWh"
 
 
 def test_the_separate_bundles_stubs_ran_on_the_second_workers_queue(cluster):
@@ -88,10 +92,10 @@ def test_a_stub_records_the_commit_of_a_separate_bundle(cluster):
 
 
 def test_a_table_passes_through_object_storage_between_handlers_and_a_plain_task(cluster):
-    run = cluster.run("tables")
+    run = cluster.run("frames")
     assert run.xcom("total") == 2 * sum(range(100_000))
     location = run.xcom("make")["$file"]
-    assert location.startswith("s3://files/airflow/dag_id=tables/")
+    assert location.startswith("s3://files/airflow/dag_id=frames/")
     assert (cluster.home / "objects" / location.removeprefix("s3://")).exists()
     scratch = list(cluster.home.glob("bundles*/_coordinator_files_*"))
     assert len(scratch) == 2
