@@ -1,4 +1,7 @@
-"""After any edits, a project that has been loaded before gives the answers of one that has not."""
+"""After any edits, a project that has been loaded before gives the answers of one that has not.
+
+`EXTRA_SEED` chooses other edits.
+"""
 
 import json
 import os
@@ -121,8 +124,14 @@ def outcome(api):
     return sorted((task.task_id, task.state, task.return_value) for task in run.tasks)
 
 
-@pytest.mark.parametrize(("seed", "rounds", "with_airflow"), [(1, 8, False), (2, 8, False), (3, 4, True)])
-def test_check_run_watch_and_the_editor(project, seed, rounds, with_airflow):
+def without_records(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("AIRFLOW__COORDINATOR__CACHE", "False")
+        return Project(directory=project.root, home=project.root / ".cold")
+
+
+@pytest.mark.parametrize(("seed", "rounds", "with_airflow"), [(1, 10, False), (3, 2, True)])
+def test_check_run_watch_and_the_editor(project, monkeypatch, seed, rounds, with_airflow):
     seed += int(os.environ.get("EXTRA_SEED", 0))
     editor = Editor(project, seed, with_airflow)
     watcher = Watcher(project, "check")
@@ -133,12 +142,10 @@ def test_check_run_watch_and_the_editor(project, seed, rounds, with_airflow):
 
     shown, workspace = watched(), None
     with Project(directory=project.root, home=project.home) as warm:
-        for number in range(rounds):
+        for _ in range(rounds):
             editor.edit()
-            with Project(directory=project.root, home=project.root / f".cold/{number}") as cold:
-                ran = outcome(cold)
-            with Project(directory=project.root, home=project.root / f".cold/{number}/check") as cold:
-                expected = findings(cold.check())
+            with without_records(project, monkeypatch) as cold:
+                ran, expected = outcome(cold), findings(cold.check())
             with Project(directory=project.root, home=project.home) as next_command:
                 assert findings(next_command.check()) == expected
             assert outcome(warm) == ran

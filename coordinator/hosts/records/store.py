@@ -16,16 +16,14 @@ from pathlib import Path
 import msgspec
 
 from coordinator.hosts.records.record import FileRecord, Reads
-from coordinator.model.masking import Masker
+from coordinator.hosts.records.secrets import SecretFinder
 from coordinator.readers.bundles.source_index import present_state
-from coordinator.readers.config.environment import CONNECTION_PREFIX, masker_for
 from handler_sdk._protocol.inputs import ALL_VARIABLES, Inputs, digest
 
 FOLDER_NAME = "records"
 _MAGIC = b"task-coordinator records 1\n"
 _KEPT_SECONDS = 14 * 24 * 3600
 """The records of a host that has not changed for this long, such as an old commit's, are removed."""
-_FILES_OF_SECRETS = (".env", ".pem", ".key", ".netrc", ".pgpass")
 
 
 class Circumstances:
@@ -40,8 +38,8 @@ class Circumstances:
         self._states = {"setup:": setup}
 
     @functools.cached_property
-    def masker(self) -> Masker:
-        return masker_for(self.environment)
+    def secrets(self) -> SecretFinder:
+        return SecretFinder(self.environment)
 
     def hold(self, inputs: Inputs) -> bool:
         return all(self.state(key) == state for key, state in inputs.items())
@@ -53,20 +51,14 @@ class Circumstances:
 
     def completed(self, reads: Reads, *, is_shared: bool = False) -> Inputs:
         """The inputs that a host has noted, and those that only we can see."""
+        # Airflow's settings are part of the setup.
+        names = [name for name in reads.variables if not name.startswith("AIRFLOW__")]
         if is_shared:
             # A library that looks at a secret passes it to no Dag, and so only its presence is kept.
-            keys = ["setup:", *(f"{'set' if self.is_secret(n) else 'variable'}:{n}" for n in reads.variables)]
+            keys = ["setup:", *(f"{'set' if self.secrets.is_secret(name) else 'variable'}:{name}" for name in names)]
         else:
-            keys = [*(f"variable:{name}" for name in reads.variables), *(f"planned:{m}" for m in reads.modules)]
+            keys = [*(f"variable:{name}" for name in names), *(f"planned:{module}" for module in reads.modules)]
         return reads.inputs | {key: self.state(key) for key in keys}
-
-    def is_secret(self, name: str) -> bool:
-        if name == ALL_VARIABLES:
-            return any(map(self.is_secret, self.environment.keys() - {ALL_VARIABLES}))
-        if not (value := self.environment.get(name)):
-            return False
-        is_named = name.startswith(CONNECTION_PREFIX) or self.masker.names.is_sensitive_setting(name)
-        return is_named or self.masker.mask(value) != value
 
     def _look_at(self, key: str) -> str:
         match key.split(":", 1):
@@ -141,20 +133,11 @@ class RecordStore:
 
 def _fit_to_keep(record: FileRecord, now: Circumstances) -> FileRecord:
     """Of a file that may have seen a secret, only the ids are kept, and not even a digest of the secret."""
-    secrets = {f"variable:{name}" for name in record.variables if now.is_secret(name)}
-    if record.is_reusable and not secrets and not _may_hold_secret(record, now.masker):
-        return record
+    if record.is_reusable and not now.secrets.may_be_in(record):
+        return msgspec.structs.replace(record, variables=())
+    secrets = {f"variable:{name}" for name in record.variables if now.secrets.is_secret(name)}
     inputs = {key: state for key, state in record.inputs.items() if key not in secrets}
-    return msgspec.structs.replace(record, inputs=inputs, description=None)
-
-
-def _may_hold_secret(record: FileRecord, masker: Masker) -> bool:
-    data_files = (path.rpartition("/")[2] for path in record.data_files)
-    if any(name.endswith(_FILES_OF_SECRETS) or masker.names.is_sensitive(name) for name in data_files):
-        return True
-    text = record.description or b""
-    # JSON that is inside JSON, such as a default, has its quotes escaped.
-    return any(masker.mask_printed(each) != each for each in {text, text.replace(b'\\"', b'"')})
+    return msgspec.structs.replace(record, inputs=inputs, variables=(), description=None)
 
 
 def _header(body: bytes | memoryview) -> bytes:

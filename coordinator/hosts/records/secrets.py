@@ -1,0 +1,50 @@
+"""Tells whether a file's record may hold a secret, and so must not be written down."""
+
+import functools
+import re
+from collections.abc import Mapping
+
+from coordinator.hosts.records.record import FileRecord
+from coordinator.readers.config.environment import CONNECTION_PREFIX, masker_for
+from handler_sdk._protocol.inputs import ALL_VARIABLES
+
+_FILES_OF_SECRETS = (".env", ".pem", ".key", ".netrc", ".pgpass")
+_BYTES_OF_A_VALUE = 256
+
+
+class SecretFinder:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._masker = masker_for(environment)
+        self._may_name_one = functools.cache(self._may_name_a_secret)
+
+    def is_secret(self, variable: str) -> bool:
+        if variable == ALL_VARIABLES:
+            return any(map(self.is_secret, self._environment.keys() - {ALL_VARIABLES}))
+        if not (value := self._environment.get(variable)):
+            return False
+        is_named = variable.startswith(CONNECTION_PREFIX) or self._masker.names.is_sensitive_setting(variable)
+        return is_named or self._masker.mask(value) != value
+
+    def may_be_in(self, record: FileRecord) -> bool:
+        """A secret that was read may have been passed on in any form, so reading one is enough."""
+        names, text = self._masker.names, record.description or b""
+        data_files = (path.rpartition("/")[2] for path in record.data_files)
+        if any(name.endswith(_FILES_OF_SECRETS) or names.is_sensitive(name) for name in data_files):
+            return True
+        if any(map(self.is_secret, record.variables)) or self._masker.find(text):
+            return True
+        # JSON that is inside JSON, such as a default, has its quotes escaped.
+        text = text.replace(b'\\"', b'"')
+        # Records share most of their words, and a search of each whole text would be a fifth of a cold check.
+        for word in filter(self._may_name_one, set(text.split(b'"'))):
+            for found in re.finditer(re.escape(word), text):
+                nearby = text[found.start() : found.end() + _BYTES_OF_A_VALUE]
+                if names.redact_printed(nearby + b'"') != nearby + b'"':
+                    return True
+        return False
+
+    def _may_name_a_secret(self, word: bytes) -> bool:
+        """Whether it would hide a value, as the key of an object or as text such as `--password=`."""
+        samples = (word + b'": "value"', word + b'"value"')
+        return any(self._masker.names.redact_printed(sample) != sample for sample in samples)
