@@ -24,7 +24,7 @@ Imports = tuple[tuple[str, tuple[str, ...]], ...]
 """Import statements: a module, and the names taken from it."""
 
 
-class Bundle(NamedTuple):
+class HostFiles(NamedTuple):
     """What a process needs to know in order to import the user's code."""
 
     roots: list[str]
@@ -61,7 +61,7 @@ class Environment(NamedTuple):
 
     variables: dict[str, str]
     roots: list[str]
-    """As in `Bundle`, and so are `paths`."""
+    """As in `HostFiles`, and so are `paths`."""
     paths: list[str]
 
 
@@ -76,10 +76,10 @@ class Preload(NamedTuple):
 class Load(NamedTuple):
     """Gives a new process its work."""
 
-    bundle: Bundle
+    bundle: HostFiles
     role: Role
     unforkable: frozenset[str] = frozenset()
-    """For `Role.FORK`, the files that are already known to be unsafe, as in `Loaded.hazards`."""
+    """For `Role.FORK`, the files that are already known to be unsafe, as in `LoadResult.hazards`."""
     libraries: tuple[Imports, ...] = ()
     """What those files import first. Much of that is safe, and need not be imported by every try."""
 
@@ -110,7 +110,7 @@ class FileReport:
     """Why even the next try must not see this import."""
 
 
-class Loaded(NamedTuple):
+class LoadResult(NamedTuple):
     """A fork server's answer to `Load`."""
 
     reports: dict[str, FileReport]
@@ -124,7 +124,7 @@ class Loaded(NamedTuple):
     dag_files: dict[str, str]
     """The file of each Python Dag, by Dag id."""
     sources: dict[str, bytes]
-    """The user's modules that were imported although `Bundle.sources` lacked them."""
+    """The user's modules that were imported although `HostFiles.sources` lacked them."""
 
 
 def too_slow(seconds: float) -> str:

@@ -14,7 +14,7 @@ from typing import NoReturn
 
 from handler_sdk._host import USES_LINUX
 from handler_sdk._host.lifeline import die_with, signal_group
-from handler_sdk._host.messages import NUMBER, Environment, FileReport, Importing, Load, Loaded, Preload, Role
+from handler_sdk._host.messages import NUMBER, Environment, FileReport, Importing, Load, LoadResult, Preload, Role
 from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import debugging, describing, ending, libraries, measuring, worker
 from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
@@ -91,7 +91,7 @@ def _set_environment(variables: dict[str, str]) -> None:
     time.tzset()
 
 
-def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) -> Loaded:
+def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) -> LoadResult:
     program.time_limit.announce = lambda file: front.send(Importing(file))
     imported, reports, shared = program.steps, {}, FileReport()
     if load.role is Role.FORK:
@@ -108,7 +108,7 @@ def _load(program: Program, load: Load, guard: ForkGuard | None, front: Pipe) ->
         hazards |= guard.hazards()
     sources = {file: text for file, text in program.importer.sources.items() if file not in load.bundle.sources}
     dag_files = program.extension.dag_files() if program.extension else {}
-    return Loaded(reports, shared, hazards, imported, dag_files, sources)
+    return LoadResult(reports, shared, hazards, imported, dag_files, sources)
 
 
 def _import_what_is_safe(program: Program, load: Load, guard: ForkGuard, front: Pipe) -> list[str]:

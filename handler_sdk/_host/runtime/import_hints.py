@@ -5,7 +5,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from handler_sdk._host.messages import Bundle
+from handler_sdk._host.messages import HostFiles
 from handler_sdk._host.runtime import tracebacks
 from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
@@ -16,7 +16,7 @@ _READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRF
 """For each of Airflow's classes, the parameter of its `get` and the start of its environment variables."""
 
 
-def explain(error: BaseException, bundle: Bundle) -> str:
+def explain(error: BaseException, bundle: HostFiles) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name in ("airflow", "airflow.sdk"):
         return f"{needs_airflow('this file')}; {install_hint()}"
     if isinstance(error, SyntaxError | ValueError) and "source code string cannot contain null" in str(error):
@@ -42,7 +42,7 @@ def _missing_setting(error: BaseException) -> str | None:
     return None
 
 
-def _hint(error: BaseException, bundle: Bundle) -> str | None:
+def _hint(error: BaseException, bundle: HostFiles) -> str | None:
     if isinstance(error, ImportError):
         return _import_hint(error, bundle)
     frames = traceback.extract_tb(error.__traceback__)
@@ -53,7 +53,7 @@ def _hint(error: BaseException, bundle: Bundle) -> str | None:
     return None
 
 
-def _import_hint(error: ImportError, bundle: Bundle) -> str | None:
+def _import_hint(error: ImportError, bundle: HostFiles) -> str | None:
     if error.name is None:
         if "relative import" in str(error):
             return "a relative import cannot leave a package; name the module from the bundle's folder"
@@ -76,7 +76,7 @@ def _import_hint(error: ImportError, bundle: Bundle) -> str | None:
     return None if package in sys.modules and not installed else _install_hint(error.name, bundle)
 
 
-def _provider_hint(error: ImportError, bundle: Bundle) -> str | None:
+def _provider_hint(error: ImportError, bundle: HostFiles) -> str | None:
     """Providers such as `microsoft.azure` have two names, and the error gives only the first that is missing."""
     assert error.name
     line = next((frame.line for frame in reversed(tracebacks.user_frames(error)) if frame.line), "")
@@ -96,7 +96,7 @@ def _places(folder: Path, module: str) -> tuple[Path, Path]:
     return Path(f"{path}.py"), path
 
 
-def _full_name(module: str, bundle: Bundle) -> str | None:
+def _full_name(module: str, bundle: HostFiles) -> str | None:
     """The name that would find one of the bundle's modules, which was named as if its own folder were searched."""
     tail = module.replace(".", "/")
     for file in bundle.sources:
@@ -109,7 +109,7 @@ def _full_name(module: str, bundle: Bundle) -> str | None:
     return None
 
 
-def _install_hint(module: str, bundle: Bundle) -> str | None:
+def _install_hint(module: str, bundle: HostFiles) -> str | None:
     if "." in module:
         return None
     folders = [*map(Path, (*bundle.roots, *bundle.paths)), Path(bundle.roots[-1]).parent]

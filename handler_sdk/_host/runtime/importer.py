@@ -19,7 +19,7 @@ from types import CodeType, ModuleType
 from typing import Any
 from zipimport import zipimporter
 
-from handler_sdk._host.messages import Bundle
+from handler_sdk._host.messages import HostFiles
 from handler_sdk._host.runtime.archives import Archives, archive_of
 from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._host.runtime.observer import Observer
@@ -65,7 +65,7 @@ class Importer:
         sys.path_importer_cache.clear()
         sys.path += [folder for folder in dict.fromkeys((*paths, *roots)) if folder not in sys.path]
 
-    def use(self, bundle: Bundle) -> None:
+    def use(self, bundle: HostFiles) -> None:
         self.sources |= bundle.sources
         self._files = {*bundle.files, *bundle.other_files}
         self._files_by_name = {_made_up_name(file): file for file in bundle.files}

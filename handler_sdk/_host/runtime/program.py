@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from handler_sdk._codec.functions import TypedFunction
-from handler_sdk._host.messages import AIRFLOW_STEP, Bundle, FileReport, Message, too_slow, utf8
+from handler_sdk._host.messages import AIRFLOW_STEP, FileReport, HostFiles, Message, too_slow, utf8
 from handler_sdk._host.runtime import airflow_imports, import_hints, tracebacks
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
@@ -55,7 +55,7 @@ class Extension(Protocol):
 class Program:
     """Loading is a series of steps: one for each of the bundle's files, and last `AIRFLOW_STEP`."""
 
-    def __init__(self, bundle: Bundle, importer: Importer, *, is_described: bool) -> None:
+    def __init__(self, bundle: HostFiles, importer: Importer, *, is_described: bool) -> None:
         self.extension: Extension | None = None
         self.on_extension: Callable[[Extension], object] | None = None
         """Called if Airflow is first imported while it is set."""

@@ -5,7 +5,7 @@ import importlib
 import os
 from typing import Any
 
-from handler_sdk._host.messages import Bundle
+from handler_sdk._host.messages import HostFiles
 from handler_sdk._host.runtime import airflow_imports, debugging
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
@@ -19,7 +19,7 @@ def prepare() -> None:
         return  # It was started while the bundle was being described, when there is no try.
     channel = Channel(os.environ[PARENT_VARIABLE])
     reply = channel.ask(describe="bundle")
-    bundle: Bundle = reply["bundle"]
+    bundle: HostFiles = reply["bundle"]
 
     def connect_airflow() -> None:
         if bundle.extension:

@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from handler_sdk._host.messages import AIRFLOW_STEP, FileReport, Loaded, utf8
+from handler_sdk._host.messages import AIRFLOW_STEP, FileReport, LoadResult, utf8
 from handler_sdk._host.server.settings import Settings
 from handler_sdk._protocol import host_pb2 as pb
 
@@ -18,7 +18,7 @@ def empty_description() -> pb.DescribeResponse:
     return pb.DescribeResponse(protocol_version=1, language="python", sdk=sdk, isolates_tries=True)
 
 
-def description_of(loaded: Loaded, isolation: str, root: str, settings: Settings) -> pb.DescribeResponse:
+def description_of(loaded: LoadResult, isolation: str, root: str, settings: Settings) -> pb.DescribeResponse:
     whole, steps, parts = empty_description(), [], []
     for step, report in loaded.reports.items():
         own = pb.DescribeResponse(

@@ -3,7 +3,7 @@
 import select
 import time
 
-from handler_sdk._host.messages import Importing, Load, Loaded, too_slow
+from handler_sdk._host.messages import Importing, Load, LoadResult, too_slow
 from handler_sdk._host.server.children import Child
 
 KILL_AFTER_TIMEOUT = 3.0
@@ -19,7 +19,7 @@ class LoadFailed(Exception):
         self.file = file
 
 
-def load_in(child: Child, load: Load) -> Loaded:
+def load_in(child: Child, load: Load) -> LoadResult:
     child.send(load)
     poller = select.poll()
     for descriptor in (child.control.fileno(), child.output):
@@ -39,7 +39,7 @@ def load_in(child: Child, load: Load) -> Loaded:
                 message = child.control.recv() if child.control.poll() else None
             except (EOFError, OSError):
                 message = None
-            if isinstance(message, Loaded):
+            if isinstance(message, LoadResult):
                 return message
             if not isinstance(message, Importing):
                 ending = child.how_it_ended()

@@ -9,12 +9,12 @@ import time
 from handler_sdk._host import USES_LINUX
 from handler_sdk._host.messages import (
     AIRFLOW_STEP,
-    Bundle,
     Environment,
     FileReport,
+    HostFiles,
     Imports,
     Load,
-    Loaded,
+    LoadResult,
     Message,
     Preload,
     Role,
@@ -35,7 +35,7 @@ class Pool:
     def __init__(self, command: Command) -> None:
         self.command = command
         self.settings = Settings()
-        self.bundle = Bundle(command.roots, [], [], {}, {}, 0, command.extension, b"")
+        self.bundle = HostFiles(command.roots, [], [], {}, {}, 0, command.extension, b"")
         self.reuses_workers = False
         self.import_limit: float | None = None
         """The seconds after which a worker that is importing for a try has hung."""
@@ -62,7 +62,7 @@ class Pool:
             statements.add(self._first_imports[AIRFLOW_STEP])
         self._fork_server.preload(Preload(sorted(statements), self.command.extension))
 
-    def load(self, files: list[str], import_timeout: float, isolation: str, settings: Settings) -> Loaded:
+    def load(self, files: list[str], import_timeout: float, isolation: str, settings: Settings) -> LoadResult:
         """A file that takes the fork server down is left out of the next one."""
         began = time.monotonic()
         self._configure(settings)
@@ -197,7 +197,7 @@ class Pool:
             self._first_imports[step] = first_imports(self.bundle.sources.get(step, b""))
         return self._first_imports[step]
 
-    def _load_fork_server(self, role: Role) -> Loaded:
+    def _load_fork_server(self, role: Role) -> LoadResult:
         libraries = tuple(self._libraries_for([file]) for file in sorted(self._unforkable))
         while True:
             try:

@@ -38,7 +38,7 @@ class Settings:
     held: list[str] = field(default_factory=list)
     """Files to read now, so that later edits do not reach the host, but to import only if the user's code does."""
     other_files: list[str] = field(default_factory=list)
-    """As in `Bundle`. They are held too."""
+    """As in `HostFiles`. They are held too."""
     is_apart: bool = False
     """Describe each file as if it were the only one. The host will be given no try."""
     request: str = ""
