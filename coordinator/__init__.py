@@ -8,16 +8,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coordinator.model.diagnostics import Diagnostic
+    from coordinator.runner.dag_summaries import DagDetails, DagSummary
+    from coordinator.runner.diffing import DiffResult
     from coordinator.runner.project import Project
+    from coordinator.runner.rendering import RenderResult
     from coordinator.runner.results import BackfillResult, CoordinatorError, RunResult, TaskResult
 
-__all__ = ["BackfillResult", "CoordinatorError", "Diagnostic", "Project", "RunResult", "TaskResult"]
+__all__ = [
+    "BackfillResult",
+    "CoordinatorError",
+    "DagDetails",
+    "DagSummary",
+    "Diagnostic",
+    "DiffResult",
+    "Project",
+    "RenderResult",
+    "RunResult",
+    "TaskResult",
+]
 
 _MODULES = {
     "BackfillResult": "runner.results",
     "CoordinatorError": "runner.results",
+    "DagDetails": "runner.dag_summaries",
+    "DagSummary": "runner.dag_summaries",
     "Diagnostic": "model.diagnostics",
+    "DiffResult": "runner.diffing",
     "Project": "runner.project",
+    "RenderResult": "runner.rendering",
     "RunResult": "runner.results",
     "TaskResult": "runner.results",
 }

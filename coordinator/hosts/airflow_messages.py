@@ -14,6 +14,7 @@ from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
 from coordinator.model.run import Run
+from coordinator.model.schedule import ScheduledRun
 
 
 class _Message(msgspec.Struct, frozen=True, tag=True):
@@ -105,10 +106,17 @@ class ListRuns(_Message, frozen=True):
     most: int
 
 
-class ScheduledRun(msgspec.Struct, frozen=True):
-    logical_date: datetime
-    run_after: datetime
-    data_interval: tuple[datetime, datetime]
+class RenderTasks(_Message, frozen=True):
+    """Return these tasks as they would be rendered for a run, as a JSON list of `RenderedTask`."""
+
+    task_ids: list[str]
+    run: ScheduledRun | None
+    run_id: str | None
+    conf: dict[str, Any] | None
+    xcoms: dict[str, dict[str, Any]]
+    """By task id and key."""
+    environment: dict[str, str]
+    most_instances: int
 
 
 class LoadXCom(_Message, frozen=True):
@@ -131,7 +139,7 @@ class ReadSecret(_Message, frozen=True):
     key: str
 
 
-Job = RunOperator | RunCallbacks | InferInterval | ListRuns | LoadXCom | StoreXCom | ReadSecret
+Job = RunOperator | RunCallbacks | InferInterval | ListRuns | RenderTasks | LoadXCom | StoreXCom | ReadSecret
 
 
 class ListXComs(_Message, frozen=True):

@@ -72,6 +72,8 @@ class Code(StrEnum):
     SECRET_ON_EDGE = "secret-on-edge", "error"
 
     BREAKING_CHANGE = "breaking-change", "error"
+    LOST_HISTORY = "lost-history", "warning"
+    CATCH_UP_STARTS = "catch-up-starts", "warning"
     STALE_CONTRACT = "stale-contract", "error"
     MISSING_CONTRACT = "missing-contract", "error"
     INVALID_CONTRACT = "invalid-contract", "error"
@@ -93,6 +95,7 @@ class Code(StrEnum):
     MISSING_FAKE = "missing-fake", "error"
     FAKED_INPUT = "faked-input", "warning"
     UNMET_PAST = "unmet-past", "warning"
+    OFF_SCHEDULE = "off-schedule", "warning"
     OUTSIDE_DATES = "outside-dates", "warning"
     DAG_CHANGED = "dag-changed", "warning"
     STORE_FAILED = "store-failed", "error"

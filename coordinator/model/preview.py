@@ -66,6 +66,8 @@ class Preview(Struct, frozen=True, omit_defaults=True):
     tasks: dict[str, TaskPreview] = {}
     defaults: dict[str, Any] = {}
     """The default of each option that some task sets."""
+    definitions: dict[str, str] = {}
+    """A digest of each function, class and constant that its tasks' code uses, by name."""
 
 
 class RenderedTask(Struct, frozen=True):

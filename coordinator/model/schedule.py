@@ -69,7 +69,7 @@ class MovingStart(Struct, frozen=True, omit_defaults=True):
     is_by_day: bool = False
     """True if the lag counts from the day's midnight, so that the date moves once a day."""
 
-    def at(self, now: datetime, zone: tzinfo) -> datetime | None:
+    def at(self, now: datetime, zone: tzinfo | None) -> datetime | None:
         if self.lag is None:
             return None
         base = datetime.combine(now.astimezone(zone).date(), time.min, zone) if self.is_by_day else now
@@ -87,7 +87,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     assets: str = ""
     """The condition on which assets start it, such as `orders & stock`."""
     zone: str = "UTC"
-    """That of its cron expressions, or else the Dag's: a name, or an offset such as +02:00."""
+    """That of its cron expressions, or else the Dag's: a name, an offset such as +02:00, or "system"."""
     waits_for_interval: bool = False
     """True if a run covers the time between two ticks and starts at the second, as in Airflow 2."""
     interval: Period = Period()
@@ -109,7 +109,10 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
         return " or ".join(filter(None, (by_time, self.assets and f"assets {self.assets}"))) or "none"
 
     @property
-    def timezone(self) -> tzinfo:
+    def timezone(self) -> tzinfo | None:
+        """None is the machine's own."""
+        if self.zone == "system":
+            return None
         return datetime.strptime(self.zone, "%z").tzinfo or UTC if self.zone[0] in "+-" else ZoneInfo(self.zone)
 
     @property
@@ -143,6 +146,19 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     def runs_dated(self, earliest: datetime) -> Iterator[ScheduledRun]:
         """Those whose logical date is `earliest` or later, in order."""
         return (run for run in self.runs(earliest) if run.logical_date >= earliest)
+
+    def has_run_dated(self, date: datetime) -> bool:
+        run = next(self.runs_dated(date), None)
+        return run is not None and run.logical_date == date
+
+    def manual_interval(self, moment: datetime) -> tuple[datetime, datetime]:
+        """That of a run that is triggered with this logical date: the last whole one."""
+        if not self.waits_for_interval:
+            return self.interval.added_to(moment, -1), moment
+        if self.kind == "delta":
+            return self.period.added_to(moment, -1), moment
+        end = next(_cron_ticks(self.crons[0], self.timezone, moment + _INSTANT, with_previous=True), moment)
+        return next(_cron_ticks(self.crons[0], self.timezone, end, with_previous=True), end), end
 
     def catch_up(self, now: datetime, most: int) -> int:
         """How many runs lie between the start date and now, counted up to `most`."""
@@ -187,7 +203,7 @@ def zone_name(zone: tzinfo | None) -> str:
     return name or ("UTC" if offset == "+00:00" else offset)
 
 
-def _cron_ticks(expression: str, zone: tzinfo, earliest: datetime, with_previous: bool) -> Iterator[datetime]:
+def _cron_ticks(expression: str, zone: tzinfo | None, earliest: datetime, with_previous: bool) -> Iterator[datetime]:
     """Where clocks change, a cron that names its hours follows the wall clock, and any other keeps its pace."""
     from croniter import CroniterBadDateError, croniter
 
@@ -215,5 +231,5 @@ def _cron_ticks(expression: str, zone: tzinfo, earliest: datetime, with_previous
         while True:
             yield tick
             tick = step(tick, True)
-    except (CroniterBadDateError, OverflowError):
+    except CroniterBadDateError:
         return

@@ -1,6 +1,6 @@
 """Completes the preview that a host made with what only the neutral graph has: YAML settings, and stubs' arguments."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, timedelta, tzinfo
 from typing import Any
 
 from msgspec.structs import replace
@@ -48,25 +48,33 @@ def preview_of(dag: Dag) -> Preview:
 
 
 def schedule_of(dag: Dag) -> Schedule:
-    """A YAML Dag needs no Airflow unless it names a timetable. Its cron is read in the zone of its `start_date`."""
-    if dag.run_rules is not None:
-        return dag.facts.preview.schedule
-    if dag.timetable:
-        return (
-            dag.facts.preview.schedule
-            if dag.facts.vocabulary.context_keys
-            else Schedule("custom", custom=dag.timetable.classpath)
-        )
+    """A YAML Dag needs no Airflow unless it names a timetable."""
+    made = dag.facts.preview.schedule
+    if dag.run_rules is not None or made != Schedule():
+        return made
+    return Schedule("custom", custom=dag.timetable.classpath) if dag.timetable else yaml_schedule(dag)
+
+
+def yaml_schedule(dag: Dag, default_zone: tzinfo | None = UTC, *, has_intervals: bool = False) -> Schedule:
+    """Its cron is read in the zone of its `start_date`. A `default_zone` of None is the machine's own."""
     start, end, written = (dag.options.get(name) for name in ("start_date", "end_date", "schedule"))
-    schedule = Schedule(
-        zone=zone_name(start and start.tzinfo),
-        start_date=_utc(start),
-        end_date=_utc(end),
-        catchup=bool(dag.options.get("catchup")),
-    )
+    zone = getattr(start, "tzinfo", None) or default_zone
+    first, last = (date and date.replace(tzinfo=date.tzinfo or default_zone).astimezone(UTC) for date in (start, end))
+    catchup = bool(dag.options.get("catchup"))
+    schedule = Schedule(zone=zone_name(zone) if zone else "system", start_date=first, end_date=last, catchup=catchup)
     if written in ("@once", "@continuous"):
         return replace(schedule, kind=written[1:])
-    return replace(schedule, kind="cron", crons=(CRON_PRESETS.get(written, written),)) if written else schedule
+    if not written:
+        return schedule
+    return replace(schedule, kind="cron", crons=(CRON_PRESETS.get(written, written),), waits_for_interval=has_intervals)
+
+
+def needs_of(dag: Dag) -> set[tuple[str, str]]:
+    """The kind and the name of each connection, variable, pool and queue that a deployment must have for it."""
+    named = (*dag.facts.needs, *(need for facts in dag.facts.tasks.values() for need in facts.needs))
+    needs = {(need.kind, need.name.name) for need in named}
+    needs |= {("pool", task.pool) for task in dag.tasks.values() if task.pool != "default_pool"}
+    return needs | {("queue", task.queue) for task in dag.tasks.values() if task.queue and task.queue != "default"}
 
 
 def shown(value: Value) -> Any:
@@ -114,7 +122,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, timedelta):
         return str(Period(value.total_seconds()))
     return value.isoformat() if isinstance(value, date) else str(value) if isinstance(value, str) else value
-
-
-def _utc(moment: datetime | None) -> datetime | None:
-    return moment and (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)

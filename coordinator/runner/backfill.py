@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from coordinator.hosts.airflow_messages import ScheduledRun
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.run import UNENDED, Run, State
+from coordinator.model.schedule import ScheduledRun
 from coordinator.runner.history import as_stored
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.stored_conf import Conf, is_same_but_for_secrets

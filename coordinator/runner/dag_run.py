@@ -10,6 +10,7 @@ import msgspec
 from coordinator.hosts import airflow_messages
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import Resume, State, TaskInstance
+from coordinator.model.whole_preview import schedule_of
 from coordinator.model.wording import listed
 from coordinator.runner.command import Command
 from coordinator.runner.fingerprints import describe_change
@@ -22,7 +23,7 @@ from coordinator.runner.scheduling.pools import Capacity, Slots
 from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.scheduling.states import TaskStates
 from coordinator.runner.store.run_record import RunRecord
-from coordinator.runner.timetables import CronTimetable
+from coordinator.runner.timetables import manual_interval
 from coordinator.runner.try_services import run_dag_job
 
 DEFAULT_PARALLELISM = 16
@@ -118,8 +119,10 @@ class DagRun:
 
     def _infer_interval(self) -> None:
         run = self._context.record.run
-        if cron := CronTimetable.of(self._dag, self._command.config):
-            start, end = map(as_stored, cron.manual_interval(datetime.fromisoformat(run.logical_date)))
+        if self._dag.run_rules is None and not self._dag.timetable:
+            start, end = map(
+                as_stored, manual_interval(schedule_of(self._dag), datetime.fromisoformat(run.logical_date))
+            )
             run.data_interval = start, end
         elif self._dag.has_intervals and (host := self._plan.prepared.hosts.airflow):
             outcome = run_dag_job(self._context, host, airflow_messages.InferInterval())

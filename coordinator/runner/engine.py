@@ -22,7 +22,7 @@ from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.single_task import TaskCall
 from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.stored_conf import Conf
-from coordinator.runner.timetables import scheduled_runs
+from coordinator.runner.timetables import off_schedule, scheduled_runs
 
 _SHARED_PARALLELISM = 32
 """Airflow's own default for all Dags together."""
@@ -55,6 +55,8 @@ class Engine:
             waiting, is_met = ((), False) if run.asset_events else unconsumed_events(self._store, dag)
             run.asset_events += waiting
             self._store.create(run, consumed=waiting[-1].number if is_met else None)
+        if logical_date and (warning := off_schedule(dag, logical_date)):
+            command.warn(warning)
         chains = self._chains(dag)
         chains.group.add(plan)
         return self._result(chains, run, dag)

@@ -5,9 +5,10 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError
@@ -25,6 +26,11 @@ from coordinator.runner.project_service import ProjectService
 from coordinator.runner.results import BackfillResult, CoordinatorError, RunResult, TaskResult
 from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.store.runs import LATEST
+
+if TYPE_CHECKING:
+    from coordinator.runner.dag_summaries import DagDetails, DagSummary
+    from coordinator.runner.diffing import DiffResult
+    from coordinator.runner.rendering import RenderResult
 
 StrPath = str | os.PathLike[str]
 
@@ -84,6 +90,50 @@ class Project:
         """Every error and warning in the bundles, by file and line. It runs no task, but does import their code."""
         with self._reporting():
             return self._service.presented(self._service.load().diagnostics)
+
+    def dags(self) -> list["DagSummary"]:
+        """Each Dag that loads, by id, with its schedule, next run, owners and tags."""
+        with self._reporting():
+            return self._service.dag_summaries()[0]
+
+    def dag(self, dag_id: str, *, from_date: datetime | date | str | None = None, count: int = 5) -> "DagDetails":
+        """When a Dag runs, from now or from `from_date`, and what it needs and depends on."""
+        with self._reporting():
+            earliest, most = given.moment("from_date", from_date), given.count("count", count) or 1
+            return self._service.dag_details(given.text("dag_id", dag_id), earliest, most)
+
+    def render(
+        self,
+        dag_id: str,
+        task_id: str | None = None,
+        *,
+        logical_date: datetime | date | str | None = None,
+        conf: Mapping[str, Any] | None = None,
+        from_run: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        connections: Connections | None = None,
+    ) -> "RenderResult":
+        """Each task's fields, or one task's, rendered for the next run or for `logical_date`. No task runs.
+
+        With `from_run`, that run's dates, conf and XComs are used. Secrets are masked.
+        """
+        from coordinator.runner.rendering import RenderRequest
+
+        with self._reporting():
+            request = RenderRequest(
+                None if task_id is None else given.text("task_id", task_id),
+                given.moment("logical_date", logical_date),
+                None if conf is None else given.json_object("conf", conf),
+                environment=given.environment(variables, connections),
+            )
+            earlier = None if from_run is None else given.text("from_run", from_run)
+            [result], _ = self._service.render(given.text("dag_id", dag_id), request, earlier)
+            return replace(result, diagnostics=self._service.presented(result.diagnostics))
+
+    def diff(self, ref: str | None = None) -> "DiffResult":
+        """What differs from a git ref, by default where this branch left the main one. That code is imported too."""
+        with self._reporting():
+            return self._service.diff(None if ref is None else given.text("ref", ref))
 
     def run(
         self,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import UNENDED, Run, RunOptions, State, TaskInstance
@@ -17,16 +17,22 @@ from coordinator.readers.config.load import Config, default_home, load_config
 from coordinator.runner import stored_conf
 from coordinator.runner.backfill import BackfillRange
 from coordinator.runner.chains import has_work_left
-from coordinator.runner.command import Command, Overrides
+from coordinator.runner.command import Command, Overrides, find_dag
 from coordinator.runner.engine import Engine, SuppliedEvents
 from coordinator.runner.instance_lookup import only_instance
 from coordinator.runner.observer import Observer
-from coordinator.runner.results import BackfillResult, RunResult, TaskResult, presented, run_result
+from coordinator.runner.results import BackfillResult, Refusal, RunResult, TaskResult, presented, run_result
 from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.stored_conf import Conf
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
+
+if TYPE_CHECKING:
+    # Every command imports this module, and most need none of these.
+    from coordinator.runner.dag_summaries import DagDetails, DagSummary
+    from coordinator.runner.diffing import DiffResult
+    from coordinator.runner.rendering import RenderRequest, RenderResult
 
 
 @dataclass(frozen=True)
@@ -160,6 +166,46 @@ class ProjectService:
             with self._engine(dag_id, store, config, RunOptions(), overrides) as engine:
                 return engine.call(instance, arguments, conf, logical_date, earlier)
 
+    def render(
+        self, dag_id: str | None, request: "RenderRequest", from_run: str | None
+    ) -> tuple[list["RenderResult"], list[Diagnostic]]:
+        """Every Dag if none is named, and then also the errors that may have kept one from loading."""
+        from coordinator.runner.rendering import render_dags
+
+        with self.open_store() as store:
+            earlier = None if from_run is None else store.record(store.find(from_run, dag_id))
+            with self.workspaces.using(
+                self.configure(earlier.run if earlier else None), self.isolation, {}
+            ) as workspace:
+                project = workspace.load(dag_id)
+                dags = [find_dag(project, dag_id)] if dag_id else [each for _, each in sorted(project.dags.items())]
+                if dag_id and not dags[0].is_loaded:
+                    raise Refusal(dags[0].errors, dag_id, None, len(dags[0].errors))
+                loaded = [each for each in dags if each.is_loaded]
+                results = list(render_dags(workspace, loaded, replace(request, earlier=earlier)))
+        return results, [] if dag_id else _load_errors(project)
+
+    def dag_summaries(self) -> tuple[list["DagSummary"], list[Diagnostic]]:
+        """With the errors that may have kept a Dag from loading."""
+        from coordinator.runner.dag_summaries import summaries
+
+        with self.workspaces.using(self.configure(), self.isolation, {}) as workspace:
+            project = workspace.load()
+            return summaries(workspace, project), _load_errors(project)
+
+    def dag_details(self, dag_id: str, from_date: datetime | None, count: int) -> "DagDetails":
+        from coordinator.runner.dag_summaries import details
+
+        with self.workspaces.using(self.configure(), self.isolation, {}) as workspace:
+            project = workspace.load()
+            return details(workspace, project, find_dag(project, dag_id), from_date, count)
+
+    def diff(self, ref: str | None) -> "DiffResult":
+        from coordinator.runner.diffing import diff
+
+        with self.workspaces.using(self.configure(), self.isolation, {}) as workspace:
+            return diff(workspace, ref, self.config_file, self.read_environment(), self.observer.announce)
+
     @property
     def _names_bundles(self) -> bool:
         return bool(self.config_file or self.folders)
@@ -190,3 +236,8 @@ class ProjectService:
             options = replace(options, versions=versions, isolation=workspace.isolation, env_file=env_file)
             with Command(dag_id, workspace, store, self.observer, options, overrides) as command:
                 yield Engine(command, self.directory)
+
+
+def _load_errors(project: CheckedProject) -> list[Diagnostic]:
+    loaded = {dag_id for dag_id, checked in project.dags.items() if checked.is_loaded}
+    return [each for each in project.diagnostics if each.is_error and each.dag_id not in loaded]

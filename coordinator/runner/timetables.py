@@ -2,77 +2,22 @@
 
 import contextlib
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 
 import msgspec
 
 from coordinator.hosts import airflow_messages
-from coordinator.hosts.airflow_messages import ScheduledRun
-from coordinator.hosts.execution import Execution
 from coordinator.model.dag import Dag
-from coordinator.model.diagnostics import Code, DiagnosticError
-from coordinator.readers.config.load import Config
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.schedule import Schedule, ScheduledRun
+from coordinator.model.whole_preview import schedule_of
+from coordinator.runner.dag_questions import DagQuestions
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.workspace import Workspace
-from handler_sdk._protocol import host_pb2 as pb
-from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
-_NOT_PERIODIC = (None, "@once", "@continuous")
-_QUARTERLY = "0 0 1 */3 *"
-_SECOND = timedelta(seconds=1)
-
-
-class CronTimetable(msgspec.Struct, frozen=True):
-    """The timetable of a YAML Dag with a cron expression or a preset, which needs no Airflow. Its dates are in UTC."""
-
-    expression: str
-    zone: tzinfo | None
-    """None is the machine's own."""
-    has_intervals: bool
-    """True if a run covers the time from one tick to the next, and false if it stands for a moment."""
-
-    @classmethod
-    def of(cls, dag: Dag, config: Config) -> "CronTimetable | None":
-        if (schedule := dag.options.get("schedule")) in _NOT_PERIODIC:
-            return None
-        zone = getattr(dag.options.get("start_date"), "tzinfo", None) or config.timezone
-        return cls(_QUARTERLY if schedule == "@quarterly" else str(schedule), zone, config.has_cron_intervals)
-
-    def manual_interval(self, moment: datetime) -> tuple[datetime, datetime]:
-        """The last whole interval at a moment."""
-        if not self.has_intervals:
-            return moment, moment
-        with _within_the_calendar(moment):
-            end = self._tick(moment.replace(microsecond=0) + _SECOND, forwards=False)
-            while end > moment:
-                end = self._tick(end - timedelta(hours=1), forwards=False)
-            return self._tick(end, forwards=False), end
-
-    def runs(self, earliest: datetime, latest: datetime) -> Iterator[ScheduledRun]:
-        with _within_the_calendar(earliest):
-            start = self._tick(earliest.replace(microsecond=0) - _SECOND, forwards=True)
-        while start <= latest:
-            with _within_the_calendar(start):
-                following = self._tick(start, forwards=True)
-            end = following if self.has_intervals else start
-            if start >= earliest:
-                yield ScheduledRun(start, end, (start, end))
-            start = following
-
-    def _tick(self, moment: datetime, *, forwards: bool) -> datetime:
-        """The nearest after or before a moment.
-
-        When the clocks change, Airflow keeps an hourly schedule even, and otherwise takes the later reading of a time.
-        """
-        from croniter import croniter
-
-        on_the_clock = moment.astimezone(self.zone).replace(tzinfo=None)
-        cron = croniter(self.expression, on_the_clock)
-        tick: datetime = cron.get_next(datetime) if forwards else cron.get_prev(datetime)
-        if cron.expanded[1] == ["*"]:
-            return moment + (tick - on_the_clock)
-        return max(tick.replace(tzinfo=self.zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+_FAR = timedelta(days=36500)
+_INTERVALS_BACK = 5
 
 
 def scheduled_runs(
@@ -82,10 +27,12 @@ def scheduled_runs(
     dag, limits = checked.dag, workspace.config.limits
     job = airflow_messages.ListRuns(earliest, latest, limits.max_backfill_runs + 1)
     if checked.loaded_by or dag.timetable:
-        runs = _by_airflow(workspace, checked, job)
+        with DagQuestions(workspace) as hosts:
+            runs = hosts.ask(checked, job, list[ScheduledRun])
     else:
-        cron = CronTimetable.of(dag, workspace.config)
-        runs = list(islice(cron.runs(earliest, latest), job.most)) if cron else []
+        schedule = msgspec.structs.replace(schedule_of(dag), start_date=None, end_date=latest)
+        with _within_the_calendar(earliest):
+            runs = list(islice(schedule.runs_dated(earliest), job.most))
     span = f"from {earliest.isoformat()} to {latest.isoformat()}"
     if not runs:
         hint = "a backfill needs a `schedule` by time; `run --logical-date` runs any date"
@@ -102,18 +49,44 @@ def _within_the_calendar(moment: datetime) -> Iterator[None]:
         yield
     except (OverflowError, ValueError):
         message = f"the timetable cannot be followed from {moment.isoformat()}"
-        hint = "the date is too near the year 1 or 9999, or the schedule never comes round"
+        hint = "the date is too near the year 1 or 9999"
         raise DiagnosticError(Code.USAGE, message, hint=hint) from None
 
 
-def _by_airflow(workspace: Workspace, checked: CheckedDag, job: airflow_messages.ListRuns) -> list[ScheduledRun]:
-    dag = checked.dag
-    start = pb.Start(context=pb.Context(dag_id=dag.dag_id, map_index=-1), extension=airflow_messages.encode(job))
-    with workspace.airflow_for(checked) as host:
-        if host is None:
-            raise DiagnosticError(Code.USAGE, needs_airflow("the Dag's timetable"), dag.location, install_hint())
-        outcome = host.execute(Execution(start, lambda _: None, lambda _: pb.Reply()))
-    if not outcome.HasField("success"):
-        message = f"the timetable of `{dag.dag_id}` gave no dates: {outcome.failure.message}"
-        raise DiagnosticError(Code.INVALID_DAG, message, dag.location)
-    return msgspec.json.decode(outcome.success.value, type=list[ScheduledRun])
+def manual_interval(schedule: Schedule, moment: datetime) -> tuple[datetime, datetime]:
+    with _within_the_calendar(moment):
+        return schedule.manual_interval(moment)
+
+
+def coming_runs(checked: CheckedDag, hosts: DagQuestions, earliest: datetime, count: int) -> list[ScheduledRun]:
+    """The first runs that start at `earliest` or later."""
+    schedule = schedule_of(checked.dag).as_of(datetime.now(UTC))
+    with _within_the_calendar(earliest):
+        if schedule.kind != "custom":
+            return list(islice(schedule.runs(earliest), count))
+
+        def dated_from(date: datetime, most: int) -> list[ScheduledRun]:
+            first, last = max(date, schedule.start_date or date), schedule.end_date or date + _FAR
+            return hosts.ask(checked, airflow_messages.ListRuns(first, last, most), list[ScheduledRun])
+
+        runs = dated_from(earliest, count)
+        # A run that covers an interval is dated before it starts.
+        if lead := max((run.run_after - run.logical_date for run in runs), default=None):
+            runs = dated_from(earliest - _INTERVALS_BACK * lead, count + 2 * _INTERVALS_BACK)
+        return [run for run in runs if run.run_after >= earliest][:count]
+
+
+def off_schedule(dag: Dag, date: datetime) -> Diagnostic | None:
+    """The warning for a logical date that the Dag's schedule never gives a run."""
+    schedule = msgspec.structs.replace(schedule_of(dag), end_date=None)
+    if schedule.kind == "cron":
+        schedule = msgspec.structs.replace(schedule, start_date=None)
+    try:
+        following = next(schedule.runs_dated(date), None) if schedule.has_fixed_times else None
+    except (OverflowError, ValueError):
+        return None
+    if not following or following.logical_date == date:
+        return None
+    message = f"the schedule of `{dag.dag_id}`, `{schedule}`, never gives the logical date {date.isoformat()}"
+    hint = f"the next that it gives is {following.logical_date.isoformat()}"
+    return Diagnostic(Code.OFF_SCHEDULE, message, dag.location, hint, dag.dag_id)

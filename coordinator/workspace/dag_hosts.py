@@ -1,7 +1,7 @@
 """The hosts of one run. A Python host imports only the files that the run's Dag needs."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -67,10 +67,11 @@ def _handler_hosts(checked: CheckedDag) -> dict[_Key, list[str]]:
     return served
 
 
-def airflow_host_for(checked: CheckedDag) -> PythonHostSpec | None:
-    """One that imports the Dag's file and no other. The process that described that file may still be there."""
+def airflow_host_for(checked: CheckedDag, others: Sequence[CheckedDag] = ()) -> PythonHostSpec | None:
+    """One that imports only these Dags' files. The process that described one file may still be there."""
     spec = checked.airflow_host
-    return spec.narrowed({checked.loaded_by}) if spec and checked.loaded_by else spec
+    files = {each.loaded_by for each in (checked, *others) if each.loaded_by}
+    return spec.narrowed(files) if spec and checked.loaded_by else spec
 
 
 def _doubts_explained(checked: CheckedDag) -> Iterator[Diagnostic]:

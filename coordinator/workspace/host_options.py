@@ -35,7 +35,9 @@ def _airflow_settings(config: Config) -> dict[str, str]:
     """Airflow gets the settings as we read them. Its home is the project, but what it writes goes to ours."""
     given = {name: value for name, value in config.environment.items() if name.startswith(SETTING_PREFIX)}
     scratch, layout = config.home / "airflow", config.layout
-    settings = _DEFAULTS | config.airflow_environment | given
+    # A Dag that is built from a set must come out the same in each process, or it would seem to have changed.
+    hashing = {"PYTHONHASHSEED": config.environment.get("PYTHONHASHSEED") or "0"}
+    settings = _DEFAULTS | config.airflow_environment | given | hashing
     settings |= {
         "AIRFLOW_HOME": str(layout.airflow_home or scratch),
         "AIRFLOW_CONFIG": os.devnull,

@@ -98,10 +98,13 @@ class Workspace:
         return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
 
     @contextlib.contextmanager
-    def airflow_for(self, checked: CheckedDag) -> Iterator[Host | None]:
-        """A host with Airflow, even for a Dag whose tasks need none. None if Airflow is not installed."""
+    def airflow_for(self, checked: CheckedDag, others: Sequence[CheckedDag] = ()) -> Iterator[Host | None]:
+        """A host with Airflow, even for a Dag whose tasks need none. None if Airflow is not installed.
+
+        It also imports the files of `others`, which are Python Dags of the same host.
+        """
         loader = next(loader for loader in self._loaders if loader.bundle.name == checked.bundle.name)
-        spec = airflow_host_for(checked) or (
+        spec = airflow_host_for(checked, others) or (
             loader.yaml.operator_host({}) if installed_airflow.is_installed() else None
         )
         with loader.hosts.borrow([spec] if spec else []) as hosts:

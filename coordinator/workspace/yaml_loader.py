@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from datetime import UTC
 from pathlib import Path
 
 import msgspec
@@ -51,6 +52,8 @@ class YamlLoader:
             file = read_dag_file(path, self._config.limits, files, is_for_airflow=self._has_policies)
             if file and self._config.task_defaults:
                 file = file.with_task_defaults(self._config.task_defaults)
+            if file and (self._config.timezone is not UTC or self._config.has_cron_intervals):
+                file = file.with_schedules(self._config.timezone, has_intervals=self._config.has_cron_intervals)
             self._read[path] = versions[:1] + _versions(files, *(file.included if file else ())), file
         if file:
             self.dag_files.add(path)

@@ -245,3 +245,16 @@ def test_code_at_the_top_of_a_dag_file_sees_the_clock_and_the_variables_of_its_t
         assert (project.root / "imported").read_text().split() == ["d", "d"]
         run = api.run("e")
         assert run.task("first").return_value < run.task("second").return_value
+
+
+def test_each_dag_whose_tasks_import_a_helper_only_when_they_run_is_described_again_when_that_changes(project, cold):
+    function = "@task\ndef load():\n    from include.rates import RATE\n    return RATE\n"
+    for name in "abc":
+        project.write(
+            f"dags/{name}.py", f"{NOTING}from airflow.sdk import DAG, task\n{function}with DAG('{name}'): load()"
+        )
+    project.write("include/rates.py", "RATE = 2")
+    assert (cold(), cold()) == ((list("abc"), []), ([], []))
+
+    project.write("include/rates.py", "RATE = 3")
+    assert cold() == (list("abc"), [])

@@ -12,6 +12,7 @@ from coordinator.airflow.compat import definitions, sdk
 from coordinator.airflow.compat.releases import release
 from coordinator.airflow.in_host import adapting, backends, dags, operators
 from coordinator.airflow.in_host.supervisor import Supervisor
+from coordinator.airflow.preview.asked import render_tasks
 from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from handler_sdk._extension import Channel, Facts, Message
@@ -40,6 +41,10 @@ def run(channel: Channel, job: bytes) -> Message:
         case airflow_messages.RunCallbacks() as wanted:
             with _environment(wanted.run.environment):
                 return operators.run_callbacks(dags.described[channel.facts["dag_id"]], channel, wanted)
+        case airflow_messages.RenderTasks() as wanted:
+            with _environment(wanted.environment):
+                rendered = render_tasks(dags.described[channel.facts["dag_id"]], wanted)
+            return {"success": {"value": airflow_messages.encode(rendered)}}
         case other:
             with answering(channel):
                 return {"success": {"value": payload.dump(_look_up(other, channel.facts))}}

@@ -44,7 +44,7 @@ class Situation:
     @cached_property
     def shared(self) -> dict[str, Any]:
         """The part of the context that is the same for every task."""
-        unknown = {key: StandIn(key) for key in inspection.KNOWN_CONTEXT_KEYS if key not in DATE_KEYS}
+        unknown = {key: StandIn(key) for key in (*inspection.KNOWN_CONTEXT_KEYS, "loop") if key not in DATE_KEYS}
         return unknown | self.dates | {"macros": _MACROS, "run_id": self.run_id or unknown["run_id"]}
 
     @cached_property

@@ -12,7 +12,7 @@ import jinja2
 import msgspec
 from airflow.sdk import DAG
 
-from coordinator.airflow.compat import definitions, inspection
+from coordinator.airflow.compat import inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import Text
@@ -22,8 +22,8 @@ from coordinator.airflow.preview.needs import needs_of_task
 from coordinator.airflow.preview.problems import RETURNED, Problem, commands_of, interval_window, place_of, problems_of
 from coordinator.airflow.preview.renderer import Renderer, Rendering
 from coordinator.airflow.preview.schedules import schedule_of
-from coordinator.airflow.preview.tasks import default_of, preview_of_task, row_of_stand_ins
-from coordinator.airflow.preview.values import masker, plain
+from coordinator.airflow.preview.tasks import default_of, expansion_to_render, preview_of_task, row_of_stand_ins
+from coordinator.airflow.preview.values import begin_dag, digests, masker, plain
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.facts import DATE_KEYS, Mention, Need, RenderFacts, TemplateFacts
 from coordinator.model.preview import FOR_PEOPLE, SAMPLE_DATE, Preview, TaskPreview
@@ -54,6 +54,7 @@ class DagPreviewer:
     """A context manager. Give it each task with `render` and `add`, and then take the `preview`."""
 
     def __init__(self, dag: DAG, region: Region, report: Callable[[Diagnostic], None]) -> None:
+        begin_dag()
         self._dag = dag
         self._report = report
         self._schedule = schedule = schedule_of(dag, region)
@@ -75,7 +76,7 @@ class DagPreviewer:
         more: dict[str, Any] = {RETURNED: commands} if commands else {}
         row = row_of_stand_ins(view.task) if view.is_mapped else None
         if view.is_mapped:
-            more["expand"] = _expansion(view)
+            more["expand"] = expansion_to_render(view)
 
         def attempt(situation: Situation) -> tuple[Rendering, list[Problem]]:
             rendering = self._renderer.render(view.task, situation, row, None, more)
@@ -158,6 +159,7 @@ class DagPreviewer:
             {name: value for name, value in settings.items() if value not in (None, [], {})},
             self._tasks,
             {name: default_of(name) for task in self._tasks.values() for name in task.options},
+            {name: "".join(sorted(found)) for name, found in digests().definitions.items()},
         )
 
     @property
@@ -241,15 +243,3 @@ def _unchecked(rendered: Rendered, read: TemplateFacts | None) -> str:
     ):
         return "its command's syntax needs Bash 4 or later to be checked"
     return ""
-
-
-def _expansion(view: TaskView) -> Any:
-    """What the task is mapped over. Airflow renders only the part that goes into templated fields."""
-    expansion = definitions.expansion_of(view.task)
-
-    def kept(row: Any) -> Any:
-        if view.is_decorated or not isinstance(row, Mapping):
-            return row
-        return {n: v if n in view.task.template_fields else definitions.LiteralValue(v) for n, v in row.items()}
-
-    return list(map(kept, expansion)) if isinstance(expansion, list | tuple) else kept(expansion)

@@ -51,9 +51,7 @@ class Problem:
 def problems_of(view: TaskView, rendered: Rendering) -> Iterator[Problem]:
     failed = {field for field, _ in rendered.failures}
     for field, failure in rendered.failures:
-        error = failure.error
-        detail = error.message if isinstance(error, jinja2.UndefinedError) else summarise(error)
-        yield Problem("failure", field, str(detail), failure)
+        yield Problem("failure", field, message_of(failure), failure)
     if rendered.stopped:
         return
     for field, command in commands_of(view, rendered):
@@ -63,6 +61,10 @@ def problems_of(view: TaskView, rendered: Rendering) -> Iterator[Problem]:
     for field, name, value in _environment(view, rendered):
         if not isinstance(value, str | bytes | os.PathLike):
             yield Problem("env", field, name, given=type(value).__name__)
+
+
+def message_of(failure: TemplateFailure) -> str:
+    return str(failure.error.message) if isinstance(failure.error, jinja2.UndefinedError) else summarise(failure.error)
 
 
 def commands_of(view: TaskView, rendered: Rendering) -> Iterator[tuple[str, str]]:

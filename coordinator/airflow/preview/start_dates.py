@@ -18,7 +18,7 @@ _ROUNDED_TO = 300
 """The seconds between the import and this look at the clock must not show."""
 
 
-def moving_start(start: datetime, zone: tzinfo, region: Region) -> MovingStart | None:
+def moving_start(start: datetime, zone: tzinfo | None, region: Region) -> MovingStart | None:
     """`region` holds the Dag's arguments."""
     if not start.microsecond and _WRITTEN_OUT.search(region.text):
         return None

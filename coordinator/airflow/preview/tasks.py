@@ -37,7 +37,7 @@ def preview_of_task(view: TaskView, rendered: Rendering) -> TaskPreview:
         languages_of(view, fields),
         arguments,
         _options(view, given),
-        (code_of(function) if function else "") + code_of(view.operator),
+        "/".join(filter(None, (function and code_of(function), code_of(view.operator)))),
     )
 
 
@@ -66,6 +66,18 @@ def row_of_stand_ins(task: Any) -> dict[str, Any]:
     rows = [expansion] if isinstance(expansion, Mapping) else expansion if isinstance(expansion, list | tuple) else []
     names = (name for row in rows if isinstance(row, Mapping) for name in row)
     return {name: StandIn(f"each {name}") for name in names}
+
+
+def expansion_to_render(view: TaskView) -> Any:
+    """What the task is mapped over. Airflow renders only the part that goes into templated fields."""
+    expansion = definitions.expansion_of(view.task)
+
+    def kept(row: Any) -> Any:
+        if view.is_decorated or not isinstance(row, Mapping):
+            return row
+        return {n: v if n in view.task.template_fields else definitions.LiteralValue(v) for n, v in row.items()}
+
+    return list(map(kept, expansion)) if isinstance(expansion, list | tuple) else kept(expansion)
 
 
 def default_of(option: str) -> Any:

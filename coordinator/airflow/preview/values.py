@@ -1,5 +1,6 @@
 """Turns what a task is given into JSON that is the same in every process and holds no secret."""
 
+import contextlib
 import dataclasses
 import enum
 import functools
@@ -13,6 +14,7 @@ import types
 from collections.abc import Iterator, Mapping
 from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +28,7 @@ from coordinator.airflow.dags.functions import sources
 from coordinator.airflow.preview.stand_ins import without_addresses
 from coordinator.model.dag import RETURN_VALUE
 from coordinator.model.masking import MASK, Masker
-from coordinator.model.preview import digest_of, is_stand_in, stand_in
+from coordinator.model.preview import CLOSING, OPENING, digest_of, is_stand_in, stand_in
 from coordinator.model.schedule import Period
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.python.digests import CodeDigests
@@ -36,7 +38,8 @@ _MOST_PARTS = 100_000
 _DEEPEST = 30
 _AS_TEXT = (Decimal, UUID, os.PathLike, relativedelta, tzinfo, re.Pattern, range)
 _NAMES_A_SECRET = ("conn_id", "_name", "_path", "_file")
-_HIDDEN = stand_in(MASK)
+_HIDDEN = re.compile(f"{OPENING}{re.escape(MASK)}[^{CLOSING}]*{CLOSING}")
+"""The stand-in for a secret, or for what was made of one."""
 
 
 @functools.cache
@@ -46,7 +49,22 @@ def masker() -> Masker:
 
 @functools.cache
 def digests() -> CodeDigests:
-    return CodeDigests(sources, [folder for folder in sys.path if not is_library(f"{folder}/")])
+    return CodeDigests(sources, [folder for folder in sys.path if not is_library(f"{folder}/")], _open_again)
+
+
+@functools.cache
+def _open_again(file: str) -> None:
+    """The host notes which files each Dag's description opens, and describes it again when one of them changes."""
+    with contextlib.suppress(OSError):
+        Path(file).open("rb").close()
+
+
+def begin_dag() -> None:
+    """Forget what would hide from the host that this Dag too depends on a file."""
+    _open_again.cache_clear()
+    _code_of_class.cache_clear()
+    _function_digests.clear()
+    digests().definitions.clear()
 
 
 def plain(value: Any, name: str = "", longest: int | None = LONGEST_STORED) -> Any:
@@ -79,22 +97,26 @@ def _code_of_function(function: types.FunctionType) -> str:
     if function not in _function_digests and not is_library(code.co_filename):
         # A closure may hold the function itself.
         _function_digests[function] = ""
-        values = {name: repr(plain(value, name)) for name, value in _values_used_by(function)}
-        found = digests().of_function(code.co_filename, code.co_firstlineno, values)
-        defaults = plain([*(function.__defaults__ or ()), function.__kwdefaults__])
-        _function_digests[function] = digest_of([found, defaults])
+        written = digests().of_function(code.co_filename, code.co_firstlineno)
+        values = [plain(value, name) for name, value in _values_used_by(function)]
+        # In two parts, so that a value from the clock does not hide an edit.
+        _function_digests[function] = f"{written}/{digest_of(values)}" if values else written
     return _function_digests.get(function, "")
 
 
 def _values_used_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """Its closure, and the plain data among its globals, which a factory or a file may have supplied."""
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+    """Those that its source does not show, since a factory, a loop or a file has supplied them."""
+    code, defaults = function.__code__, function.__defaults__ or ()
+    named = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults), strict=False)
+    yield from (pair for pair in (*named, *(function.__kwdefaults__ or {}).items()) if pair[1] is not None)
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:
             yield name, cell.cell_contents
         except ValueError:
             continue
-    for name in function.__code__.co_names:
-        if type(value := function.__globals__.get(name)) in (str, int, float, bool, list, tuple, dict):
+    for name in code.co_names:
+        is_data = type(value := function.__globals__.get(name)) in (str, int, float, bool, list, tuple, dict)
+        if is_data and not digests().is_written_out(code.co_filename, name):
             yield name, value
 
 
@@ -134,7 +156,7 @@ class _Converter:
     def _text(self, text: str, is_secret: bool) -> str:
         if is_secret and text and not is_stand_in(text):
             return MASK
-        text = masker().mask(without_addresses(text.replace(_HIDDEN, MASK)))
+        text = masker().mask(without_addresses(_HIDDEN.sub(MASK, text)))
         if self._longest and len(text) > self._longest:
             return f"{text[: self._longest]}\n... {digest_of(text)}"
         return text

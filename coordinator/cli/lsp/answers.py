@@ -23,6 +23,17 @@ class Choice:
 
 
 @dataclass(frozen=True)
+class RenderedField:
+    """A field of a task, as the stored preview has it."""
+
+    dag_id: str
+    task_id: str
+    name: str
+    value: Any
+    language: str | None
+
+
+@dataclass(frozen=True)
 class AtCursor:
     handlers: list[Handler] = field(default_factory=list)
     """Those that the word stands for. A shared stub may have several."""

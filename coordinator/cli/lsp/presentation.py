@@ -4,13 +4,17 @@ import re
 
 from lsprotocol import types
 
-from coordinator.cli.lsp.answers import AtCursor, Choice
+from coordinator.cli.lsp.answers import AtCursor, Choice, RenderedField
 from coordinator.cli.lsp.documents import Documents
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Diagnostic, Location
 from coordinator.model.masking import is_sensitive
+from coordinator.model.preview import SAMPLE_DATE
 from coordinator.model.schema import SchemaView, show_signature
+from coordinator.model.wording import clipped
+from coordinator.render.previews import text_of
 
+_LONGEST_RENDERED = 10_000
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
 
@@ -49,6 +53,19 @@ def as_hover(found: AtCursor) -> types.Hover | None:
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(sections)))
 
 
+def as_rendered(fields: list[RenderedField]) -> types.Hover:
+    sections = (
+        _prose(f"{each.name} of {each.dag_id}.{each.task_id}, for a run dated {SAMPLE_DATE:%Y-%m-%d}:")
+        + "\n\n"
+        + _code(
+            clipped(text_of(each.value).strip(), _LONGEST_RENDERED),
+            each.language if isinstance(each.value, str) else "json",
+        )
+        for each in fields
+    )
+    return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, "\n\n---\n\n".join(sections)))
+
+
 def as_completion(choice: Choice, order: int, replaced: types.Range) -> types.CompletionItem:
     return types.CompletionItem(
         choice.label,
@@ -70,9 +87,9 @@ def _describe(handler: Handler, name: str | None) -> str | None:
     return "\n\n".join(filter(None, [_code(heading), _prose(str(described or "")), _describe(handler, None)]))
 
 
-def _code(text: str) -> str:
+def _code(text: str, language: str | None = "python") -> str:
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}python\n{text}\n{fence}"
+    return f"{fence}{language if language and language.isalnum() else 'text'}\n{text}\n{fence}"
 
 
 def _prose(text: str) -> str:

@@ -18,6 +18,7 @@ from coordinator.cli.lsp.answers import AtCursor
 from coordinator.cli.lsp.documents import Documents, is_yaml, path_of
 from coordinator.cli.lsp.handler_source import handlers_at, locate_parameter
 from coordinator.cli.lsp.python_answers import at_python_cursor
+from coordinator.cli.lsp.template_answers import rendered_at
 from coordinator.cli.lsp.yaml_answers import at_yaml_cursor
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Diagnostic
@@ -165,6 +166,10 @@ async def _definition(params: types.DefinitionParams) -> list[types.Location] | 
 
 @_server.feature(types.TEXT_DOCUMENT_HOVER)
 async def _hover(params: types.HoverParams) -> types.Hover | None:
+    if _server.analysis and (project := await _server.analysis.project()):
+        document = _server.documents.at(path_of(params.text_document.uri))
+        if fields := rendered_at(project, document, *document.line_and_column(params.position)):
+            return presentation.as_rendered(fields)
     return presentation.as_hover(await _server.at_cursor(params))
 
 

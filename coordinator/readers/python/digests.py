@@ -5,8 +5,9 @@ docstrings, layout, annotations, the names of local variables and helpers, and w
 """
 
 import ast
+import functools
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,58 +35,84 @@ class _Shape:
     """What stands for each."""
     imports: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Those that it makes itself."""
+    files: set[str] = field(default_factory=set)
+    """Those in which its names were looked up."""
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(ascii(self.tokens).encode()).digest()
 
 
 class CodeDigests:
-    """`roots` are the folders in which the project's modules are looked for. What cannot be read gives ""."""
+    """`roots` are the folders in which the project's modules are looked for. What cannot be read gives "".
 
-    def __init__(self, sources: PythonSources, roots: Sequence[str | Path]) -> None:
+    `on_file` is told of each file that a result depends on, even if that was read for an earlier one.
+    """
+
+    def __init__(
+        self, sources: PythonSources, roots: Sequence[str | Path], on_file: Callable[[str], object] = lambda _: None
+    ) -> None:
+        self.definitions: dict[str, set[str]] = {}
+        """By name, a digest of each part that a digest has covered, without the parts that this uses in turn."""
+        self._on_file = on_file
         self._sources = sources
         self._roots = [Path(root) for root in roots]
         self._bindings: dict[str, dict[str, list[ast.stmt]]] = {}
         self._modules: dict[tuple[str, ...], str | None] = {}
         self._shapes: dict[_Code, _Shape] = {}
 
-    def of_function(self, file: str, line: int, values: Mapping[str, str] | None = None) -> str:
-        """`line` is that of the `def` or of a decorator. `values` has the `repr` of names whose values are known."""
-        return self._digest([_Code(file, node) for node in self._sources.functions_at(file, line)], values or {})
+    def of_function(self, file: str, line: int) -> str:
+        """`line` is that of the `def` or of a decorator."""
+        return self._digest([_Code(file, node) for node in self._sources.functions_at(file, line)])
 
     def of_class(self, file: str, name: str) -> str:
         nodes = self._top_level(file).get(name) or ast.walk(self._sources.tree(file))
-        return self._digest([_Code(file, n) for n in nodes if isinstance(n, ast.ClassDef) and n.name == name], {})
+        return self._digest([_Code(file, n) for n in nodes if isinstance(n, ast.ClassDef) and n.name == name])
+
+    def is_written_out(self, file: str, name: str) -> bool:
+        """True if the digest of what uses a global has its value too, since nothing but literals makes that."""
+        shape = _Shape()
+        self._add_global((name,), shape, file, set())
+        parts = (part for code in self._reach(shape.uses) for part in ast.walk(code.node))
+        is_bound = name in self._top_level(file)
+        return is_bound and not any(isinstance(part, ast.Call | ast.Subscript) for part in parts)
 
     def reached_from(self, file: str, node: ast.AST) -> list[tuple[str, ast.AST]]:
         """The node, and each statement that gives a value to something that it names, with their files."""
-        return [(code.file, code.node) for code in self._reach([_Code(file, node)], {})]
+        return [(code.file, code.node) for code in self._reach([_Code(file, node)])]
 
-    def _digest(self, starts: list[_Code], values: Mapping[str, str]) -> str:
-        shapes = self._reach(starts, values)
+    def _digest(self, starts: list[_Code]) -> str:
+        shapes = self._reach(starts)
         order = {code: number for number, code in enumerate(shapes)}
-        parts = [(shape.tokens, [order[used] for used in shape.uses]) for shape in shapes.values()]
+        for code, shape in shapes.items():
+            for name, _ in _bindings([code.node]) if isinstance(code.node, ast.stmt) else ():
+                self.definitions.setdefault(name, set()).add(shape.digest.hex()[:8])
+        parts = [(shape.digest, [order[used] for used in shape.uses]) for shape in shapes.values()]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12] if starts else ""
 
-    def _reach(self, starts: list[_Code], values: Mapping[str, str]) -> dict[_Code, _Shape]:
-        shapes = {code: self._shape(code, values) if values else self._cached_shape(code) for code in starts}
+    def _reach(self, starts: list[_Code]) -> dict[_Code, _Shape]:
+        shapes = {code: self._cached_shape(code) for code in starts}
         pending = list(shapes.values())
         for shape in pending:
             for used in shape.uses:
                 if used not in shapes:
                     shapes[used] = self._cached_shape(used)
                     pending.append(shapes[used])
+        for file in {file for shape in pending for file in shape.files}:
+            self._on_file(file)
         return shapes
 
     def _cached_shape(self, code: _Code) -> _Shape:
         if code not in self._shapes:
-            self._shapes[code] = self._shape(code, {})
+            self._shapes[code] = self._shape(code)
         return self._shapes[code]
 
-    def _shape(self, code: _Code, values: Mapping[str, str]) -> _Shape:
-        shape, nodes = _Shape(), list(ast.walk(code.node))
+    def _shape(self, code: _Code) -> _Shape:
+        shape, nodes = _Shape(files={code.file}), list(ast.walk(code.node))
         stored = (node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
         if not isinstance(code.node, ast.ClassDef):
             shape.local_names = {name: f"local {number}" for number, name in enumerate(dict.fromkeys(stored))}
         shape.local_names |= {node.arg: node.arg for node in nodes if isinstance(node, ast.arg)}
-        shape.local_names |= {name: text for name, text in values.items() if name not in shape.local_names}
         for node in nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 shape.imports |= _imported(node)
@@ -128,6 +155,7 @@ class CodeDigests:
 
     def _add_global(self, path: tuple[str, ...], shape: _Shape, file: str, seen: set[object]) -> None:
         bindings = self._top_level(file)
+        shape.files.add(file)
         statements = bindings.get(path[0]) or bindings.get("*", [])
         if not statements or (file, path) in seen:
             shape.tokens += path

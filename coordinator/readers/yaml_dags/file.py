@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ import msgspec
 
 from coordinator.model.dag import ClassCall, Dag, Task, scheduling
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
+from coordinator.model.preview import Preview
+from coordinator.model.whole_preview import yaml_schedule
 from coordinator.model.yaml_nodes import Mapping
 from coordinator.readers.files import DISK, Files, decode_text, read_bytes
 from coordinator.readers.yaml import airflow_objection, read_documents
@@ -47,6 +51,15 @@ class DagFile:
             for dag in self.dags
         ]
         return replace(self, dags=dags)
+
+    def with_schedules(self, default_zone: tzinfo | None, *, has_intervals: bool) -> "DagFile":
+        """For a project whose settings change what a `schedule` means."""
+
+        def completed(dag: Dag) -> Dag:
+            preview = Preview(yaml_schedule(dag, default_zone, has_intervals=has_intervals))
+            return dag if dag.timetable else msgspec.structs.replace(dag, facts=DagFacts(preview=preview))
+
+        return replace(self, dags=list(map(completed, self.dags)))
 
     def class_calls(self) -> Iterator[tuple[str, str | None, ClassCall]]:
         """The operators and timetables that it names, each with its Dag id and task id."""

@@ -27,7 +27,7 @@ def flowchart(diagram: Diagram) -> str:
     lines = [nodes[task_id] + _shape(task, diagram.task_status[task_id]) for task_id, task in diagram.tasks.items()]
     lines += _subgraphs(diagram, nodes, None)
     for edge in diagram.outline.edges:
-        arrow = f'-- "{_text(label_of(edge))}" -->' if edge.arguments else "-->"
+        arrow = f'-- "{label_text(label_of(edge))}" -->' if edge.arguments else "-->"
         lines.append(f"{nodes[edge.upstream]} {arrow} {nodes[edge.downstream]}")
     for task_id, status in diagram.task_status.items():
         if colour := _COLOURS.get(status.state or status.severity or ""):
@@ -46,15 +46,15 @@ def _subgraphs(diagram: Diagram, nodes: dict[str, str], parent: str | None) -> I
         members = [nodes[task_id] for task_id, task in diagram.tasks.items() if task.group == group.group_id]
         members += _subgraphs(diagram, nodes, group.group_id)
         if members:
-            yield f'subgraph g{number}["{_text(group.label)}"]'
+            yield f'subgraph g{number}["{label_text(group.label)}"]'
             yield from (f"    {member}" for member in members)
             yield "end"
 
 
 def _shape(task: TaskOutline, status: Status) -> str:
-    label = f'"{_text(task.task_id)}<br>{_text(", ".join(filter(None, [task.runner, status.outcome])))}"'
+    label = f'"{label_text(task.task_id)}<br>{label_text(", ".join(filter(None, [task.runner, status.outcome])))}"'
     return f"[[{label}]]" if task.is_mapped else f"[{label}]"
 
 
-def _text(text: str) -> str:
+def label_text(text: str) -> str:
     return _UNSAFE.sub(lambda match: f"#{ord(match[0])};", text)

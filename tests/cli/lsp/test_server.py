@@ -181,8 +181,21 @@ async def test_python_is_run_only_when_saved_and_nothing_that_is_broken_ends_the
         await editor.diagnostics("dags/handlers.py")
 
 
+TEMPLATED = """
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.sdk import DAG
+
+    with DAG("t", params={"shop": "eu"}):
+        BashOperator(task_id="first", bash_command="get {{ params.shop }} {{ var.value.site }}")
+        BashOperator(task_id="second", bash_command="put {{ params.shop }}")
+        BashOperator(task_id="script", bash_command="load.sh")
+"""
+
+
 async def test_definitions_references_and_hover(sales):
     sales.write("dags/p.py", PYTHON_DAG)
+    sales.write("dags/t.py", TEMPLATED)
+    sales.write("dags/load.sh", "load {{ ds }}")
     handler = [("dags/handlers.py", 14, '@task_handler(name="load")')]
     async with editing(sales) as editor:
         assert await editor.definition("dags/d.yaml", "id: lo|ad") == handler
@@ -199,6 +212,14 @@ async def test_definitions_references_and_hover(sales):
         hover = await editor.client.text_document_hover_async(types.HoverParams(**editor.at("dags/d.yaml", "lo|ad")))
         assert "load_rows(rows: list[int], region: " in hover.contents.value
         assert r"Loads \<b\>rows\</b\> into the \[warehouse\](x)." in hover.contents.value
+
+        for name, marked, rendered in (
+            ("dags/t.py", "get {{ par|ams", "get eu \u2039var.value.site\u203a"),
+            ("dags/t.py", "put {{ par|ams", "put eu"),
+            ("dags/load.sh", "{{ d|s", "load 2026-07-15"),
+        ):
+            hover = await editor.client.text_document_hover_async(types.HoverParams(**editor.at(name, marked)))
+            assert hover.contents.value.endswith(f":\n\n```bash\n{rendered}\n```")
 
         source = dedent(PYTHON_DAG).lstrip()
         for typed, wanted in {

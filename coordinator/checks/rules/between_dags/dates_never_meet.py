@@ -20,7 +20,7 @@ Give the delta that the hint names, or schedule the Dag on an asset that the oth
 
 import functools
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import islice
 
@@ -48,7 +48,7 @@ def check(view: DagView) -> Iterator[Finding]:
             what, place = f"`{task.task_id}` waits for", link.offset_place
         else:
             dates = [date for _, date in link.marked_dates if date >= first]
-            problem = bool(dates) and not _has_any(theirs, dates) and bool(_dates(theirs, first, 1))
+            problem = bool(dates) and not any(map(theirs.has_run_dated, dates)) and bool(_dates(theirs, first, 1))
             what, place = f"`{task.task_id}` marks", None
         if problem:
             message = f"{what} logical dates at which `{other.dag_id}` never has a run"
@@ -67,11 +67,7 @@ def _may_meet(own: Schedule, theirs: Schedule, offset: timedelta, first: datetim
         return True
     ours = (run.logical_date - offset for run in islice(own.runs_dated(first), _RUNS_TRIED))
     others = (run.logical_date + offset for run in islice(theirs.runs_dated(first), _RUNS_TRIED))
-    return _has_any(theirs, ours) or _has_any(own, others)
-
-
-def _has_any(schedule: Schedule, dates: Iterable[datetime]) -> bool:
-    return any(_dates(schedule, date, 1) == [date] for date in dates)
+    return any(map(theirs.has_run_dated, ours)) or any(map(own.has_run_dated, others))
 
 
 def _dates(schedule: Schedule, first: datetime, count: int) -> list[datetime]:

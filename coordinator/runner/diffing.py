@@ -1,0 +1,119 @@
+"""Loads a project as it is and as it was at a commit, and compares the two."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from coordinator.checks.changes.compare import compare
+from coordinator.checks.changes.steadying import steadied
+from coordinator.checks.policy import apply_policy
+from coordinator.model.changes import Change, Comparison, Snapshot
+from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.masking import Masker
+from coordinator.readers.config.environment import masker_for
+from coordinator.readers.files import DISK
+from coordinator.readers.past_tree import Repository
+from coordinator.runner.results import presented
+from coordinator.workspace.checked import CheckedProject
+from coordinator.workspace.snapshots import config_in, snapshot_of
+from coordinator.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class DiffResult(Comparison):
+    commit: str
+    """The one that the working tree was compared with."""
+
+
+def diff(
+    present: Workspace,
+    ref: str | None,
+    file: Path | None,
+    environment: Mapping[str, str],
+    announce: Callable[[str], None],
+) -> DiffResult:
+    """`file` and `environment` are what the workspace's configuration was loaded with."""
+    config = present.config
+    repository = Repository(config.directory)
+    root, commit = repository.root, repository.commit_of(ref)
+    with repository.tree_at(commit, config.home / "diff") as tree:
+        announce(f"Comparing with {commit[:12]}, whose code is imported too")
+        earlier = config_in(tree, root, config, file, environment)
+        with (
+            ThreadPoolExecutor(1) as thread,
+            Workspace(earlier, isolation=present.isolation, announce=announce) as past,
+        ):
+
+            def load_both() -> tuple[CheckedProject, CheckedProject]:
+                loading = thread.submit(past.load)
+                now = present.load()
+                return loading.result(), now
+
+            projects = load_both()
+            old, new = snapshot_of(projects[0], (tree, root)), snapshot_of(projects[1])
+            if _may_differ_by_chance(projects, old, new):
+                again = load_both()
+                old, new = _steadied(old, snapshot_of(again[0], (tree, root))), _steadied(new, snapshot_of(again[1]))
+    comparison = compare(old, new, datetime.now(UTC))
+    maskers = tuple(masker_for({**each.airflow_environment, **each.environment}) for each in (earlier, config))
+    found = [*comparison.diagnostics, *_read_from_here(projects[0], repository, commit)]
+    diagnostics = list(apply_policy(found, config.codes, DISK.lines))
+    for each in maskers:
+        diagnostics = presented(diagnostics, each, config.directory)
+    return DiffResult(
+        [_masked(change, maskers) for change in comparison.changes],
+        comparison.changed_dags,
+        comparison.removed_dags,
+        comparison.graphs,
+        sorted(diagnostics, key=lambda each: each.code is not Code.BREAKING_CHANGE),
+        [name.removeprefix(f"{config.directory}/") for name in comparison.not_compared],
+        commit,
+    )
+
+
+def _may_differ_by_chance(projects: tuple[CheckedProject, ...], old: Snapshot, new: Snapshot) -> bool:
+    """True if a Dag differs whose file read the clock, randomness or the network. Each load imports such a file."""
+    dags = (checked for project in projects for checked in project.dags.values())
+    varying = {
+        each.dag.dag_id
+        for each in dags
+        if each.record and not each.record.is_reusable and (each.record.varies or each.record.doubt)
+    }
+    return any(old.dags[i] != new.dags[i] for i in varying & old.dags.keys() & new.dags.keys())
+
+
+def _steadied(first: Snapshot, second: Snapshot) -> Snapshot:
+    dags = {dag_id: steadied(first.dags.get(dag_id, dag), dag) for dag_id, dag in second.dags.items()}
+    return msgspec.structs.replace(second, dags=dags)
+
+
+def _read_from_here(past: CheckedProject, repository: Repository, commit: str) -> Iterator[Diagnostic]:
+    """Code that names a file by its whole path reads the working tree's, at any commit."""
+    prefix = f"{repository.root}/"
+    read = {path for record in past.records for path in (*record.modules, *record.data_files)}
+    if here := {
+        path.removeprefix(prefix)
+        for path in read
+        if path.startswith(prefix) and not path.startswith(f"{past.config.home}/")
+    }:
+        for name in sorted(here & repository.edited_since(commit)):
+            message = f"the earlier commit's code read `{name}` from the working tree, so its edits were not compared"
+            yield Diagnostic(Code.INCOMPLETE_CHECK, message)
+
+
+def _masked(change: Change, maskers: tuple[Masker, ...]) -> Change:
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {mask(key): mask(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return type(value)(map(mask, value))
+        for masker in maskers if isinstance(value, str) else ():
+            value = masker.mask(value)
+        return value
+
+    return replace(change, before=mask(change.before), after=mask(change.after), lines=mask(change.lines))

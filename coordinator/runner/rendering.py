@@ -1,0 +1,163 @@
+"""Renders tasks for a run that is not made."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from coordinator.hosts import airflow_messages
+from coordinator.model.dag import Dag, Kind, Output, Task
+from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.masking import Masker
+from coordinator.model.preview import RenderedTask
+from coordinator.model.run import InstanceKey
+from coordinator.model.schedule import ScheduledRun
+from coordinator.model.whole_preview import preview_of, schedule_of
+from coordinator.model.wording import did_you_mean, listed
+from coordinator.readers.config.environment import masker_for
+from coordinator.runner.command import learn_secrets
+from coordinator.runner.dag_questions import DagQuestions
+from coordinator.runner.store.run_record import RunRecord
+from coordinator.runner.timetables import coming_runs, manual_interval
+from coordinator.workspace.checked import CheckedDag
+from coordinator.workspace.workspace import Workspace
+
+_LARGEST_XCOM = 1 << 20
+"""A larger one stays a stand-in."""
+_XComs = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class RenderRequest:
+    task_id: str | None = None
+    logical_date: datetime | None = None
+    conf: dict[str, Any] | None = None
+    earlier: RunRecord | None = None
+    """The run whose dates, conf and XComs to use."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables and connections that win over the project's."""
+
+
+@dataclass(frozen=True)
+class RenderResult:
+    """A Dag's tasks as they would be rendered for one run. The dates are None for a run that assets start."""
+
+    dag_id: str
+    logical_date: str | None
+    data_interval: tuple[str, str] | None
+    tasks: list[RenderedTask]
+    diagnostics: list[Diagnostic]
+    """One for each field that could not be rendered."""
+
+    def task(self, task_id: str, map_index: int | None = None) -> RenderedTask:
+        """By default its first instance. Raises KeyError if there is none."""
+        for task in self.tasks:
+            if task.task_id == task_id and map_index in (None, task.map_index):
+                return task
+        raise KeyError(task_id)
+
+
+def render_dags(workspace: Workspace, dags: Sequence[CheckedDag], request: RenderRequest) -> Iterator[RenderResult]:
+    config = workspace.config
+    masker = masker_for({**config.airflow_environment, **config.environment, **request.environment})
+    masker.add_named("", request.conf)
+    for secret in request.earlier.secrets() if request.earlier else ():
+        masker.add(json.loads(b'"%s"' % secret))
+    with DagQuestions(workspace, dags) as hosts:
+        for checked in dags:
+            learn_secrets(checked, masker)
+            yield _render(checked, request, hosts, masker, config.limits.max_map_length)
+
+
+def _render(
+    checked: CheckedDag, request: RenderRequest, hosts: DagQuestions, masker: Masker, most: int
+) -> RenderResult:
+    dag, earlier = checked.dag, request.earlier
+    tasks = _wanted(dag, request.task_id)
+    run, run_id = _run_for(checked, request, hosts)
+    xcoms = _xcoms(earlier, dag) if earlier else {}
+    conf = earlier.run.conf | (request.conf or {}) if earlier else request.conf
+    by_task: dict[str, list[RenderedTask]] = {task.task_id: [] for task in tasks}
+    if operators := [task.task_id for task in tasks if task.kind is Kind.OPERATOR and (task.call or checked.loaded_by)]:
+        job = airflow_messages.RenderTasks(operators, run, run_id, conf, xcoms, dict(request.environment), most)
+        for rendered in hosts.ask(checked, job, list[RenderedTask]):
+            by_task[rendered.task_id].append(rendered)
+    previews = preview_of(dag).tasks
+    for task in (task for task in tasks if task.task_id not in operators):
+        pulled = {name: each.source for name, each in task.arguments.items() if isinstance(each.source, Output)}
+        known = {name: xcoms[o.task_id][o.key] for name, o in pulled.items() if o.key in xcoms.get(o.task_id, ())}
+        preview = previews[task.task_id]
+        by_task[task.task_id] = [
+            RenderedTask(task.task_id, -1, preview.operator, preview.fields | masker.names.redact(known))
+        ]
+    instances = [_masked(each, masker) for found in by_task.values() for each in found]
+    failures = [
+        Diagnostic(Code("template-fails"), message, dag.tasks[each.task_id].location, None, dag.dag_id, each.task_id)
+        for each in instances
+        for message in (
+            f"`{name}` of `{each.task_id}` cannot be rendered: {error}" for name, error in each.errors.items()
+        )
+    ]
+    interval = (run.data_interval[0].isoformat(), run.data_interval[1].isoformat()) if run else None
+    return RenderResult(dag.dag_id, run.logical_date.isoformat() if run else None, interval, instances, failures)
+
+
+def _wanted(dag: Dag, task_id: str | None) -> list[Task]:
+    if task_id is None:
+        return list(dag.tasks.values())
+    if task_id not in dag.tasks:
+        hint = did_you_mean(task_id, dag.tasks) or f"its tasks are {listed(sorted(dag.tasks))}"
+        raise DiagnosticError(Code.UNKNOWN_TASK, f"Dag `{dag.dag_id}` has no task `{task_id}`", hint=hint)
+    return [dag.tasks[task_id]]
+
+
+def _run_for(
+    checked: CheckedDag, request: RenderRequest, hosts: DagQuestions
+) -> tuple[ScheduledRun | None, str | None]:
+    """With its id, if that is known. It is one of the schedule's if there is such a run, and else a manual one."""
+    schedule, date, now = schedule_of(checked.dag), request.logical_date, datetime.now(UTC).replace(microsecond=0)
+    if request.earlier and not date:
+        run = request.earlier.run
+        if not run.logical_date:
+            return None, run.run_id
+        dates = (run.logical_date, run.run_after or run.logical_date, *run.data_interval)
+        logical_date, run_after, start, end = map(datetime.fromisoformat, dates)
+        return ScheduledRun(logical_date, run_after, (start, end)), run.run_id
+    if schedule.is_only_by_assets and not date:
+        return None, None
+    for scheduled in coming_runs(checked, hosts, date or now, 3):
+        if date in (None, scheduled.logical_date):
+            return scheduled, f"scheduled__{scheduled.run_after.isoformat()}"
+    return ScheduledRun(date or now, date or now, manual_interval(schedule, date or now)), None
+
+
+def _xcoms(earlier: RunRecord, dag: Dag) -> _XComs:
+    """By task and key, without their secrets. Those of a mapped task are lists, and a loop's are its last."""
+    found: _XComs = {}
+    for owner, texts in sorted(earlier.small_xcoms(_LARGEST_XCOM).items(), key=lambda item: _order(item[0])):
+        values = found.setdefault(owner.task_id, {})
+        for key, text in texts.items():
+            # A tagged value is a class of Airflow's or of the user's, which only a run makes of it.
+            if text is not None and b'"__classname__"' not in text:
+                value = json.loads(text)
+                is_later = owner.map_index > 0 and key in values
+                values[key] = value if owner.map_index < 0 else [*(values[key] if is_later else ()), value]
+    return {task_id: values for task_id, values in found.items() if task_id in dag.tasks}
+
+
+def _order(owner: InstanceKey) -> tuple[int, int]:
+    return owner.iteration, owner.map_index
+
+
+def _masked(task: RenderedTask, masker: Masker) -> RenderedTask:
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {masker.mask(key): mask(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(mask, value))
+        return masker.mask(value) if isinstance(value, str) else value
+
+    return replace(task, fields=mask(task.fields), errors=mask(task.errors), unrendered=mask(task.unrendered))

@@ -1,0 +1,216 @@
+"""`coordinator diff`, on real repositories."""
+
+import subprocess
+from textwrap import dedent
+
+import pytest
+
+from coordinator import CoordinatorError, Project
+from coordinator.render.changes import LARGEST_COMMENT
+from tests.project import SCHEMA
+from tests.repositories import Repository
+
+HEAD = """
+    import uuid
+    from datetime import datetime
+    from pathlib import Path
+
+    from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator
+    from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
+    from airflow.sdk import DAG, Asset, task
+"""
+FILES = {
+    ".gitignore": ".env\n__pycache__\n",
+    "include/money.py": "RATE = 2\n\ndef converted(amount):\n    return amount * RATE\n",
+    "dags/merge.sql": "SELECT sum(amount)\nFROM orders\n",
+    "dags/orders.py": HEAD
+    + """
+    @task
+    def total(amount):
+        from include.money import converted
+
+        result = converted(amount)
+        return result
+
+    with DAG("orders", schedule="30 6 * * *", start_date=datetime(2026, 1, 1), default_args={"retries": 2}):
+        fetch = BashOperator(task_id="fetch", bash_command="get {{ ds }}", env={"TOKEN": "first-secret"})
+        merge = SQLExecuteQueryOperator(task_id="merge", conn_id="db", sql="merge.sql", outlets=[Asset("revenue")])
+        fetch >> merge >> total(fetch.output)
+    """,
+    "dags/others.py": HEAD
+    + """
+    with DAG("report", schedule=[Asset("revenue")]):
+        TriggerDagRunOperator(task_id="start", trigger_dag_id="mail")
+        BashOperator(task_id="old_mistake", bash_command="echo {{ params.nope }}")
+
+    with DAG("audit", schedule="30 6 * * *"):
+        ExternalTaskSensor(task_id="wait", external_dag_id="orders", external_task_id="fetch")
+
+    for shop in ("eu", "us", "jp"):
+        with DAG(f"copy_{shop}", schedule="@daily", start_date=datetime(2026, 1, 1)):
+            BashOperator(task_id="copy", bash_command=f"copy --shop {shop}")
+    """,
+    "dags/mail.py": HEAD + '\n    with DAG("mail"):\n        BashOperator(task_id="send", bash_command="send")\n',
+    "dags/noisy.py": HEAD
+    + """
+    with DAG("noisy", schedule="@daily", start_date=datetime.now()):
+        words = [uuid.uuid4(), datetime.now(), *{"a", "b", "c", "d", "e"}, object(), Path(__file__).parent]
+        BashOperator(task_id="say", bash_command="echo 'v1 " + " ".join(map(str, words)) + "'")
+    """,
+}
+
+
+@pytest.fixture
+def repository(project):
+    made = Repository(project.root / "repository")
+    project.root = made.path
+    return made
+
+
+def edit(repository, name, *pairs):
+    text = (repository.path / name).read_text()
+    for old, new in pairs:
+        assert old in text
+        text = text.replace(old, new)
+    (repository.path / name).write_text(text)
+
+
+def told(result):
+    return {(change.subject, *change.dag_ids): change for change in result.changes}
+
+
+def test_a_refactoring_is_no_change_and_an_edit_is_told_with_what_it_breaks(project, repository):
+    repository.commit(FILES)
+    repository.git("mv", "dags/orders.py", "dags/sales.py")
+    edit(repository, "dags/sales.py", ("result", "answer"), ("total(amount):", 'total(amount: int):\n    """Adds."""'))
+    edit(
+        repository,
+        "dags/sales.py",
+        ("{{ ds }}", "{{ logical_date | ds }}"),
+        ("(fetch.output)", "(amount=fetch.output)"),
+    )
+    edit(repository, "dags/merge.sql", ("SELECT sum", "-- It's the total.\nSELECT\n  sum"))
+    edit(repository, "dags/others.py", ("import uuid", "# Moves each line.\nimport uuid"))
+    edit(repository, "include/money.py", ("RATE = 2\n", ""), ("RATE", "2"))
+    status = repository.git("status", "--porcelain")
+    index = (repository.path / ".git/index").read_bytes()
+
+    with Project(directory=project.root, home=project.home) as api:
+        same = api.diff()
+        assert (same.changes, same.diagnostics) == ([], [])
+        assert (repository.path / ".git/index").read_bytes() == index
+        assert repository.git("status", "--porcelain") == status
+
+        edit(repository, "dags/sales.py", ("6 * * *", "6 * * 1"), ('"retries": 2', '"retries": 0'), ('"db"', '"lake"'))
+        edit(repository, "dags/sales.py", (', outlets=[Asset("revenue")]', ""), ("first-secret", "other-secret"))
+        edit(repository, "dags/merge.sql", ("sum(amount)", "sum(amount) * 100"))
+        edit(repository, "include/money.py", ("* 2", "* 3"))
+        edit(repository, "dags/others.py", ("copy --shop", "copy --fast --shop"))
+        edit(repository, "dags/noisy.py", ("v1", "v2"))
+        edit(repository, "dags/mail.py", ("import uuid", "import uuidd"))
+        result = api.diff("HEAD")
+
+    changes = told(result)
+    assert changes.keys() == {
+        *(
+            (subject, "orders")
+            for subject in ("schedule", "retries", "outlets", "sql", "conn_id", "connection", "code")
+        ),
+        ("bash_command", "copy_eu", "copy_jp", "copy_us"),
+        ("bash_command", "noisy"),
+    }
+    retries, code = changes["retries", "orders"], changes["code", "orders"]
+    assert (retries.before, retries.after, len(retries.places)) == (2, 0, 3)
+    assert (code.effect, code.places) == ("in `converted`", (("orders", "total"),))
+    assert "+  sum(amount) * 100" in changes["sql", "orders"].lines
+    assert result.changed_dags == ["copy_eu", "copy_jp", "copy_us", "noisy", "orders"]
+    assert sorted(each.message for each in result.diagnostics if each.code == "breaking-change") == [
+        "`orders` no longer has a run for some of the dates that `wait` of `audit` names",
+        "`start` of `report` triggers the Dag `mail`, which is no longer there",
+        "nothing updates the asset `revenue` any more, so `report` will never run",
+        "the Dag `mail` no longer loads",
+    ]
+    assert [each.code for each in result.diagnostics if each.code != "breaking-change"] == ["import-failed"]
+    assert "-secret" not in repr(result)
+
+
+def test_renames_new_tasks_and_catch_ups_are_told_in_each_format(project, repository):
+    repository.commit({name: text for name, text in FILES.items() if name != "dags/noisy.py"})
+    edit(
+        repository,
+        "dags/orders.py",
+        ('task_id="fetch"', 'task_id="get"'),
+        ("default_args", "catchup=True, default_args"),
+    )
+    hostile = 'BashOperator(task_id="clean", bash_command="echo \'``` </details> @all {{ params.nope }}\'")'
+    edit(repository, "dags/orders.py", ("fetch >> merge", f"fetch >> {hostile} >> merge"))
+    edit(repository, "dags/mail.py", ('"mail"', '"post"'))
+
+    text, markdown, data = (project.text("diff", "--format", each) for each in ("text", "markdown", "json"))
+
+    assert (text.status, markdown.status, data.status) == (1, 1, 1)
+    assert (
+        "  get       renamed from fetch\n  clean     added BashOperator   (after `get`; before `merge`)" in text.stdout
+    )
+    assert (data.report["changed_dags"], data.report["removed_dags"]) == (["orders", "post"], [])
+    assert sorted(data.codes) == [
+        *["breaking-change"] * 2,
+        "catch-up-starts",
+        *["lost-history"] * 2,
+        "undeclared-param",
+    ]
+    assert [each["subject"] for each in data.report["changes"]] == ["catchup", "task", "task", "Dag"]
+    assert "````diff\n" in markdown.stdout and 't0["clean<br>added"]:::added' in markdown.stdout
+
+
+def yaml_dag(dag_id, *, limit=1, tasks=1):
+    steps = ", ".join(f"{{id: load_{number}, run: {{limit: {limit}}}}}" for number in range(tasks))
+    return f"{SCHEMA}dag_id: {dag_id}\nparams: {{task_handler: load}}\ntasks: [{steps}]\n"
+
+
+HANDLERS = """
+    from dataclasses import dataclass
+    from handler_sdk import task_handler
+
+    @dataclass
+    class Total:
+        rows: int
+
+    @task_handler(name="load")
+    def load(limit: int) -> Total:
+        return Total(limit)
+"""
+
+
+def test_it_works_in_a_subfolder_of_a_worktree_and_sees_handlers_and_their_contracts(project, repository):
+    repository.commit({"etl/dags/d.yaml": yaml_dag("d"), "etl/dags/handlers.py": HANDLERS})
+    repository.git("worktree", "add", "-b", "work", "../work")
+    repository.commit({"etl/dags/later.yaml": yaml_dag("only_on_main")})
+    folder = repository.path.parent / "work/etl"
+    changed = dedent(HANDLERS).replace("rows: int", "rows: float").replace("Total(limit)", "Total(limit / 2)")
+    (folder / "dags/handlers.py").write_text(changed)
+    (folder / "dags/untracked.yaml").write_text(yaml_dag("new", limit=7, tasks=2))
+
+    with Project(directory=folder) as api:
+        assert told(api.diff()).keys() == {("contract", "d"), ("code", "d"), ("Dag", "new")}
+        assert api.diff("main").removed_dags == ["only_on_main"]
+        with pytest.raises(CoordinatorError, match="has no branch, tag or commit `mian`"):
+            api.diff("mian")
+
+
+def test_a_large_change_fits_a_comment_and_a_shallow_clone_is_told_what_to_fetch(project, repository):
+    repository.commit({f"dags/{n}.yaml": yaml_dag(f"dag_{n}") for n in range(400)} | {"dags/h.py": HANDLERS})
+    repository.git("switch", "--create", "work")
+    repository.commit({f"dags/{n}.yaml": yaml_dag(f"dag_{n}", limit=n + 2, tasks=2) for n in range(400)})
+
+    comment = project.text("diff", "--format", "markdown").stdout
+
+    assert "400 changed Dags" in comment and "Left out for size" in comment
+    assert len(comment.encode()) <= LARGEST_COMMENT
+    project.root = repository.path.parent / "shallow"
+    subprocess.run(["git", "clone", "--quiet", "--depth=1", repository.path.as_uri(), project.root], check=True)
+    for arguments, command in (((), "git fetch --unshallow"), (("origin/main",), "git fetch origin main:")):
+        refused = project.text("diff", *arguments)
+        assert (refused.status, command in refused.stderr) == (2, True), refused.stderr
