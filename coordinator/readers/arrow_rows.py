@@ -96,8 +96,8 @@ class _Array:
     def value(self, row: int, items: Iterator[int]) -> Any:
         """Each item of a list uses up one of `items`."""
         kind = self._kind
-        if kind in (_Kind.UNION, _Kind.INTERVAL):
-            return f"<{kind.name.lower()}>"
+        if kind is _Kind.UNION:
+            return "<union>"
         if kind is _Kind.RUNS:
             ends, values = self._children
             return values.value(bisect.bisect(range(ends.length), row, key=lambda run: ends.value(run, items)), items)
@@ -119,6 +119,8 @@ class _Array:
     def _scalar(self, row: int) -> Any:
         details = self._type
         match self._kind:
+            case _Kind.INTERVAL:
+                return "<interval>"
             case _Kind.BOOL:
                 return self._bit(1, row)
             case _Kind.INT:
