@@ -98,6 +98,8 @@ def main() -> None:
         ["A table of one row through two", *_peak_memory(_TABLE, 1)],
     ]
     print_table(["Peak memory", "All processes", "The coordinator"], rows)
+    rows = [["One row", *_showing(1)], ["200 MB", *_showing(_ROWS_IN_200_MB)]]
+    print_table(["Showing a table", "`logs --xcom`", "The run's page", "Its size"], rows)
 
 
 def _write(folder: Path, handlers: str, size: int, *, passes_on: bool = False) -> None:
@@ -115,6 +117,16 @@ def _beside_library(name: str, handlers: str, size: int) -> list[str]:
             lambda: measure(folder, *_RUN).between_tasks, lambda: measure(folder, *direct).between_tasks, turns=5
         )
     return [name, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}"]
+
+
+def _showing(size: int) -> list[str]:
+    logs = (*COORDINATOR, "logs", "last", "make", "--xcom", "return_value")
+    graph = (*COORDINATOR, "graph", "work", "--run", "last", "--output", "run.html")
+    with scratch() as folder:
+        _write(folder, _TABLE, size)
+        measure(folder, *_RUN)
+        times = in_turns(lambda: measure(folder, *logs).seconds, lambda: measure(folder, *graph).seconds, turns=5)
+        return [*(f"{seconds:.2f} s" for seconds in times), f"{(folder / 'run.html').stat().st_size / 1000:.0f} kB"]
 
 
 def _peak_memory(handlers: str, size: int, *, passes_on: bool = False) -> list[str]:

@@ -4,6 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.render.browser.pages import IN_FIREFOX
 from tests.toolchains import require
 
 FLAGS = [
@@ -15,18 +16,36 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+FIREFOX_PREFERENCES = {
+    "app.normandy.enabled": False,
+    "app.update.auto": False,
+    "browser.region.update.enabled": False,
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "extensions.update.enabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "toolkit.telemetry.enabled": False,
+    "toolkit.telemetry.unified": False,
+}
 expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    require("chromium")
+    program = "firefox-esr" if IN_FIREFOX else "chromium"
+    require(program)
+    path = shutil.which(program)
     with sync_playwright() as playwright:
-        # Chromium's sandbox does not start as root.
-        has_sandbox = os.geteuid() != 0
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=FLAGS, chromium_sandbox=has_sandbox
-        )
+        if IN_FIREFOX:
+            # This channel drives a stock Firefox, over WebDriver BiDi.
+            yield playwright.firefox.launch(
+                channel="moz-firefox", executable_path=path, firefox_user_prefs=FIREFOX_PREFERENCES
+            )
+        else:
+            # Chromium's sandbox does not start as root.
+            yield playwright.chromium.launch(executable_path=path, args=FLAGS, chromium_sandbox=os.geteuid() != 0)
 
 
 @pytest.fixture
@@ -38,7 +57,7 @@ def visit(browser):
         contexts.append(browser.new_context(offline=True, **({"viewport": {"width": 1280, "height": 800}} | device)))
         page = contexts[-1].new_page()
         page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error.message))
         page.on("request", lambda request: request.url.startswith(path.as_uri()) or complaints.append(request.url))
         page.goto(path.as_uri() + place)
         page.complaints = complaints

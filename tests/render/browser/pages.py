@@ -1,7 +1,9 @@
 """Writes pages with the real command, and finds things on them."""
 
 import json
+import os
 
+IN_FIREFOX = os.environ.get("TEST_BROWSER") == "firefox"
 PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 
 
@@ -26,7 +28,8 @@ def entries(page, section):
 
 
 def tap(locator):
-    locator.tap()
+    """Playwright cannot touch in a stock Firefox."""
+    (locator.click if IN_FIREFOX else locator.tap)()
 
 
 def overlaps(locator):

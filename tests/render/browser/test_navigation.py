@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.project import Project
-from tests.render.browser.pages import PHONE, box, draw, entries, overlaps, row, tap
+from tests.render.browser.pages import IN_FIREFOX, PHONE, box, draw, entries, overlaps, row, tap
 
 LONG_ID = "notify_the_finance_team_that_the_numbers_of_the_day_are_ready_for_europe"
 HANDLERS = """
@@ -249,7 +249,7 @@ def test_a_drag_moves_the_graph_and_selects_nothing(visit, large_run):
     expect(page.locator("#details h2")).to_have_text(heading)
 
 
-def test_on_a_phone_a_pinch_zooms_and_no_labels_overlap(visit, large_run):
+def test_on_a_phone_no_labels_overlap_and_a_failure_is_one_tap_away(visit, large_run):
     page = visit(large_run, **PHONE)
     expect(page.locator(".mark").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -260,7 +260,10 @@ def test_on_a_phone_a_pinch_zooms_and_no_labels_overlap(visit, large_run):
     expect(page.locator("#details h2")).to_have_text("ingest.parse[111]")
     expect(page.locator("#arguments")).to_be_in_viewport()
 
-    page.evaluate("scrollTo(0, 0)")
+
+@pytest.mark.skipif(IN_FIREFOX, reason="only Chromium can be sent two fingers")
+def test_on_a_phone_a_pinch_zooms(visit, large_run):
+    page = visit(large_run, **PHONE)
     before = box(page, "ingest.parse").bounding_box()["width"]
     middle = page.locator("#graph").bounding_box()["y"] + 150
     touch = page.context.new_cdp_session(page)

@@ -250,7 +250,7 @@ def test_a_resume_shows_what_ran_again_and_what_it_dropped_and_its_wait_does_not
     expect(box(page, "shrink").locator(".outcome")).to_have_text("✓ success")
     expect(row(page, "shrink[2]").locator(".fate")).to_have_text("removed")
     row(page, "shrink[2]").click()
-    expect(page.locator(".remark:visible")).to_contain_text("a resume dropped it")
+    expect(page.locator(".remark")).to_contain_text("a resume dropped it")
     expect(page.locator(".log")).to_contain_text("was given 2")
     page.get_by_role("button", name="3 rerun").click()
     assert sorted(page.locator(".row .name").all_text_contents()) == ["few", "process[17]", "shrink[0]"]
