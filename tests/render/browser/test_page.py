@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from coordinator.runner.store.migrations import MIGRATIONS
 from tests.project import Project, eventually
-from tests.render.browser.pages import box, draw, entries, overlaps, row
+from tests.render.browser.pages import IN_FIREFOX, box, draw, entries, overlaps, row
 
 MARKUP = "</script><!--<script><img src=x onerror=\"document.title='taken'\"> &amp; $data"
 SECRETS = ("literal-secret", "pushed-token", "default-key", "returned-secret", "conf-secret")
@@ -233,6 +233,7 @@ def test_the_policy_stops_a_script_from_making_markup_or_requests(visit, failed_
     page.complaints.clear()
 
 
+@pytest.mark.skipif(IN_FIREFOX, reason="Playwright cannot set its scheme")
 def test_the_colours_follow_the_readers_scheme(visit, failed_run):
     page = visit(failed_run)
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")

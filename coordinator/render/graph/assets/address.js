@@ -19,9 +19,10 @@ function addressed() {
   return { task, instance, isUnknown: name !== "" && !instance && !tasksById.has(name) };
 }
 
-// Steps that follow each other, as with the arrow keys, share one entry in the history.
-function setAddress(name, isStep) {
-  if (name === addressedName()) return;
+// Steps that follow each other, as with the arrow keys, share one entry in the history. On a phone, going to the
+// details always makes one.
+function setAddress(name, { isStep = false, opensDetails = false }) {
+  if (name === addressedName() && !(opensDetails && isNarrow())) return;
   const hash = `#${encodeURIComponent(name).replaceAll("%5B", "[").replaceAll("%5D", "]")}`;
   history[isStep && wasStep ? "replaceState" : "pushState"](null, "", hash);
   wasStep = isStep;
@@ -30,6 +31,8 @@ function setAddress(name, isStep) {
 function onAddressChange(follow) {
   addEventListener("hashchange", () => {
     wasStep = false;
+    // The details would take the focus again, and scroll the page away from where the browser has put it.
+    /** @type {HTMLElement} */ (document.querySelector("#details :focus"))?.blur();
     follow();
   });
 }

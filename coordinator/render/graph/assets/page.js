@@ -105,7 +105,7 @@ function select(node, instance = null, how = {}) {
   overview.mark(node, shown);
   showDetails(node, shown, select);
   // Before the page scrolls, so that Back returns to where the reader was.
-  if (!how.followsAddress && !node.isGroup) setAddress(shown?.label ?? node.id, how.isStep);
+  if (!how.followsAddress && !node.isGroup) setAddress(shown?.label ?? node.id, how);
   showUnknownAddress();
   if (how.opensDetails) document.getElementById("details").querySelector("h2").focus();
 }
