@@ -77,10 +77,10 @@ def coming_runs(checked: CheckedDag, hosts: DagQuestions, earliest: datetime, co
 
 
 def off_schedule(dag: Dag, date: datetime) -> Diagnostic | None:
-    """The warning for a logical date that the Dag's schedule never gives a run."""
-    schedule = msgspec.structs.replace(schedule_of(dag), end_date=None)
-    if schedule.kind == "cron":
-        schedule = msgspec.structs.replace(schedule, start_date=None)
+    """The warning for a logical date that the Dag's schedule never gives. One outside its dates has another."""
+    schedule = schedule_of(dag)
+    if date < (schedule.start_date or date):
+        return None
     try:
         following = next(schedule.runs_dated(date), None) if schedule.has_fixed_times else None
     except (OverflowError, ValueError):
