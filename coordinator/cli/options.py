@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from types import GenericAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
@@ -15,6 +16,15 @@ from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
 from coordinator.readers.host_manifest import ISOLATIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+if TYPE_CHECKING:
+    from click import ParamType as ParamType
+else:
+
+    class ParamType(click.ParamType):
+        """click's is generic only from 8.4, and Airflow 3.0 and 3.1 are installed with an earlier click."""
+
+        __class_getitem__ = classmethod(GenericAlias)
 
 
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -90,7 +100,7 @@ def output_format(*more_formats: str) -> Callable[[Command], Command]:
     )
 
 
-class JsonObject(click.ParamType[dict[str, Any]]):
+class JsonObject(ParamType[dict[str, Any]]):
     name = "json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> dict[str, Any]:
@@ -111,7 +121,7 @@ class JsonObject(click.ParamType[dict[str, Any]]):
         return parsed
 
 
-class Moment(click.ParamType[datetime]):
+class Moment(ParamType[datetime]):
     name = "iso"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
@@ -122,7 +132,7 @@ class Moment(click.ParamType[datetime]):
             self.fail(f"`{value}` is not a date such as 2026-03-01 or 2026-03-01T06:00:00+01:00", param, ctx)
 
 
-class PoolSize(click.ParamType[tuple[str, int]]):
+class PoolSize(ParamType[tuple[str, int]]):
     name = "name=n"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, int]:

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
+from coordinator.cli import options
 
-class TaskAnswer(click.ParamType[tuple[str, Any]]):
+
+class TaskAnswer(options.ParamType[tuple[str, Any]]):
     name = "task=answer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
@@ -19,7 +21,7 @@ class TaskAnswer(click.ParamType[tuple[str, Any]]):
             self.fail(f"the answer for `{task_id}` is not valid JSON: {error}", param, ctx)
 
 
-class FakeResult(click.ParamType[tuple[str, Any]]):
+class FakeResult(options.ParamType[tuple[str, Any]]):
     name = "task=json"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, Any]:
