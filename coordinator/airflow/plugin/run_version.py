@@ -110,7 +110,8 @@ class _XComBoard:
 
     def decide(self, choice: Choice) -> None:
         if choice.warning:
-            self._instance.xcom_push(self._warning_key, choice.warning)
+            # Without the details, since each instance of a mapped stub reads those of all the others.
+            self._instance.xcom_push(self._warning_key, choice.warning.partition("\n\n")[0])
         for key in dict.fromkeys([self._decision_key, VERSION_KEY]):
             self._instance.xcom_push(key, choice.version)
 

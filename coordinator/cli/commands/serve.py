@@ -28,6 +28,7 @@ from coordinator.render.states import duration
 _FOLLOWER = "coordinator.airflow.plugin.releases.follower"
 _SILENCE_SECONDS = 180.0
 """Longer than a fetch may take, and the pause after it."""
+_LONG_BUILD_SECONDS = 600.0
 
 
 @click.command("serve", short_help="Keep hosts warm for Airflow's parses and tasks on this node.")
@@ -129,6 +130,8 @@ def _progress(following: Following, released: Released | None) -> _Progress:
         state, reason, since = "stuck", "the program that follows it has gone silent", following.reported_at
     elif following.state == "unfetched":
         state = "stuck"
+    elif following.state == "building" and time.time() - since > max(_LONG_BUILD_SECONDS, 3 * following.build_seconds):
+        state, reason = "stuck", "its build is taking far longer than the last one did"
     elif following.state == "broken":
         state = "held"
     elif released and released.broken == following.newest:

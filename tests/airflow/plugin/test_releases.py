@@ -6,10 +6,13 @@ import os
 import re
 import socket
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from coordinator.cli.commands import serve
+from coordinator.hosts.daemon.framing import Following, Released
 from tests.airflow.plugin.stock import OURS
 from tests.project import REPOSITORY, eventually
 from tests.repositories import Repository
@@ -126,6 +129,23 @@ def test_serve_builds_ahead_shows_what_is_held_and_tasks_warn_and_send_metrics(i
         metrics = received(statsd)
     for metric in ("tries.success:1|c", "cold_starts:1|c", "fallbacks:1|c", "commits_behind.finance:1|g", "builds:"):
         assert f"airflow.coordinator.{metric}" in metrics
+
+
+@pytest.mark.parametrize(
+    ("state", "since", "reported", "last_build", "broken", "shown"),
+    [
+        ("building", 500, 0, 1, None, "building"),
+        ("building", 700, 0, 1, None, "stuck"),
+        ("building", 700, 0, 400, None, "building"),
+        ("ready", 700, 200, 1, None, "stuck"),
+        ("ready", 700, 0, 1, "newest", "held"),
+        ("ready", 700, 0, 1, "older", "ready"),
+    ],
+)
+def test_the_status_tells_a_slow_build_from_a_stuck_one(state, since, reported, last_build, broken, shown):
+    now = time.time()
+    following = Following("finance", state, "newest", now - since, now - reported, build_seconds=last_build)
+    assert serve._progress(following, Released("finance", "release", broken=broken)).state == shown
 
 
 def received(statsd):

@@ -7,13 +7,14 @@ import contextlib
 import os
 import sys
 import tempfile
+import time
 
 import msgspec
 from airflow.sdk.exceptions import AirflowException
 
 from coordinator.airflow.compat import core
 from coordinator.airflow.plugin.releases.commits import Commits, FetchError
-from coordinator.airflow.plugin.releases.promotion import Standing, commits_behind
+from coordinator.airflow.plugin.releases.promotion import SILENCE_SECONDS, Standing, commits_behind
 from coordinator.airflow.plugin.releases.store import Releases, ReleaseStore, StoreError
 from coordinator.airflow.plugin.settings import Deployment, client
 from coordinator.hosts.daemon.client import Discarded, NoAnswer
@@ -101,7 +102,8 @@ def _show(commits: Commits, store: ReleaseStore, *, fetches: bool) -> BundleRele
 
 
 def _why_held(newest: str, commits: Commits, store: ReleaseStore) -> HeldBack:
-    if hold := store.hold(newest):
+    hold = store.hold(newest)
+    if hold and (hold.state == "broken" or time.time() - hold.noted_at < SILENCE_SECONDS):
         return HeldBack(hold.state, hold.errors)
     following = commits.following()
     if following and following.newest == newest and following.state != "ready":

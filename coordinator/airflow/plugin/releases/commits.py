@@ -84,14 +84,16 @@ class Commits:
             return Folder(self.name, bundle.path)
         is_whole = Path(self._bundle.base_dir, "coordinator_fetched", version)
         if not bundle.path.is_dir():
-            is_whole.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                is_whole.unlink()
             self._initialize(bundle)
         elif is_whole.exists():
             return Folder(self.name, bundle.path, version)
         elif not ((own := self.own_choice()) and own.commit == version):
             self._initialize(bundle)
-        is_whole.parent.mkdir(parents=True, exist_ok=True)
-        is_whole.touch()
+        with contextlib.suppress(OSError):
+            is_whole.parent.mkdir(parents=True, exist_ok=True)
+            is_whole.touch()
         return Folder(self.name, bundle.path, version)
 
     def load(self, version: str, *, starts_all: bool, while_waiting: Callable[[], None] = lambda: None) -> Loaded:

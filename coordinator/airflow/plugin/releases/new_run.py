@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 class Choice(NamedTuple):
     version: str
     warning: str | None = None
-    """Why it is not the newest commit."""
+    """Why it is not the newest commit: a line for each cause, and after a blank line the details."""
 
 
 def choose_commit(
@@ -44,16 +44,18 @@ def choose_commit(
         if may_wait and check(standing, []).misfit:
             standing = Promotion(commits, store, wanted, insists=True).settle()
         # A run on an older version of the Dag's own bundle may need any earlier release.
-        is_older = own.version and is_edited and not is_awaiting
-        record = check(standing, standing.earlier(None if is_older else record))
+        record = check(
+            standing, standing.earlier(record, tries_all=bool(own.version) and is_edited and not is_awaiting)
+        )
         if is_awaiting and record.misfit and record.commit == standing.commit and standing.problem:
             # To go on would hold the whole run to that release, even once the commit that it needs is there.
             problem = f"Dag `{dag.dag_id}` does not fit the release of `{commits.name}`"
             raise AirflowException(f"{problem}\n\n{record.misfit}\n\n{standing.problem}")
     is_pinned_back = standing.is_pinned and standing.newest != standing.commit
     pin = f"the bundle `{commits.name}` is pinned to commit {short(standing.commit)}" if is_pinned_back else None
-    warnings = filter(None, [pin, standing.problem, record.warning(commits.name)])
-    return Choice(record.commit, "\n\n".join(warnings) or None)
+    parts = [text.partition("\n\n") for text in (pin, standing.problem, record.warning(commits.name)) if text]
+    paragraphs = ["\n".join(line for line, _, _ in parts), *(details for _, _, details in parts)]
+    return Choice(record.commit, "\n\n".join(filter(None, paragraphs)) or None)
 
 
 def _check(

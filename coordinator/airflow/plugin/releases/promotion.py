@@ -22,7 +22,7 @@ from coordinator.model.contract import HandlerId
 _MOST_ATTEMPTS = 3
 _PATIENCE_SECONDS = 25.0
 """Once a build has gone on for this long, new runs take the release and do not wait for it."""
-_SILENCE_SECONDS = 90.0
+SILENCE_SECONDS = 90.0
 """Whoever builds says so at each look for a push. One that has not for this long is taken for dead."""
 _LONG_BUILD_SECONDS = 300.0
 
@@ -46,12 +46,12 @@ class Standing(NamedTuple):
         """A newer commit that may yet become the release."""
         return None if self.is_pinned or self.newest == self.commit else self.newest
 
-    def earlier(self, record: DagRelease | None) -> list[str]:
+    def earlier(self, record: DagRelease | None, *, tries_all: bool = False) -> list[str]:
         """The releases that no parse has tried for a Dag, and then the one that it fitted. With no record, all."""
         earlier = [release.commit for release in self.releases.earlier] if self.releases else []
         if record:
             untried = earlier[: earlier.index(record.release)] if record.release in earlier else []
-            earlier = [*untried, record.commit]
+            earlier = [*(earlier if tries_all else untried), record.commit]
         return [commit for commit in dict.fromkeys(earlier) if commit != self.commit]
 
 
@@ -190,7 +190,7 @@ class Promotion:
         if hold.state == "broken":
             seconds = retry_pause(hold.build_seconds)
         else:
-            seconds = _LONG_BUILD_SECONDS if hold.by_parse else _SILENCE_SECONDS
+            seconds = _LONG_BUILD_SECONDS if hold.by_parse else SILENCE_SECONDS
         return abs(time.time() - hold.noted_at) < seconds
 
     def _build(self, known: Releases | None, newest: str, hold: Hold | None, following: Following | None) -> Standing:
