@@ -91,12 +91,14 @@ class Project:
         with self._reporting():
             return self._service.presented(self._service.load().diagnostics)
 
-    def dags(self) -> list["DagSummary"]:
+    def dag_summaries(self) -> list["DagSummary"]:
         """Each Dag that loads, by id, with its schedule, next run, owners and tags."""
         with self._reporting():
             return self._service.dag_summaries()[0]
 
-    def dag(self, dag_id: str, *, from_date: datetime | date | str | None = None, count: int = 5) -> "DagDetails":
+    def dag_details(
+        self, dag_id: str, *, from_date: datetime | date | str | None = None, count: int = 5
+    ) -> "DagDetails":
         """When a Dag runs, from now or from `from_date`, and what it needs and depends on."""
         with self._reporting():
             earliest, most = given.moment("from_date", from_date), given.count("count", count) or 1

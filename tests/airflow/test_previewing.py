@@ -139,9 +139,9 @@ def test_render_prints_a_task_or_writes_files_that_other_tools_can_read(shop):
 def test_dags_tells_when_a_dag_runs_and_what_it_needs(shop):
     shop.write("dags/custom.py", CUSTOM)
     with Project(directory=shop.root) as api:
-        listed = {dag.dag_id: dag for dag in api.dags()}
-        orders, small = api.dag("orders", from_date="2026-03-28T12:00", count=2), api.dag("small")
-        custom = api.dag("custom", from_date="2026-03-28", count=1)
+        listed = {dag.dag_id: dag for dag in api.dag_summaries()}
+        orders, small = api.dag_details("orders", from_date="2026-03-28T12:00", count=2), api.dag_details("small")
+        custom = api.dag_details("custom", from_date="2026-03-28", count=1)
         warned = [api.run("stubs", logical_date=date, fake={"a": 1, "b": 2}) for date in ("2026-03-02", "2026-03-01")]
 
     assert (listed["orders"].schedule, listed["orders"].owners) == ("30 0 * * * (Europe/Paris)", ["ada", "airflow"])
