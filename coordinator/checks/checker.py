@@ -59,7 +59,7 @@ class Checker:
         return diagnostics
 
 
-def check_together(dags: Sequence[Dag], variable_names: Iterable[str] = ()) -> Iterator[Diagnostic]:
+def check_together(dags: Sequence[Dag], variable_names: Iterable[str]) -> Iterator[Diagnostic]:
     """All that can only be told from several Dags, or with the names of the project's environment variables."""
     yield from find_duplicates(dags)
     loaded, comparer = LoadedDags(dags, variable_names), TypeComparer()

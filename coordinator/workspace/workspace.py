@@ -1,6 +1,7 @@
 """Loads a project's bundles and checks them, and owns the hosts that this and its runs need."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -118,7 +119,8 @@ class Workspace:
             whole.add(each)
         dags = [found for found in whole.dags if found.dag.dag_id == dag_id] or whole.dags
         index = index_of(contents, self.config.routes)
-        compare = check_together if dag_id is None else find_duplicates
+        check_project = functools.partial(check_together, variable_names=self.config.environment)
+        compare = check_project if dag_id is None else find_duplicates
         project = CheckedProject(
             self.config,
             self.bundles,

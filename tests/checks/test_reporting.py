@@ -39,13 +39,15 @@ south:
       bash_command: echo {{ params.regoin }}
     - task_id: fetch
       bash_command: curl http://example.org/?a=1&b=2
+    - task_id: ping
+      bash_command: ping {{ conn.ledgre.host }} {{ conn.ledger_2.host }}
 """
 
 
 def test_findings_point_into_the_data_file_and_passed_over_tasks_are_counted_and_listed(project):
     project.write("dags/factory.py", FACTORY)
     project.write("dags/specs.yml", SPECS)
-    project.env["AIRFLOW_VAR_SHOP"] = "north"
+    project.env |= {"AIRFLOW_VAR_SHOP": "north", "AIRFLOW_CONN_LEDGER": "sqlite://"}
 
     result, plain, listing = project.json("check"), project.text("check"), project.text("check", "--unchecked")
 
@@ -55,10 +57,11 @@ def test_findings_point_into_the_data_file_and_passed_over_tasks_are_counted_and
         ("misspelt-default-arg", 6, 18, "south", None),
         ("undeclared-param", 9, 36, "south", "export"),
         ("unquoted-address", 10, 16, "south", "fetch"),
+        ("misspelt-lookup", 13, 34, "south", "ping"),
     ]
     assert "= in the task `fetch` of the Dag `south`" in plain.stdout
     assert "= also at dags/specs.yml:9:36, in the task `export` of the Dag `south`" in plain.stdout
-    assert plain.stdout.endswith("4 warnings; 3 tasks not fully checked (--unchecked says why)\n")
+    assert plain.stdout.endswith("5 warnings; 3 tasks not fully checked (--unchecked says why)\n")
     reasons = {task["task_id"]: task["reason"] for task in result.report["unchecked"]}
     assert reasons.keys() == {"wrapped", "partial", "script"}
     assert "dags/factory.py:24: `script` of `by_hand`: the template file `deployed.sh` is not on" in listing.stdout

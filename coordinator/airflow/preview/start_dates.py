@@ -33,6 +33,9 @@ def moving_start(start: datetime, zone: tzinfo | None, region: Region) -> Moving
     if start.astimezone(zone).time() == time.min and words.isdisjoint({"hour", "minute"} - _zeroed(words)):
         days = now.astimezone(zone).date() - start.astimezone(zone).date()
         return MovingStart(days / timedelta(seconds=1), is_by_day=True)
+    if "today" in words and words.isdisjoint(("now", "utcnow")):
+        midnight = datetime.combine(now.astimezone(zone).date(), time.min, zone)
+        return MovingStart((midnight - start) / timedelta(seconds=1), is_by_day=True)
     return MovingStart()
 
 

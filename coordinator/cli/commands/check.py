@@ -170,7 +170,7 @@ def _unchecked(checked: CheckedProject, selection: _Selection) -> list[dict[str,
             "task_id": task.task_id,
             "file": Renderer.shorten(task.location.file),
             "line": task.location.line,
-            "reason": renderer.clean(task.reason),
+            "reason": " ".join(renderer.clean(task.reason).split()),
         }
         for _, found in sorted(checked.dags.items())
         for task in unchecked_tasks(found.dag, found.handlers)
