@@ -11,7 +11,7 @@ from handler_sdk._files import File
 from handler_sdk._host.messages import Message, failure, skip
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.debugging import inspect_failure
-from handler_sdk._host.runtime.reads import data_files_read, note_lookup
+from handler_sdk._host.runtime.reads import data_files_read, note_lookup, reading_no_data
 from handler_sdk._host.runtime.tracebacks import summarise, user_traceback
 
 __all__ = [
@@ -27,6 +27,7 @@ __all__ = [
     "inspect_failure",
     "note_lookup",
     "open_files",
+    "reading_no_data",
     "replace_references",
     "skip",
     "store_files",

@@ -215,6 +215,14 @@ def test_a_named_handler_does_not_stand_in_for_one_that_a_broken_file_may_hold(p
                 api.run("d")
 
 
+def test_airflows_own_use_of_the_clock_and_of_native_code_is_no_doubt(project, cold):
+    dag = "from airflow.sdk import DAG, task\n@task.stub\ndef a(n): ...\nwith DAG('d', schedule='@daily'): a(2)"
+    project.write("dags/d.py", NOTING + dag)
+    typed(project, "a", "", "int")
+
+    assert [cold(), cold()] == [(["a", "d"], []), ([], [])]
+
+
 def test_code_at_the_top_of_a_dag_file_sees_the_clock_and_the_variables_of_its_try(project):
     project.write(
         "dags/d.py",

@@ -17,6 +17,7 @@ import handler_sdk
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.dags.regions import Region
 from coordinator.model.diagnostics import Location
+from handler_sdk._extension import reading_no_data
 
 _LIBRARIES = (
     "<",
@@ -51,6 +52,9 @@ def record_call_sites() -> None:
     _after(DAG, "__enter__", lambda result, dag: _note_entered(dag))
     _after(DAG, "add_task", lambda result, dag, task: _note(task))
     _after(definitions.PlainXComArg, "__getitem__", lambda result, output, item: _note(result))
+    # It parses a stub with libcst, whose native code reads the process's own memory map.
+    decorated: Any = inspection.DecoratedOperator
+    decorated.get_python_source = reading_no_data()(decorated.get_python_source)
 
 
 def forget_dags() -> set[str]:

@@ -20,7 +20,7 @@ from typing import Any, Literal
 from handler_sdk._host.runtime import clock
 from handler_sdk._host.runtime.libraries import is_library, module_files
 from handler_sdk._host.runtime.patches import Patches
-from handler_sdk._host.runtime.reads import COUNTERS, Reads, UnseenBytes
+from handler_sdk._host.runtime.reads import COUNTERS, Reads, unseen_bytes
 from handler_sdk._protocol.inputs import AIRFLOWS_VALUES, ALL_VARIABLES, Kind, digest, state_of, status_of
 
 _NETWORK = ("connect", "getaddrinfo", "gethostbyaddr", "gethostbyname", "sendmsg", "sendto")
@@ -55,7 +55,6 @@ class Observer:
         self._handlers: dict[str, Callable[..., None]] = {}
         self._thread = threading.get_ident()
         self._is_noting = False
-        self._unseen = UnseenBytes()
         self._numpy_position: object = None
         self._scratch = os.path.dirname(os.environ.get("AIRFLOW__LOGGING__BASE_LOG_FOLDER", "/dev/null"))  # noqa: PTH120
 
@@ -94,7 +93,7 @@ class Observer:
         if not self._scopes:
             yield
             return
-        unseen = self._unseen.count()
+        unseen = unseen_bytes.count()
         self._scopes.append(reads)
         try:
             yield
@@ -112,7 +111,7 @@ class Observer:
         elif (scope := self._scopes[-1]).name == module.__name__ and scope.module is None:
             self._adopt(scope, module)
             self._note_source(file, source)
-            unseen = self._unseen.count()
+            unseen = unseen_bytes.count()
             try:
                 yield
             finally:
@@ -214,7 +213,7 @@ class Observer:
     def _import_scope(self, name: str) -> Iterator[None]:
         outer, scope = self._scopes[-1], Reads(name)
         is_for_user = outer is not self.shared and (outer.module is not None or not outer.name)
-        unseen = self._unseen.count() if is_for_user else 0
+        unseen = unseen_bytes.count() if is_for_user else 0
         self._scopes.append(scope)
         try:
             yield
@@ -237,7 +236,7 @@ class Observer:
                 (outer if module is None else self.shared).add_inputs(scope)
                 outer.uses |= scope.uses
                 if is_for_user:
-                    self._unseen.settle(unseen)
+                    unseen_bytes.settle(unseen)
                     self._numpy_position = self._numpy_position or clock.numpy_position()
 
     def _adopt(self, scope: Reads, module: ModuleType) -> None:
@@ -255,7 +254,7 @@ class Observer:
             self.shared.add(reads.total())
 
     def _end_own_scope(self, scope: Reads, unseen_before: int) -> None:
-        if self._unseen.settle(unseen_before) > 0:
+        if unseen_bytes.settle(unseen_before) > 0:
             scope.doubt = scope.doubt or _UNSEEN
         before, self._numpy_position = self._numpy_position, clock.numpy_position()
         if before not in (None, self._numpy_position):
@@ -270,7 +269,7 @@ class Observer:
         ):
             return
         with contextlib.suppress(OSError, ValueError):
-            self._unseen.explain(status_of(name).st_size)
+            unseen_bytes.explain(status_of(name).st_size)
         if name.startswith(_MACHINE):
             if name != os.devnull:
                 self._doubt(f"reads {name}")
@@ -332,11 +331,11 @@ class Observer:
 
     def _note(self, kind: Kind, path: str) -> None:
         if self._scopes and (key := kind.of(path)) not in self._scopes[-1].inputs:
-            unseen = self._unseen.count() if kind is Kind.CONTENT else None
+            unseen = unseen_bytes.count() if kind is Kind.CONTENT else None
             with self._quietly():
                 self._scopes[-1].inputs[key] = state_of(key)
             if unseen is not None:
-                self._unseen.settle(unseen)
+                unseen_bytes.settle(unseen)
 
     @contextlib.contextmanager
     def _quietly(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """What one piece of loading has read: the import of one module, or everything that was done for one file."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -100,3 +101,16 @@ class UnseenBytes:
         since = self.count() - earlier_count
         self._explained += since
         return since
+
+
+unseen_bytes = UnseenBytes()
+
+
+@contextlib.contextmanager
+def reading_no_data() -> Iterator[None]:
+    """What native code reads in this block is known to be none of the user's data."""
+    before = unseen_bytes.count()
+    try:
+        yield
+    finally:
+        unseen_bytes.settle(before)
