@@ -53,8 +53,9 @@ class Repository:
         raise DiagnosticError(Code.USAGE, message, hint="name the branch, tag or commit to compare with")
 
     def edited_since(self, commit: str) -> set[str]:
-        """The tracked paths that may differ in the working tree."""
-        return set(self._names("diff-index", "--name-only", "-z", commit, "--"))
+        """The tracked paths that differ in the working tree."""
+        listed = self._names("diff-index", "--numstat", "--no-renames", "-z", commit, "--")
+        return {line.split("\t", 2)[2] for line in listed}
 
     @contextlib.contextmanager
     def tree_at(self, commit: str, folder: Path) -> Iterator[Path]:
@@ -145,7 +146,7 @@ class Repository:
 
     def _names(self, *arguments: str) -> list[str]:
         if (output := self._ask(*arguments)) is None:
-            raise DiagnosticError(Code.USAGE, f"`git {arguments[0]}` failed in `{self.root}`")
+            raise DiagnosticError(Code.USAGE, f"`git {' '.join(arguments)}` failed in `{self.root}`")
         return [name for name in output.split("\0") if name]
 
     def _ask(self, *arguments: str) -> str | None:

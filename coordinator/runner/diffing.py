@@ -13,7 +13,7 @@ from coordinator.checks.changes.compare import compare
 from coordinator.checks.changes.steadying import steadied
 from coordinator.checks.policy import apply_policy
 from coordinator.model.changes import Change, Comparison, Snapshot
-from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.masking import Masker
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.files import DISK
@@ -61,7 +61,7 @@ def diff(
                 old, new = _steadied(old, snapshot_of(again[0], (tree, root))), _steadied(new, snapshot_of(again[1]))
     comparison = compare(old, new, datetime.now(UTC))
     maskers = tuple(masker_for({**each.airflow_environment, **each.environment}) for each in (earlier, config))
-    found = [*comparison.diagnostics, *_read_from_here(projects[0], repository, commit)]
+    found = [*comparison.diagnostics, *_unseen_edits(projects[0], comparison.not_compared, repository, commit)]
     diagnostics = list(apply_policy(found, config.codes, DISK.lines))
     for each in maskers:
         diagnostics = presented(diagnostics, each, config.directory)
@@ -92,18 +92,22 @@ def _steadied(first: Snapshot, second: Snapshot) -> Snapshot:
     return msgspec.structs.replace(second, dags=dags)
 
 
-def _read_from_here(past: CheckedProject, repository: Repository, commit: str) -> Iterator[Diagnostic]:
-    """Code that names a file by its whole path reads the working tree's, at any commit."""
-    prefix = f"{repository.root}/"
+def _unseen_edits(
+    past: CheckedProject, failing: list[str], repository: Repository, commit: str
+) -> Iterator[Diagnostic]:
+    """An edit cannot be seen in a file that fails on both sides, or that code names by its whole path."""
+    prefix, ours = f"{repository.root}/", f"{past.config.home}/"
     read = {path for record in past.records for path in (*record.modules, *record.data_files)}
-    if here := {
-        path.removeprefix(prefix)
-        for path in read
-        if path.startswith(prefix) and not path.startswith(f"{past.config.home}/")
-    }:
-        for name in sorted(here & repository.edited_since(commit)):
-            message = f"the earlier commit's code read `{name}` from the working tree, so its edits were not compared"
-            yield Diagnostic(Code.INCOMPLETE_CHECK, message)
+    from_here = {path for path in read if path.startswith(prefix) and not path.startswith(ours)}
+    edited = {prefix + name for name in repository.edited_since(commit)} if from_here or failing else set()
+    for path in sorted(edited & {*from_here, *failing}):
+        cause = (
+            "it loads neither then nor now" if path in failing else "the earlier code reads it from the working tree"
+        )
+        hint = "`coordinator check` says why" if path in failing else None
+        yield Diagnostic(
+            Code.INCOMPLETE_CHECK, f"the edits to `{path}` were not compared: {cause}", Location(path), hint
+        )
 
 
 def _masked(change: Change, maskers: tuple[Masker, ...]) -> Change:

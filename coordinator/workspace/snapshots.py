@@ -86,6 +86,8 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
     plugins = config.layout.plugins_folder
     return replace(
         config,
+        # Hosts inherit this process's variables, and are given these.
+        dotenv=config.dotenv | {name: text for name, text in variables.items() if text != environment.get(name)},
         sources=tuple(s for s in sources if not isinstance(s.origin, Path) or s.origin.is_dir()),
         layout=msgspec.structs.replace(config.layout, plugins_folder=plugins and there(plugins)),
     )

@@ -200,6 +200,24 @@ def test_it_works_in_a_subfolder_of_a_worktree_and_sees_handlers_and_their_contr
             api.diff("mian")
 
 
+def test_the_earlier_code_gets_its_own_modules_and_an_edit_that_cannot_be_compared_is_reported(project, repository):
+    handler = (
+        "from handler_sdk import task_handler\nfrom kinds import Kind\n@task_handler\ndef load(limit: Kind): ...\n"
+    )
+    files = {"dags/h.py": handler, "src/kinds.py": "Kind = int", "dags/broken.py": "import task_handler, missing"}
+    repository.commit(files | {"dags/d.yaml": yaml_dag("d")})
+    edit(repository, "src/kinds.py", ("int", "float"))
+    edit(repository, "dags/broken.py", ("missing", "missing, more"))
+    project.env["PYTHONPATH"] = str(repository.path / "src")
+
+    result = project.json("diff")
+
+    assert [(each["before"], each["after"]) for each in result.report["changes"] if each["subject"] == "contract"] == [
+        ("(limit: int)", "(limit: float)")
+    ]
+    assert (result.codes, result.report["not_compared"]) == (["incomplete-check"], ["dags/broken.py"])
+
+
 def test_a_large_change_fits_a_comment_and_a_shallow_clone_is_told_what_to_fetch(project, repository):
     repository.commit({f"dags/{n}.yaml": yaml_dag(f"dag_{n}") for n in range(400)} | {"dags/h.py": HANDLERS})
     repository.git("switch", "--create", "work")

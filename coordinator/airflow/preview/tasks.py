@@ -31,7 +31,7 @@ def preview_of_task(view: TaskView, rendered: Rendering) -> TaskPreview:
     if function and not code_of(function):
         arguments["python_callable"] = plain(function)
     return TaskPreview(
-        "@task" if task.operator_name == "PythonOperator" else task.operator_name,
+        task.operator_name,
         fields,
         {name: _templates(found, fields.get(name)) for name, found in rendered.templates.items()},
         languages_of(view, fields),

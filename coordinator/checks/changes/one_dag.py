@@ -13,6 +13,14 @@ from coordinator.model.preview import Preview, TaskPreview
 from coordinator.model.wording import listed
 
 Edge = tuple[str, str]
+_ALIKE = (
+    {"PythonOperator", "@task"},
+    {"BranchPythonOperator", "@task.branch"},
+    {"ShortCircuitOperator", "@task.short_circuit"},
+    {"PythonVirtualenvOperator", "@task.virtualenv"},
+    {"ExternalPythonOperator", "@task.external_python"},
+)
+"""Two ways of writing one task."""
 
 
 def dag_changes(
@@ -91,7 +99,8 @@ def _edges(dag: DagSnapshot) -> set[Edge]:
 
 
 def _of_task(old: TaskPreview, new: TaskPreview, defaults: Mapping[str, Any]) -> Iterator[Change]:
-    yield from differences("operator", old.operator, new.operator)
+    if {old.operator, new.operator} not in _ALIKE:
+        yield from differences("operator", old.operator, new.operator)
     yield from _of_mappings(old.options, new.options, defaults)
     before, after = old.arguments | old.fields, new.arguments | new.fields
     for name in before | after:
