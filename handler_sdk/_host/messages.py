@@ -82,6 +82,8 @@ class Load(NamedTuple):
     """For `Role.FORK`, the files that are already known to be unsafe, as in `LoadResult.hazards`."""
     libraries: tuple[Imports, ...] = ()
     """What those files import first. Much of that is safe, and need not be imported by every try."""
+    has_dags: bool = False
+    """Whether one of those files makes a Dag, so that its tries need Airflow's task runner."""
 
 
 class Importing(NamedTuple):

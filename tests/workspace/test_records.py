@@ -85,6 +85,7 @@ def test_where_there_is_doubt_a_file_is_imported_by_every_check(project, cold):
     sure = {
         "logs": "import logging; logging.getLogger('x').warning('loading')",
         "reads": "import csv, yaml; list(csv.reader(open('data.csv')))",
+        "seeded": "import random; random.Random(3).choice('ab')",
         "timed": "import time, datetime; time.gmtime(0); datetime.datetime(2026, 1, 1).strftime('%Y')",
     }
     stubs(project, doubts | sure)

@@ -47,11 +47,11 @@ def dag_files() -> dict[str, str]:
     return dict(_dags.dag_files()) if _dags else {}
 
 
-def warm_up() -> None:
+def warm_up(*, expects_dags: bool = False) -> None:
     # What goes wrong here goes wrong again in the try, which reports it.
     with contextlib.suppress(Exception):
         if jobs := _jobs():
-            jobs.prepare()
+            jobs.prepare(expects_dags=expects_dags)
 
 
 def run(channel: Channel, job: bytes) -> Message:

@@ -21,9 +21,9 @@ sdk.require_private_names()
 _prepared: set[str] = set()
 
 
-def prepare() -> None:
+def prepare(*, expects_dags: bool = False) -> None:
     """Do what a task needs done before it runs. A fork server calls it once, so that its workers need not."""
-    if dags.have_work():
+    if expects_dags or dags.have_work():
         sdk.warm_up()
     for dag_id in dags.described.keys() - _prepared:
         _prepared.add(dag_id)

@@ -7,7 +7,8 @@ import os
 import random
 import sys
 import time
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Container
 from types import FrameType
 from typing import Any
 
@@ -51,8 +52,7 @@ def watch_clock(patches: Patches, is_own: Callable[[str], bool], note: Callable[
         patches.watch(time, name, noting(CLOCK, given=given))
     for owner, name in ((os, "urandom"), (random, "_urandom"), (random, "random"), (random, "getrandbits")):
         patches.watch(owner, name, noting(RANDOMNESS))
-    for name in ("random", "getrandbits"):
-        patches.replace(random.Random, name, _WatchedMethod(getattr(random.Random, name), noting(RANDOMNESS)))
+    _watch_generators(patches, noting(RANDOMNESS))
     after_import("uuid", lambda uuid: patches.watch(uuid, "uuid1", noting(CLOCK)) if is_active else None)
     classes = Patches()
     for kind, name in ((datetime.datetime, "now"), (datetime.datetime, "utcnow"), (datetime.date, "today")):
@@ -71,6 +71,20 @@ def numpy_position() -> object:
     return repr(state) if "key" not in state else (state["key"][:4].tobytes(), state["pos"])
 
 
+def _watch_generators(patches: Patches, on_draw: Callable[..., None]) -> None:
+    """One that its maker has seeded always gives the same. The global one may have been seeded by another file."""
+    seeded: weakref.WeakSet[random.Random] = weakref.WeakSet()
+    seed = random.Random.seed
+
+    def seeding(generator: random.Random, a: Any = None, *args: Any, **kwargs: Any) -> None:
+        (seeded.discard if a is None or generator is random._inst else seeded.add)(generator)
+        seed(generator, a, *args, **kwargs)
+
+    patches.replace(random.Random, "seed", seeding)
+    for name in ("random", "getrandbits"):
+        patches.replace(random.Random, name, _WatchedMethod(getattr(random.Random, name), on_draw, spared=seeded))
+
+
 def _is_for_user(frame: FrameType | None, is_own: Callable[[str], bool]) -> bool:
     while frame:
         module, file = frame.f_globals.get("__name__") or "", frame.f_globals.get("__file__")
@@ -84,12 +98,14 @@ def _is_for_user(frame: FrameType | None, is_own: Callable[[str], bool]) -> bool
 
 
 class _WatchedMethod:
-    def __init__(self, descriptor: Any, note: Callable[..., None]) -> None:
+    def __init__(self, descriptor: Any, note: Callable[..., None], spared: Container[Any] = ()) -> None:
         self._descriptor = descriptor
+        self._spared = spared
         self._note = note
 
-    def __get__(self, instance: object, owner: type | None = None) -> Watched:
-        return Watched(self._descriptor.__get__(instance, owner), self._note)
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        method = self._descriptor.__get__(instance, owner)
+        return method if instance in self._spared else Watched(method, self._note)
 
 
 def _replace_in_built_in(patches: Patches, owner: type, name: str, value: object) -> None:

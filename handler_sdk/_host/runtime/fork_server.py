@@ -14,7 +14,17 @@ from typing import NoReturn
 
 from handler_sdk._host import USES_LINUX
 from handler_sdk._host.lifeline import die_with, signal_group
-from handler_sdk._host.messages import NUMBER, Environment, FileReport, Importing, Load, LoadResult, Preload, Role
+from handler_sdk._host.messages import (
+    AIRFLOW_STEP,
+    NUMBER,
+    Environment,
+    FileReport,
+    Importing,
+    Load,
+    LoadResult,
+    Preload,
+    Role,
+)
 from handler_sdk._host.pipes import Pipe
 from handler_sdk._host.runtime import debugging, describing, ending, libraries, measuring, worker
 from handler_sdk._host.runtime.cancelling import DEFAULT, set_handler
@@ -124,6 +134,8 @@ def _import_what_is_safe(program: Program, load: Load, guard: ForkGuard, front: 
             imported.append(step)
         front.send(Importing(None))
     _import_safe_libraries(load, guard)
+    if load.has_dags and load.unforkable.isdisjoint({"", AIRFLOW_STEP}):
+        program.expect_dags()
     return imported
 
 

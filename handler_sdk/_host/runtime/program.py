@@ -39,7 +39,7 @@ class Extension(Protocol):
     def dag_files(self) -> dict[str, str]:
         """The file of each Python Dag that `describe` found, by Dag id."""
 
-    def warm_up(self) -> None:
+    def warm_up(self, *, expects_dags: bool = False) -> None:
         """The first worker is about to be forked. Do once what each would otherwise repeat."""
 
     def run(self, channel: Channel, job: bytes) -> Message:
@@ -103,6 +103,12 @@ class Program:
             typed.warm_up()
         if self.extension:
             self.extension.warm_up()
+
+    def expect_dags(self) -> None:
+        """Get Airflow ready for the Dags that each worker will import for itself."""
+        __import__("airflow")
+        if self.extension:
+            self.extension.warm_up(expects_dags=True)
 
     def _load_request(self) -> None:
         if self.bundle.request and AIRFLOW_STEP not in self._shown_to_extension:

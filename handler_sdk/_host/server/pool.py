@@ -199,9 +199,10 @@ class Pool:
 
     def _load_fork_server(self, role: Role) -> LoadResult:
         libraries = tuple(self._libraries_for([file]) for file in sorted(self._unforkable))
+        has_dags = not self._unforkable.isdisjoint(self._dag_files.values())
         while True:
             try:
-                loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable, libraries))
+                loaded = load_in(self._fork_server, Load(self.bundle, role, self._unforkable, libraries, has_dags))
             except LoadFailed as error:
                 self.discard(self._fork_server)
                 if error.file and role is not Role.FORK:
