@@ -11,6 +11,7 @@ import pytest
 
 from coordinator import Project
 from tests.project import SCHEMA
+from tests.repositories import Repository
 from tests.toolchains import airflow_is_from
 
 YAML = """
@@ -57,6 +58,8 @@ SHOP_TEST = """
 COMMANDS = {
     "check --strict": "",
     "call shop count --from-run last": "3",
+    "render shop count --logical-date 2026-03-01": "2026-03-01",
+    "diff HEAD": "count",
     "graph shop --run last": "double",
     "stubs shop": "def double(n: Arg[int]) -> int",
 }
@@ -115,6 +118,15 @@ def test_events_are_filtered_and_runs_have_the_types_and_dates_of_the_release(da
     assert [results(each)["about"] for each in filled] == [["backfill", 3], ["backfill", 4]]
 
 
+def test_a_preview_has_the_dates_and_the_fields_of_a_scheduled_run(dags):
+    given = {"logical_date": "2026-03-01T06:00", "variables": {"colour": "red"}, "connections": {"db": "http://there"}}
+    shown = {task.task_id: task.fields["bash_command"] for task in dags.render("rendered", **given).tasks}
+    assert shown == {"one": "echo 2026-03-03 2 red there", "each": "echo 2026-03-01 0"}
+    details = dags.dag("rendered", from_date="2026-03-02", count=1)
+    assert ([run.ds for run in details.runs], details.variables) == (["2026-03-01"], ["colour"])
+    assert {dag.dag_id: dag.schedule for dag in dags.dags()}["in_yaml"].startswith("0 6 * * *")
+
+
 def test_a_yaml_operator_renders_only_what_is_marked(dags):
     assert results(dags.run("in_yaml", logical_date="2026-03-01")) == {"say": "2026-03-01 {{ ds }}"}
 
@@ -149,6 +161,8 @@ def test_the_plug_in_serves_a_stub_or_refuses_it_clearly_and_harms_no_other_dag(
 
 
 def test_the_commands_and_the_fixture_work_on_a_python_dag(project):
+    project.root /= "shop"
+    Repository(project.root).commit({"dags/shop.py": SHOP.replace("{{ ds }}", "{{ ds_nodash }}")})
     project.write("dags/shop.py", SHOP)
     project.write("test_shop.py", SHOP_TEST)
 

@@ -58,6 +58,9 @@ def _add(declared: Task, dag: DAG) -> None:
     if declared.call:
         _add_operator(declared.call, common, dag)
     elif declared.kind is Kind.STUB:
+        if not hasattr(task, "stub"):
+            message, hint = "the installed Airflow has no stubs", "upgrade apache-airflow-providers-standard"
+            raise DiagnosticError(Code.UNSUPPORTED_AIRFLOW, message, declared.location, hint)
         sources = {name: argument.source for name, argument in declared.arguments.items()}
         arguments = {n: s.value if isinstance(s, Constant) else _lower(s, dag) for n, s in sources.items()}
         task.stub(**common)(_stub_function(tuple(arguments)))(**arguments)
