@@ -13,7 +13,7 @@ from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
-from coordinator.model.run import Run
+from coordinator.model.run import NotedArgument, Run
 from coordinator.model.schedule import ScheduledRun
 
 
@@ -181,9 +181,10 @@ class Ignored(_Message, frozen=True):
 
 
 class NoteFields(_Message, frozen=True):
-    """The operator's templated fields, as they were rendered."""
+    """The operator's templated fields, as they were rendered, and its arguments by name."""
 
     fields: dict[str, Any]
+    arguments: dict[str, NotedArgument] | None = None
 
 
 class KeepResult(_Message, frozen=True):

@@ -8,7 +8,6 @@ from datetime import datetime
 from functools import partial
 from typing import Literal
 
-import msgspec
 from msgspec.structs import replace
 
 from coordinator.hosts import airflow_messages
@@ -19,7 +18,7 @@ from coordinator.model.assets import AssetEvent, EventSource
 from coordinator.model.connection import Connection
 from coordinator.model.dag import RETURN_VALUE, Output
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
-from coordinator.model.run import UNENDED, InstanceKey, NotedArgument, TaskInstance
+from coordinator.model.run import UNENDED, InstanceKey, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.readers.config.environment import VARIABLE_PREFIX, find_connection, find_variable, parse_connection
 from coordinator.runner.backends import Backends
@@ -212,8 +211,8 @@ class TaskRunnerServices:
                 self._notes.skips += task_ids
             case airflow_messages.Reschedule(moment):
                 self._notes.again_at = moment
-            case airflow_messages.NoteFields(fields):
-                if arguments := msgspec.convert(fields.pop("", None) or {}, dict[str, NotedArgument]):
+            case airflow_messages.NoteFields(fields, arguments):
+                if arguments:
                     self._notes.arguments = shown_call(arguments, self._dag.tasks[self._instance.task_id], self.masker)
                 self._notes.rendered = self.masker.mask_json("", payload.dump(fields)).decode()
             case airflow_messages.KeepResult(text):

@@ -72,7 +72,7 @@ class Supervisor:
     def _set_rendered_fields(self, message: Body) -> None:
         noted = CALL_FIELDS if self.arguments else ()
         fields = {name: value for name, value in message["rendered_fields"].items() if name not in noted}
-        self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(fields | {"": self.arguments})))
+        self._channel.tell(airflow_messages.encode(airflow_messages.NoteFields(fields, self.arguments)))
 
     def _note_name(self, name: str | None) -> None:
         """A mapped instance's name comes with how it ended, and on some releases also before."""

@@ -124,13 +124,10 @@ class ArgumentReader:
         producer, consumer = self._tasks[task_id], self._tasks[attempt.task_id]
         shares_group = producer.mapped_group is not None and producer.mapped_group == consumer.mapped_group
         last = self._last_iterations.get(task_id, 0)
-        shares_loop = bool(last and attempt.iteration and self._loop_of(producer) == self._loop_of(consumer))
+        shares_loop = bool(last and attempt.iteration and producer.group == consumer.group)
         return InstanceKey(
             task_id, attempt.map_index if shares_group else -1, attempt.iteration if shares_loop else last
         )
-
-    def _loop_of(self, task: TaskOutline) -> str | None:
-        return task.group
 
     def _read_xcom(self, source: InstanceKey, key: str) -> tuple[bytes, float]:
         """As its consumers get it, with the time at which its producer last started."""

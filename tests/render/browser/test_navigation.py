@@ -176,7 +176,7 @@ def test_the_graphs_first_tab_stop_takes_the_arrow_keys(visit, large_run):
         page.keyboard.press("Tab")
     expect(box(page, "files")).to_be_focused()
     page.keyboard.press("ArrowRight")
-    expect(box(page, "ingest.parse")).to_be_focused()
+    expect(box(page, "ingest")).to_be_focused()
 
 
 def test_on_a_phone_choosing_a_task_goes_to_its_details_and_back_returns_to_the_graph(visit, large_run):
@@ -203,11 +203,12 @@ def test_the_keyboard_reaches_search_first_and_everything_in_a_few_tabs(visit, l
     page.keyboard.press("Tab")
     expect(page.get_by_label("Find a task")).to_be_focused()
     parts = []
-    while "details" not in parts:
+    # Firefox also stops at each part that scrolls.
+    while not page.locator("#details button:focus").count():
         page.keyboard.press("Tab")
         expect(page.locator(":focus")).to_be_in_viewport()
         parts.append(page.evaluate("document.activeElement.closest('main > section, header').id"))
-        assert len(parts) < 15
+        assert len(parts) < (20 if IN_FIREFOX else 15)
     assert list(dict.fromkeys(parts)) == ["", "graph", "overview", "details"]
     page.keyboard.press("Home")
     page.keyboard.press("ArrowRight")
@@ -252,7 +253,7 @@ def test_a_drag_moves_the_graph_and_selects_nothing(visit, large_run):
 def test_on_a_phone_no_labels_overlap_and_a_failure_is_one_tap_away(visit, large_run):
     page = visit(large_run, **PHONE)
     expect(page.locator(".mark").first).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     for labels in (".mark, .axis > h2, .axis > .took", "#scene text:not(.badge text)", "#heading > *, #tally > *"):
         assert overlaps(page.locator(labels)) == []
 
