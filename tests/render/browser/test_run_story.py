@@ -242,7 +242,7 @@ def test_a_resume_shows_what_ran_again_and_what_it_dropped_and_its_wait_does_not
         for table in ("runs", "instances", "tries"):
             store.execute(f"UPDATE {table} SET started = started - 36000, ended = ended - 36000")
     project.text("resume", "last", "--from", "few")
-    page = visit(draw(project, "--run", "last"))
+    page = visit(draw(project, "--run", "last"), "#few")
     expect(page.locator(".pause")).to_contain_text("10 h later")
     expect(page.locator("#heading")).to_contain_text(re.compile(r"took [\d.]+ (m?s|min)"))
     expect(row(page, "process").locator(".took")).to_have_text("1 rerun20 instances")
