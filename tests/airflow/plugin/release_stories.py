@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 import structlog
 from airflow.callbacks.callback_requests import DagCallbackRequest
+from airflow.dag_processing.bundles import manager
 from airflow.dag_processing.dagbag import BundleDagBag
 from airflow.dag_processing.processor import DagFileParseRequest, _parse_file
 from airflow.sdk.exceptions import AirflowException
@@ -55,6 +56,9 @@ class Story:
         os.environ["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"] = json.dumps(entries)
         os.environ["AIRFLOW__SDK__COORDINATORS"] = json.dumps(routes)
         os.environ["AIRFLOW__SDK__QUEUE_TO_COORDINATOR"] = json.dumps({name: name for name in routes})
+        # From 3.4, Airflow reads the list of bundles only once.
+        if hasattr(manager, "_load_bundle_config_snapshot"):
+            manager._load_bundle_config_snapshot.cache_clear()
 
     def on(self, node):
         os.environ["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH"] = str(self.root / node)

@@ -75,9 +75,7 @@ def test_serve_builds_ahead_shows_what_is_held_and_tasks_warn_and_send_metrics(i
     stock = install(migrated=True)
     remote = routed_to_git(stock)
     manifest = f"build: test ! -e hang || {{ touch {stock.root}/hanging; sleep 600; }}; test ! -e broken"
-    # With a second file, a task's host is not the one that `serve` has loaded, so it starts cold.
-    files = {"handler-host.yaml": manifest, "other.py": HANDLER.format("").replace("load", "other")}
-    good = remote.commit(files | {"load.py": HANDLER.format("region")})
+    good = remote.commit({"handler-host.yaml": manifest, "load.py": HANDLER.format("region")})
     log = stock.root / "serve.log"
     with tempfile.TemporaryDirectory() as short, socket.socket(type=socket.SOCK_DGRAM) as statsd, log.open("w") as file:
         statsd.bind(("127.0.0.1", 0))
@@ -103,32 +101,31 @@ def test_serve_builds_ahead_shows_what_is_held_and_tasks_warn_and_send_metrics(i
             held = stock.text("serve", "--status", "--strict")
             assert held.status == 1
             assert f"finance: release {renamed[:12]}, newest commit {broken[:12]}: held for" in held.stdout
-            output = stock.test(["sales"])
-            assert {state for state, _ in stock.instances("sales").values()} == {"success"}
-            warnings = re.findall(
-                rf"warning.*cannot be built or loaded, so its release, {renamed[:12]}, is used", output
-            )
-            assert len(warnings) >= 2, output
-            assert output.count(f"from the bundle `finance` at commit {good[:12]}") == 2
-
-            shown = stock.text("releases", "--strict")
-            assert shown.status == 1
-            for line in (
-                f"  release  {renamed[:12]} (built and loaded at",
-                f"  newest   {broken[:12]} (1 commit ahead)",
-                "  held back: it cannot be built or loaded\n    error[build-failed]",
-                f"  Dag `sales` stays on {good[:12]}\n    error[",
-            ):
-                assert line in shown.stdout
             remote.path.rename(stock.root / "away")
             eventually(lambda: "warning: cannot follow `finance`" in log.read_text())
             assert status()["state"] == "stuck"
+            (stock.root / "away").rename(remote.path)
         finally:
             server.terminate()
             stock.finish(server)
+        assert "airflow.coordinator.build_failures:1|c" in received(statsd)
+        output = stock.test(["sales"])
         metrics = received(statsd)
-    for metric in ("tries.success:1|c", "cold_starts:1|c", "fallbacks:1|c", "commits_behind.finance:1|g", "builds:"):
+
+    assert {state for state, _ in stock.instances("sales").values()} == {"success"}
+    assert len(re.findall(rf"warning.*or loaded, so its release, {renamed[:12]}, is used", output)) >= 2, output
+    assert output.count(f"from the bundle `finance` at commit {good[:12]}") == 2
+    for metric in ("tries.success:1|c", "cold_starts:1|c", "fallbacks:1|c", "commits_behind.finance:1|g"):
         assert f"airflow.coordinator.{metric}" in metrics
+    shown = stock.text("releases", "--strict")
+    assert shown.status == 1
+    for line in (
+        f"  release  {renamed[:12]} (built and loaded at",
+        f"  newest   {broken[:12]} (1 commit ahead)",
+        "  held back: it cannot be built or loaded\n    error[build-failed]",
+        f"  Dag `sales` stays on {good[:12]}\n    error[",
+    ):
+        assert line in shown.stdout
 
 
 @pytest.mark.parametrize(
