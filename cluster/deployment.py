@@ -47,6 +47,8 @@ _SETTINGS = {
     "dag_processor.dag_importer_configs": '["airflow.sdk.importers.yaml_importer.YamlDagImporter"]',
     "scheduler.scheduler_idle_sleep_time": "0.25",
     "scheduler.use_job_schedule": "False",
+    # On two cores, the API server can be slow to answer while every Dag starts at once.
+    "workers.execution_api_timeout": "60",
 }
 
 
