@@ -66,7 +66,7 @@ class Dataflow:
     def field_read(self, output: Output) -> Produced | None:
         """What `output["key"]` gives, if the producer declares a record and pushes its fields."""
         producer, records = self._dag.tasks.get(output.task_id), self.result_of(output.task_id).branches()
-        if not producer or producer.is_mapped or not producer.multiple_outputs or len(records) != 1:
+        if not producer or producer.is_mapped or producer.loop or not producer.multiple_outputs or len(records) != 1:
             return None
         field = records[0].fields.get(output.key)
         return Produced(field, f"`{output.key}` of the result of `{output.task_id}`", output.task_id) if field else None
@@ -92,7 +92,8 @@ class Dataflow:
     def _output(self, task_id: str, consumer: Task) -> Produced:
         shape, producer = self.result_of(task_id), self._dag.tasks.get(task_id)
         same_instance = producer and not producer.axes and producer.mapped_group == consumer.mapped_group
-        if not producer or not producer.is_mapped or same_instance:
+        is_of_each_iteration = producer and producer.loop not in (None, consumer.loop)
+        if not producer or ((not producer.is_mapped or same_instance) and not is_of_each_iteration):
             return Produced(shape, f"the result of `{task_id}`", task_id)
         # An instance that returns None writes no XCom, and so adds no item.
         items = _union([_narrowed(branch) for branch in shape.branches() if branch.type != "null"], shape)

@@ -125,6 +125,7 @@ class DagView:
                 found.append(keys.of_pull(task, pull.task_id.name, pull.key))
         return [key for key in found if key]
 
-    def context_keys(self, function: Function) -> tuple[str, ...]:
+    def context_keys(self, task: Task, function: Function | None = None) -> tuple[str, ...]:
         """What the Dag passes by name is in a function's context too, and hides what Airflow would put there."""
-        return (*self.dag.facts.vocabulary.context_keys, *function.given)
+        in_loop = ("loop",) if task.loop else ()
+        return (*self.dag.facts.vocabulary.context_keys, *in_loop, *(function.given if function else ()))

@@ -11,7 +11,7 @@ import click
 
 from coordinator.model.diagnostics import Diagnostic
 from coordinator.model.masking import Masker
-from coordinator.model.run import FINAL, Run, State, TaskInstance
+from coordinator.model.run import FINAL, InstanceKey, Run, State, TaskInstance
 from coordinator.model.wording import inert
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
@@ -42,8 +42,8 @@ class Progress:
         self._dates_done = 0
         self._pending = [f"{self._style(run.dag_id, bold=True)} {self._style(run.run_id, dim=True)}\n"] if run else []
         self._pending_size = 0
-        self._states: dict[tuple[int, str, int], tuple[str, TaskInstance]] = {}
-        """By run number, task id and map index, each instance with its name."""
+        self._states: dict[tuple[int, InstanceKey], tuple[str, TaskInstance]] = {}
+        """By run number and key, each instance with its name."""
         self._stopping = threading.Event()
         self._write = self._write_plainly
         self._writing = threading.Lock()
@@ -93,9 +93,9 @@ class Progress:
     def changed(self, run: Run, instance: TaskInstance) -> None:
         name, state = self._name(run, instance), instance.state
         with self._lock:
-            self._states[run.number, instance.task_id, instance.map_index] = name, instance
+            self._states[run.number, instance.key] = name, instance
             if instance.map_index == 0:
-                self._states.pop((run.number, instance.task_id, -1), None)
+                self._states.pop((run.number, instance.key._replace(map_index=-1)), None)
         # A backfill has a line for each date, and one for a task only if something went wrong.
         is_news = bool(instance.error) if self._dates else state is not State.RUNNING or not self._is_terminal
         if state in COLOURS and is_news:

@@ -66,6 +66,8 @@ class RunDetails(msgspec.Struct, frozen=True):
     asset_events: tuple[AssetEvent, ...] = ()
     environment: dict[str, str] = {}
     """The run's own variables and connections, which win over the host's."""
+    iteration: int = 0
+    """That of the task, if it is in a loop."""
 
 
 class RunOperator(_Message, frozen=True):
@@ -147,6 +149,7 @@ class ListXComs(_Message, frozen=True):
 
     task_id: str
     key: str
+    of_previous_iteration: bool = False
 
 
 class CountInstances(_Message, frozen=True):
@@ -166,6 +169,10 @@ class SkipTasks(_Message, frozen=True):
     """If this try succeeds, skip these tasks."""
 
     task_ids: tuple[str, ...]
+
+
+class ContinueLoop(_Message, frozen=True):
+    """If this try of a loop's gate succeeds, there is another iteration."""
 
 
 class Reschedule(_Message, frozen=True):
@@ -315,6 +322,7 @@ Question = (
     | SetVariable
     | ListVariables
     | SkipTasks
+    | ContinueLoop
     | Reschedule
     | Ignored
     | NoteFields

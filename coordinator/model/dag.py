@@ -142,6 +142,13 @@ class Kind(Enum):
     EMPTY = "empty"
 
 
+GroupView = Literal["own index", "all at first", "all", "outside at first"]
+"""Which instances upstream of a task in a mapped group its trigger rule counts. Airflow's releases differ.
+
+Until it is expanded, some rules judge the task as a whole: by all the group's instances, or by those outside the group.
+"""
+
+
 class Task(msgspec.Struct, frozen=True):
     task_id: str
     kind: Kind
@@ -183,6 +190,9 @@ class Task(msgspec.Struct, frozen=True):
     call: ClassCall | None = None
     options: dict[str, Any] = msgspec.field(default_factory=dict)
     """A YAML task's base operator arguments, as Airflow takes them."""
+    loop: str | None = None
+    """The id of the group that repeats it."""
+    group_view: GroupView = "own index"
 
     @property
     def is_mapped(self) -> bool:
@@ -195,6 +205,14 @@ class TaskGroup(msgspec.Struct, frozen=True):
     parent: str | None
     task_ids: tuple[str, ...]
     """Its own tasks, without those of the groups inside it."""
+
+
+class TaskLoop(msgspec.Struct, frozen=True):
+    """A task group that repeats."""
+
+    max_iterations: int
+    gate: str
+    """The last task of each iteration, which decides whether there is another. Tasks after the loop wait for it."""
 
 
 class Dag(msgspec.Struct, frozen=True):
@@ -221,6 +239,8 @@ class Dag(msgspec.Struct, frozen=True):
     """Empty unless a host has held it as Airflow objects."""
     run_rules: RunRules | None = None
     """None for a YAML Dag, whose rules are in its options."""
+    loops: dict[str, TaskLoop] = msgspec.field(default_factory=dict)
+    """By group id."""
 
     def handler_name(self, stub: Task) -> str:
         """The name by which a stub finds a named handler."""

@@ -103,7 +103,6 @@ USUAL_NAMES = SensitiveNames()
 # For code that has no project's settings at hand. Where there is a masker, use its `names`.
 is_sensitive = USUAL_NAMES.is_sensitive
 redact = USUAL_NAMES.redact
-texts_under = USUAL_NAMES.texts_under
 
 
 class Masker:

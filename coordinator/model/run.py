@@ -37,6 +37,13 @@ class InstanceKey(NamedTuple):
     iteration: int = 0
     """Counts from 1 in a task loop, and is 0 outside one."""
 
+    @property
+    def label(self) -> str:
+        """Such as `load`, `load[2]`, or in the third iteration `load#3[2]`."""
+        return (
+            self.task_id + f"#{self.iteration}" * bool(self.iteration) + f"[{self.map_index}]" * (self.map_index >= 0)
+        )
+
 
 @dataclass(slots=True, eq=False)
 class TaskInstance:
@@ -57,6 +64,8 @@ class TaskInstance:
     map_name: str | None = None
     """What its `map_index_template` gave, masked."""
     iteration: int = 0
+    continues_loop: bool = False
+    """True for a loop's gate that asked for another iteration."""
     was_interrupted: bool = False
     """True if it failed because the run was interrupted. Not stored."""
     again_in: float = 0.0
@@ -68,7 +77,7 @@ class TaskInstance:
 
     @property
     def label(self) -> str:
-        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+        return self.key.label
 
 
 @dataclass(frozen=True, slots=True)

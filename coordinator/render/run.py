@@ -11,7 +11,7 @@ from coordinator.model import payload
 from coordinator.model.dag import Dag
 from coordinator.model.masking import Masker
 from coordinator.model.payload import FileReference
-from coordinator.model.run import State, explain
+from coordinator.model.run import InstanceKey, State, explain
 from coordinator.model.wording import clipped, counted, inert, listed
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.states import COLOURS, duration
@@ -20,11 +20,11 @@ from coordinator.runner.results import BackfillResult, RunResult, TaskResult
 
 _MOST_SHOWN = 5
 _TASK_KEYS = (
-    *("task_id", "map_index", "state", "try_number", "return_value", "xcom"),
+    *("task_id", "map_index", "iteration", "state", "try_number", "return_value", "xcom"),
     *("error", "traceback", "started", "ended", "interrupted"),
 )
 _SUMMARY_KEYS = ("dag_id", "run_id", "state", "interrupted", "logical_date", "run_type", "triggered_by", "fakes")
-_SUMMARY_TASK_KEYS = ("task_id", "map_index", "state", "try_number", "error")
+_SUMMARY_TASK_KEYS = ("task_id", "map_index", "iteration", "state", "try_number", "error")
 
 
 def run_as_json(run: RunResult) -> dict[str, Any]:
@@ -137,4 +137,4 @@ def _reference(run: RunResult) -> str:
 
 
 def _label(task: TaskResult) -> str:
-    return task.task_id if task.map_index < 0 else f"{task.task_id}[{task.map_index}]"
+    return InstanceKey(task.task_id, task.map_index, task.iteration or 0).label

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from coordinator.model import payload
@@ -23,7 +24,7 @@ from coordinator.model.dag import (
 from coordinator.model.limits import Limits
 from coordinator.model.masking import SensitiveNames
 from coordinator.model.payload import Payload
-from coordinator.model.run import InstanceKey
+from coordinator.model.run import InstanceKey, TaskInstance
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.run_record import RunRecord
 
@@ -35,33 +36,58 @@ class Inputs:
     """
 
     def __init__(
-        self, dag: Dag, record: RunRecord, limits: Limits, load: Callable[[bytes], bytes], counts: Mapping[str, int]
+        self,
+        dag: Dag,
+        record: RunRecord,
+        limits: Limits,
+        load: Callable[[bytes], bytes],
+        expanded: Iterable[TaskInstance] = (),
     ) -> None:
+        """`expanded` are the instances of a run that has ended, from which the lengths of its tasks are known."""
         self._dag = dag
         self._record = record
         self._limits = limits
         self._load = load
-        self._counts = dict(counts)
-        self._items: dict[Output, list[bytes]] = {}
+        self._counts = Counter((each.task_id, each.iteration) for each in expanded if each.map_index >= 0)
+        self._items: dict[object, list[bytes]] = {}
 
-    def count_of(self, task_id: str) -> int:
+    def count_of(self, task_id: str, reader: InstanceKey) -> int:
         """How many instances a mapped task has been expanded to."""
-        return self._counts.get(task_id, 0)
+        return sum(self._counts[task_id, iteration] for iteration in self._iterations(task_id, reader))
 
-    def across(self, task_id: str, key: str) -> list[bytes]:
+    def across(self, task_id: str, key: str, reader: InstanceKey) -> list[bytes]:
         """What each instance of a task pushed under a key. Those that pushed nothing are left out."""
-        found = self._record.xcoms_across(task_id, key)
         is_mapped = task_id in self._dag.tasks and self._dag.tasks[task_id].is_mapped
-        wanted = range(self.count_of(task_id)) if is_mapped else (-1,)
-        return [found[index] for index in wanted if index in found]
+        values: list[bytes] = []
+        for iteration in self._iterations(task_id, reader):
+            found = self._record.xcoms_across(task_id, key, iteration)
+            wanted = range(self._counts[task_id, iteration]) if is_mapped else (-1,)
+            values += (found[index] for index in wanted if index in found)
+        return values
 
-    def xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
-        """As plain JSON. With no index, a mapped task gives a list."""
+    def owner(self, task_id: str, map_index: int, reader: InstanceKey) -> InstanceKey:
+        """The one instance that a reader means by an index. Raises ValueError from outside the task's loop."""
+        if self._is_outside_its_loop(task_id, reader):
+            raise ValueError(f"`{task_id}` is in a loop, so from outside it is read as a list, and not by an index")
+        return InstanceKey(task_id, map_index, self._iterations(task_id, reader)[0])
+
+    def xcom(self, task_id: str, key: str, map_index: int | None, reader: InstanceKey) -> bytes | None:
+        """As plain JSON. With no index, a mapped task gives a list, and so does a task of a loop from outside it."""
         producer = self._dag.tasks.get(task_id)
-        if producer and producer.is_mapped and map_index is None:
-            return payload.join([self._plain(stored, producer) for stored in self.across(task_id, key)])
-        stored = self._record.xcom(InstanceKey(task_id, -1 if map_index is None else map_index), key)
+        if producer and map_index is None and (producer.is_mapped or self._is_outside_its_loop(task_id, reader)):
+            return payload.join([self._plain(stored, producer) for stored in self.across(task_id, key, reader)])
+        stored = self._record.xcom(self.owner(task_id, -1 if map_index is None else map_index, reader), key)
         return stored and self._plain(stored, producer)
+
+    def _is_outside_its_loop(self, task_id: str, reader: InstanceKey) -> bool:
+        producer, consumer = self._dag.tasks.get(task_id), self._dag.tasks.get(reader.task_id)
+        return bool(producer and producer.loop and not (consumer and consumer.loop == producer.loop))
+
+    def _iterations(self, task_id: str, reader: InstanceKey) -> list[int]:
+        """Those of a task that a reader sees."""
+        if self._is_outside_its_loop(task_id, reader):
+            return sorted({instance.iteration for instance in self._record.instances(task_id)})
+        return [reader.iteration if task_id in self._dag.tasks and self._dag.tasks[task_id].loop else 0]
 
     def _plain(self, stored: bytes, producer: Task | None) -> bytes:
         try:
@@ -70,29 +96,31 @@ class Inputs:
         except (ValueError, LookupError, OverflowError) as error:
             raise CannotExpand(f"an XCom of `{producer.task_id if producer else ''}` cannot be read: {error}") from None
 
-    def expand(self, task: Task) -> int:
+    def expand(self, task: Task, iteration: int) -> int:
         """Settle how many instances a mapped task has."""
-        length = math.prod(self._length(axis.source) for axis in self._dag.axes_of(task))
+        reader = InstanceKey(task.task_id, -1, iteration)
+        length = math.prod(self._length(axis.source, reader) for axis in self._dag.axes_of(task))
         if length > self._limits.max_map_length and self._dag.mapped_over(task):
             raise CannotExpand(f"it would have {length:,} instances, over {self._limits.cite('max_map_length')}")
         # Airflow does not limit lists that are written in the Dag, but a few short ones can multiply past any memory.
         if length > max(self._limits.max_map_length, 1_000_000):
             limit = self._limits.cite("max_map_length")
             raise CannotExpand(f"it would have {length:,} instances, over both a million and {limit}")
-        self._counts[task.task_id] = length
+        self._counts[task.task_id, iteration] = length
         return length
 
-    def arguments(self, task: Task, map_index: int) -> dict[str, Payload]:
-        given = {name: self._input(argument.source, task, map_index) for name, argument in task.arguments.items()}
-        return given | self._along(task.axes, task, map_index)
+    def arguments(self, task: Task, reader: InstanceKey) -> dict[str, Payload]:
+        given = {name: self._input(argument.source, task, reader) for name, argument in task.arguments.items()}
+        return given | self._along(task.axes, task, reader)
 
-    def settled_xcoms(self, task: Task) -> Iterator[tuple[Output, bytes]]:
+    def settled_xcoms(self, task: Task, reader: InstanceKey) -> Iterator[tuple[Output, bytes]]:
         """The small XComs among a task's arguments, as they are stored, whose producers are sure to have ended."""
         if task.trigger_rule != "all_success":
             return
         for source in (argument.source for argument in task.arguments.values()):
-            if isinstance(source, Output) and source.task_id in task.upstream:
-                stored = self._record.xcom(InstanceKey(source.task_id), source.key, payload.SMALL_BYTES)
+            is_settled = isinstance(source, Output) and source.task_id in task.upstream
+            if isinstance(source, Output) and is_settled and not self._is_outside_its_loop(source.task_id, reader):
+                stored = self._record.xcom(self.owner(source.task_id, -1, reader), source.key, payload.SMALL_BYTES)
                 if stored and payload.is_simple(stored):
                     yield source, stored
 
@@ -106,46 +134,46 @@ class Inputs:
                 parts.append(b'%s:{"value":%s}' % (payload.dump(name), given.text))
         return f"{{{b','.join(parts).decode()}}}"
 
-    def recall(self, stored: str, task: Task, map_index: int) -> dict[str, Payload]:
+    def recall(self, stored: str, task: Task, reader: InstanceKey) -> dict[str, Payload]:
         """The arguments that `for_history` kept."""
         return {
-            name: self._input(Output(part["task"]) if "task" in part else Constant(part["value"]), task, map_index)
+            name: self._input(Output(part["task"]) if "task" in part else Constant(part["value"]), task, reader)
             for name, part in json.loads(stored).items()
         }
 
-    def _input(self, source: Value, task: Task, map_index: int) -> Payload:
+    def _input(self, source: Value, task: Task, reader: InstanceKey) -> Payload:
         match source:
             case Constant():
                 return Payload(payload.dump(source.value))
             case Output():
                 producer = self._dag.tasks.get(source.task_id)
                 same_group = producer and task.mapped_group and producer.mapped_group == task.mapped_group
-                value = self.xcom(source.task_id, source.key, map_index if same_group else None)
+                value = self.xcom(source.task_id, source.key, reader.map_index if same_group else None, reader)
                 return Payload(value or payload.NULL, source.task_id, is_whole_result=source.key == RETURN_VALUE)
             case GroupItem():
-                along = self._along(self._dag.groups[source.group_id], task, map_index, only=source.name)
+                along = self._along(self._dag.groups[source.group_id], task, reader, only=source.name)
                 return along.get(source.name, Payload(payload.NULL))
         raise CannotExpand(f"a stub cannot be given {source}")
 
     def _along(
-        self, axes: tuple[MappedOver, ...], task: Task, map_index: int, only: str | None = None
+        self, axes: tuple[MappedOver, ...], task: Task, reader: InstanceKey, only: str | None = None
     ) -> dict[str, Payload]:
         """`only` spares the other arguments of a group, which may be ones that a stub could not take."""
         given: dict[str, Payload] = {}
-        rest = map_index
+        rest = reader.map_index
         for axis in reversed(axes):
-            rest, index = divmod(rest, self._length(axis.source))
+            rest, index = divmod(rest, self._length(axis.source, reader))
             if only and axis.name not in (None, only):
                 continue
             source = axis.source.items[index] if isinstance(axis.source, Items) else axis.source
             if isinstance(source, Row):
                 parts = {name: part for name, part in source.arguments.items() if only in (None, name)}
-                given |= {name: self._input(part, task, map_index) for name, part in parts.items()}
+                given |= {name: self._input(part, task, reader) for name, part in parts.items()}
                 continue
             if isinstance(axis.source, Output):
-                item = Payload(self._items_of(axis.source)[index], axis.source.task_id)
+                item = Payload(self._items_of(axis.source, reader)[index], axis.source.task_id)
             else:
-                item = self._input(source, task, map_index)
+                item = self._input(source, task, reader)
             if axis.name is not None:
                 given[axis.name] = item
             elif isinstance(row := payload.load_exactly(item.text), dict):
@@ -154,23 +182,23 @@ class Inputs:
                 raise CannotExpand(f"`expand_kwargs` takes mappings, but item {index} is {_kind_of(row)}")
         return given
 
-    def _length(self, source: Value) -> int:
+    def _length(self, source: Value, reader: InstanceKey) -> int:
         match source:
             case Items():
                 return len(source.items)
             case Output():
-                return len(self._items_of(source))
+                return len(self._items_of(source, reader))
             case Derived():
                 combine = {"zip": min, "concat": sum}.get(source.operation, max)
-                length: int = combine([self._length(part) for part in source.sources])  # type: ignore[operator]
+                length: int = combine([self._length(part, reader) for part in source.sources])  # type: ignore[operator]
                 return length
         raise CannotExpand(f"a task cannot be mapped over {source}")
 
-    def _items_of(self, source: Output) -> list[bytes]:
-        if source not in self._items:
-            value = self.xcom(source.task_id, source.key, None)
-            self._items[source] = list(map(payload.dump_exactly, mappable(value, source, self._limits)))
-        return self._items[source]
+    def _items_of(self, source: Output, reader: InstanceKey) -> list[bytes]:
+        if (seen := (source, *self._iterations(source.task_id, reader)[-1:])) not in self._items:
+            value = self.xcom(source.task_id, source.key, None, reader)
+            self._items[seen] = list(map(payload.dump, mappable(value, source, self._limits)))
+        return self._items[seen]
 
 
 def mappable(value: bytes | None, source: Output, limits: Limits) -> list[object]:

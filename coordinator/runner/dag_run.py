@@ -73,7 +73,7 @@ class DagRun:
             raise
         event, host = "failure" if has_failed else "success", self._plan.prepared.hosts.airflow
         if host and event in dag.callbacks and not run.interrupted:
-            job = airflow_messages.RunCallbacks(self._context.details, event, self._loop.stop_reason)
+            job = airflow_messages.RunCallbacks(self._context.details(), event, self._loop.stop_reason)
             run_dag_job(self._context, host, job)
 
     def instances(self) -> list[TaskInstance]:
@@ -134,7 +134,11 @@ class DagRun:
     def _tidy(self) -> None:
         record = self._context.record
         present = {instance.key for instance in self._schedule.instances}
-        if gone := [i for i in self._earlier if i.state is None and i.key not in present]:
+        # The tasks that the Dag has lost keep their outcomes, but not the iterations that a loop no longer reaches.
+        absent = (each for each in self._earlier if each.key not in present)
+        if gone := [
+            each for each in absent if each.state is None or (each.iteration and each.task_id in self._dag.tasks)
+        ]:
             record.forget(gone)
         record.remove_unused_files()
 

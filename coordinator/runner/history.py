@@ -111,6 +111,8 @@ class RunHistory:
         values: list[bytes] = []
         for run in runs:
             by_index = self._store.record(run).xcoms_across(question.task_id, question.key)
+            if not by_index and any(each.iteration for each in self._instances(run, question.task_id)):
+                raise ValueError(f"`{question.task_id}` is in a loop, whose XComs can be read only in their own run")
             values += (value for index, value in by_index.items() if question.map_index in (None, index))
             if by_index:
                 self._on_read(run.dag_id, run.run_id)

@@ -215,6 +215,7 @@ class Loop:
         del self._running[instance]
         self._slots.release(instance)
         instance.ended, instance.inputs, instance.map_name = ended, result.inputs, result.notes.map_name
+        instance.continues_loop = result.notes.continues_loop
         instance.skips = tuple(dict.fromkeys(result.notes.skips))
         instance.error, instance.traceback = result.error, result.traceback
         self._note_try(instance, result)
@@ -232,6 +233,7 @@ class Loop:
             # What is downstream did not fail: it was never reached.
             instance.was_interrupted = self.was_interrupted
             instance.state = State.SKIPPED if self._has_timed_out else state
+            instance.error = instance.error or self.stop_reason
             self._schedule.changed[instance] = None
             return
         if result.outputs and instance.task_id in self._expanders:

@@ -150,6 +150,7 @@ class ProjectService:
         dag_id: str,
         task_id: str,
         map_index: int | None,
+        iteration: int | None,
         arguments: dict[str, Any] | None,
         from_run: str | None,
         conf: Conf,
@@ -157,10 +158,13 @@ class ProjectService:
         overrides: Overrides,
     ) -> TaskResult:
         with self.open_store() as store:
-            earlier, instance = None, TaskInstance(task_id, -1 if map_index is None else map_index)
+            earlier, instance = (
+                None,
+                TaskInstance(task_id, -1 if map_index is None else map_index, iteration=iteration or 0),
+            )
             if from_run is not None:
                 earlier = store.record(store.find(from_run, dag_id))
-                instance = only_instance(earlier, task_id, map_index)
+                instance = only_instance(earlier, task_id, map_index, iteration)
                 conf = stored_conf.restored(earlier.run, conf, self.observer.ask_secret)
             config = self.configure(earlier.run if earlier else None)
             with self._engine(dag_id, store, config, RunOptions(), overrides) as engine:

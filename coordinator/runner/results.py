@@ -60,6 +60,8 @@ class TaskResult:
     started: float | None
     ended: float | None
     interrupted: bool
+    iteration: int | None
+    """Counts from 1, for a task in a loop."""
     _read_xcoms: Callable[[], Mapping[str, bytes]] = field(repr=False, compare=False)
 
     @property
@@ -102,9 +104,14 @@ class RunResult:
         """This run, and then each that it led to."""
         return [self, *self.triggered]
 
-    def task(self, task_id: str, map_index: int = -1) -> TaskResult:
-        """Raises `CoordinatorError` if the run has no such instance."""
+    def task(self, task_id: str, map_index: int = -1, iteration: int | None = None) -> TaskResult:
+        """In a loop, by default that of the last iteration. Raises `CoordinatorError` if there is none."""
         instances = [task for task in self.tasks if task.task_id == task_id]
+        if instances:
+            last_iteration = instances[-1].iteration
+            instances = [task for task in instances if task.iteration == (iteration or last_iteration)]
+            if not instances:
+                raise CoordinatorError([no_such_iteration(task_id, iteration, last_iteration)])
         for task in instances:
             if task.map_index == map_index:
                 return task
@@ -140,6 +147,11 @@ class BackfillResult:
     diagnostics: list[Diagnostic]
 
 
+def no_such_iteration(task_id: str, wanted: int | None, last: int | None) -> Diagnostic:
+    hint = f"its iterations are 1 to {last}" if last else "it is not in a loop"
+    return Diagnostic(Code.UNKNOWN_TASK, f"`{task_id}` has no iteration {wanted} in that run", hint=hint)
+
+
 def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, bytes]]) -> TaskResult:
     return TaskResult(
         instance.task_id,
@@ -151,6 +163,7 @@ def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, by
         instance.started,
         instance.ended,
         instance.was_interrupted,
+        instance.iteration or None,
         read_xcoms,
     )
 

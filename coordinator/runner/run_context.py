@@ -1,6 +1,6 @@
 """A run in progress, as its tries see it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Protocol
@@ -37,7 +37,7 @@ class OtherRuns(Protocol):
 class RunContext:
     """What the tries of one run share. A task that is called on its own has no `others`, and changes no history.
 
-    `run_job` has Airflow do a job for the whole Dag. `counts` are the lengths of tasks that are expanded already.
+    `run_job` has Airflow do a job for the whole Dag. `expanded` are the instances of the run that a call reads.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class RunContext:
         run_job: Callable[["RunContext", Host, airflow_messages.Job], pb.Outcome],
         others: OtherRuns | None = None,
         share_slots: Callable[[TaskInstance], None] = lambda instance: None,
-        counts: Mapping[str, int] = {},
+        expanded: Iterable[TaskInstance] = (),
     ) -> None:
         self.command = command
         self.plan = plan
@@ -61,7 +61,7 @@ class RunContext:
         self.share_slots = share_slots
         """For an instance that waits for another run: the slots that it holds become free for that run's tasks."""
         load_xcom = Backends(plan.prepared, partial(run_job, self)).load_xcom
-        self.inputs = Inputs(self.dag, record, command.config.limits, load_xcom, counts)
+        self.inputs = Inputs(self.dag, record, command.config.limits, load_xcom, expanded)
         self.history = RunHistory(command.store, command, self.note_read, others.note_awaited if others else None)
         self.variables: dict[str, str | None] = {}
         """Those that tasks have set. They last for the run."""
@@ -69,12 +69,18 @@ class RunContext:
         """Those that tasks asked to have masked. Even a large value is searched for these."""
         self._read = {(plan.run.dag_id, plan.run.run_id)}
 
-    @property
-    def details(self) -> airflow_messages.RunDetails:
+    def details(self, iteration: int = 0) -> airflow_messages.RunDetails:
         run, bundle = self.record.run, self.prepared.checked.bundle
         started, environment = datetime.fromtimestamp(run.started, UTC), self.command.overrides.environment
         return airflow_messages.RunDetails(
-            started, run.run_after, run.run_type, bundle.name, str(bundle.path), run.asset_events, environment
+            started,
+            run.run_after,
+            run.run_type,
+            bundle.name,
+            str(bundle.path),
+            run.asset_events,
+            environment,
+            iteration,
         )
 
     @property

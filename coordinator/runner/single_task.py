@@ -4,7 +4,6 @@ import contextlib
 import json
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -98,13 +97,13 @@ class TaskCall(msgspec.Struct, frozen=True):
         if not instance.try_number:
             message = f"`{instance.label}` did not start in the run `{earlier.run.run_id}`, so it had no inputs"
             raise DiagnosticError(Code.USAGE, message, hint="give them with --args instead")
-        inputs = Inputs(self.checked.dag, earlier, command.config.limits, lambda stored: stored, _counts(earlier))
+        inputs = Inputs(self.checked.dag, earlier, command.config.limits, lambda stored: stored, earlier.instances())
         try:
             # A try that was killed left no record, but its producers' results are still there.
             arguments = (
-                inputs.recall(instance.inputs, self.task, instance.map_index)
+                inputs.recall(instance.inputs, self.task, instance.key)
                 if instance.inputs
-                else inputs.arguments(self.task, instance.map_index)
+                else inputs.arguments(self.task, instance.key)
             )
         except CannotExpand as error:
             raise DiagnosticError(Code.USAGE, f"the inputs of `{instance.label}` are not known: {error}") from None
@@ -119,7 +118,9 @@ class TaskCall(msgspec.Struct, frozen=True):
         at = handler.location
         bound = {name: Argument(Constant(value), at, at) for name, value in (defaults | arguments).items()}
         task_id, timeout = self.task.task_id, self.task.execution_timeout
-        task = Task(task_id, Kind.STUB, at, (), bound, params=self.task.params, execution_timeout=timeout)
+        task = Task(
+            task_id, Kind.STUB, at, (), bound, params=self.task.params, execution_timeout=timeout, loop=self.task.loop
+        )
         dag = msgspec.structs.replace(
             self.checked.dag, tasks=self.checked.dag.tasks | {task_id: task}, run_rules=RunRules()
         )
@@ -146,17 +147,20 @@ class TaskCall(msgspec.Struct, frozen=True):
         """What it pushes goes to a throwaway store, from which it can pull the XComs of `earlier`."""
         home, observer = command.config.home, command.observer
         map_index = max(key.map_index, 0) if self.task.is_mapped else key.map_index
+        iteration = max(key.iteration, 1) if self.task.loop else 0
         with (
             tempfile.TemporaryDirectory(prefix="coordinator-") as folder,
             RunStore(Path(folder), is_scratch=True) as store,
         ):
-            record = self._with_others(store.create(replace(plan.run, parent=None)), earlier)
-            context = RunContext(command, plan, record, observer, run_dag_job, counts=_counts(earlier or record))
+            record = self._with_others(store.create(replace(plan.run, parent=None)), earlier, iteration)
+            context = RunContext(
+                command, plan, record, observer, run_dag_job, expanded=earlier.instances() if earlier else ()
+            )
             if earlier:
                 context.recall(earlier)
                 context.history.note_sources(earlier.run.asset_events)
                 context.warn_if_faked(earlier.run)
-            instance = TaskInstance(key.task_id, map_index, try_number=1, started=time.time(), iteration=key.iteration)
+            instance = TaskInstance(key.task_id, map_index, try_number=1, started=time.time(), iteration=iteration)
             task_try = TaskTry(context, instance, RetryBudget(retries=0), self.replaced)
 
             def interrupt() -> None:
@@ -180,17 +184,12 @@ class TaskCall(msgspec.Struct, frozen=True):
         instance.state, instance.error, instance.traceback = result.state, result.error, result.traceback
         return task_result(instance, lambda: xcoms)
 
-    def _with_others(self, record: RunRecord, earlier: RunRecord | None) -> RunRecord:
+    def _with_others(self, record: RunRecord, earlier: RunRecord | None, iteration: int) -> RunRecord:
         if earlier:
             for other in earlier.instances():
-                if other.task_id != self.task.task_id:
+                if (other.task_id, other.iteration) != (self.task.task_id, iteration):
                     record.save([other], [Outputs(other, earlier.xcoms_of(other.key))])
         return record
-
-
-def _counts(record: RunRecord) -> Counter[str]:
-    """How many instances each mapped task had."""
-    return Counter(instance.task_id for instance in record.instances() if instance.map_index >= 0)
 
 
 def _not_found(project: CheckedProject, dag_id: str, task_id: str) -> DiagnosticError:

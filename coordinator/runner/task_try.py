@@ -125,7 +125,7 @@ class TaskTry:
     def _gather_arguments(self, handler: Handler) -> dict[str, Payload]:
         """They are also noted, for the history."""
         inputs, masker = self._context.inputs, self._scope.masker
-        given = inputs.arguments(self._task, self.instance.map_index)
+        given = inputs.arguments(self._task, self.instance.key)
         arguments = with_defaults(handler, stub_defaults(self._task, handler), given)
         for name, argument in arguments.items():
             masker.add_json(name, argument.text)
@@ -150,7 +150,7 @@ class TaskTry:
             message = needs_airflow(f"`{self._task.operator}`") + f"; {install_hint()}"
             return failed(message, retryable=False)
         job = airflow_messages.RunOperator(
-            self._context.details,
+            self._context.details(self.instance.iteration),
             may_retry=self.instance.try_number <= self._budget.retries,
             reschedules=self._budget.reschedules,
             first_start=datetime.fromtimestamp(self.instance.started or 0, UTC),
@@ -163,14 +163,14 @@ class TaskTry:
         return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
 
     def _known_xcoms(self) -> Iterator[tuple[str, str, str]]:
-        for source, stored in self._context.inputs.settled_xcoms(self._task):
+        for source, stored in self._context.inputs.settled_xcoms(self._task, self.instance.key):
             self._scope.masker.add_json(source.key, stored)
             yield source.task_id, source.key, stored.decode()
 
     def _call_back(self, event: str, error: str | None) -> None:
         """As in Airflow, a callback that fails is logged and changes nothing."""
         if event in self._task.callbacks and (host := self._prepared.hosts.airflow):
-            job = airflow_messages.RunCallbacks(self._context.details, event, error)
+            job = airflow_messages.RunCallbacks(self._context.details(self.instance.iteration), event, error)
             outcome = self._to_airflow.run_job(host, self._for_protocol(), job)
             if outcome.HasField("failure"):
                 self._scope.log.write(f"on_{event}_callback failed: {outcome.failure.message}\n".encode())
@@ -201,7 +201,8 @@ class TaskTry:
         """What a handler's result becomes. Airflow's task runner has pushed its own already."""
         task, inputs = self._task, self._context.inputs
         if self._budget.is_mapped_over:
-            mappable(value or inputs.xcom(task.task_id, RETURN_VALUE, None), Output(task.task_id), self._limits)
+            result = value or inputs.xcom(task.task_id, RETURN_VALUE, None, self.instance.key)
+            mappable(result, Output(task.task_id), self._limits)
         if not task.pushes_result or value in (b"", payload.NULL):
             return {}
         xcoms = {}

@@ -37,6 +37,7 @@ class TryNotes:
 
     skips: list[str] = field(default_factory=list)
     again_at: datetime | None = None
+    continues_loop: bool = False
     asset_events: list[AssetEvent] = field(default_factory=list)
     rendered: str | None = None
     arguments: str | None = None
@@ -150,9 +151,9 @@ class TaskRunnerServices:
         return None
 
     def _read_xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
-        index = -1 if map_index is None else map_index
-        if (value := self._context.record.xcom(InstanceKey(task_id, index), key)) is None:
-            self._note_missing(task_id, index, key)
+        owner = self._context.inputs.owner(task_id, -1 if map_index is None else map_index, self._instance.key)
+        if (value := self._context.record.xcom(owner, key)) is None:
+            self._note_missing(owner, key)
         return value
 
     def _as_stored(self, key: str, value: bytes) -> bytes:
@@ -190,14 +191,19 @@ class TaskRunnerServices:
     def _answer_about_this_run(self, question: airflow_messages.Question) -> bytes | None:
         context = self._context
         match question:
-            case airflow_messages.ListXComs(task_id, key):
-                if not (found := context.inputs.across(task_id, key)):
-                    self._note_missing(task_id, 0 if context.inputs.count_of(task_id) else -1, key)
+            case airflow_messages.ListXComs(task_id, key, of_previous_iteration):
+                reader = self._instance.key._replace(iteration=self._instance.iteration - of_previous_iteration)
+                if not (found := context.inputs.across(task_id, key, reader)):
+                    is_mapped = context.inputs.count_of(task_id, reader) > 0
+                    in_loop = task_id in self._dag.tasks and self._dag.tasks[task_id].loop
+                    self._note_missing(
+                        InstanceKey(task_id, 0 if is_mapped else -1, reader.iteration if in_loop else 0), key
+                    )
                 for value in found:
                     self.masker.add_json(key, value)
                 return payload.join(found)
             case airflow_messages.CountInstances(task_id):
-                return payload.dump(context.inputs.count_of(task_id))
+                return payload.dump(context.inputs.count_of(task_id, self._instance.key))
             case airflow_messages.SetVariable(key, value):
                 context.variables[key] = value
                 self.masker.add_variable(key, value or "")
@@ -209,6 +215,8 @@ class TaskRunnerServices:
                 return payload.dump(sorted(keys | {name.removeprefix(VARIABLE_PREFIX).lower() for name in given}))
             case airflow_messages.SkipTasks(task_ids):
                 self._notes.skips += task_ids
+            case airflow_messages.ContinueLoop():
+                self._notes.continues_loop = True
             case airflow_messages.Reschedule(moment):
                 self._notes.again_at = moment
             case airflow_messages.NoteFields(fields, arguments):
@@ -240,13 +248,11 @@ class TaskRunnerServices:
             command = f"coordinator run {dag_id} --logical-date {logical_date.isoformat()}"
             self.log(f"`{dag_id}` has no local run for that date; `{command}` makes one\n".encode())
 
-    def _note_missing(self, task_id: str, map_index: int, key: str) -> None:
+    def _note_missing(self, owner: InstanceKey, key: str) -> None:
         """Airflow gives None for `output["key"]` with a key that was never pushed, and says nothing."""
-        reader = self._instance.task_id
+        reader, task_id = self._instance.task_id, owner.task_id
         for output, location in self._dag.tasks[reader].keyed_reads if reader in self._dag.tasks else ():
-            if output == Output(task_id, key) and (
-                pushed := self._context.record.xcoms_of(InstanceKey(task_id, map_index))
-            ):
+            if output == Output(task_id, key) and (pushed := self._context.record.xcoms_of(owner)):
                 keys = sorted(pushed.keys() - {RETURN_VALUE})
                 otherwise = f"it pushed {listed(keys)}" if keys else "it lacks `multiple_outputs`"
                 hint = did_you_mean(key, keys) or otherwise
@@ -264,7 +270,7 @@ class HandlerServices(TaskRunnerServices):
         return self._scope.backends.secret(kind, key)
 
     def _read_xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
-        return self._context.inputs.xcom(task_id, key, map_index)
+        return self._context.inputs.xcom(task_id, key, map_index, self._instance.key)
 
     def _as_stored(self, key: str, value: bytes) -> bytes:
         return self._scope.backends.store_xcom(key, value)

@@ -7,7 +7,7 @@ from typing import Any
 
 from coordinator.checks.dataflow import Dataflow, Produced
 from coordinator.model.contract import Handler, Signature
-from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task
+from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, TaskGroup
 from coordinator.model.diagnostics import Code, Diagnostic, Location, Severity
 from coordinator.model.masking import Masker, redact
 from coordinator.model.outline import EdgeOutline, Finding, GroupOutline, Outline, TaskOutline
@@ -36,9 +36,15 @@ def outline_of(dag: Dag, handlers: Mapping[str, Handler], diagnostics: Sequence[
         _text(dag.location.file),
         tuple(tasks),
         tuple(edges),
-        tuple(GroupOutline(g.group_id, _text(g.label), g.parent, g.group_id in dag.groups) for g in dag.task_groups),
+        tuple(_group(group, dag) for group in dag.task_groups),
         tuple(finding_of(diagnostic, masker) for diagnostic in diagnostics),
     )
+
+
+def _group(group: TaskGroup, dag: Dag) -> GroupOutline:
+    loop = dag.loops.get(group.group_id)
+    label = _text(group.label) + (f" (a loop of up to {loop.max_iterations:,})" if loop else "")
+    return GroupOutline(group.group_id, label, group.parent, group.group_id in dag.groups)
 
 
 def finding_of(diagnostic: Diagnostic, masker: Masker) -> Finding:

@@ -13,7 +13,7 @@ from tests.toolchains import require_airflow
 
 
 def outcomes(run):
-    return {(task.task_id, task.map_index): (task.state, task.return_value) for task in run.tasks}
+    return {(task.task_id, task.map_index, task.iteration): (task.state, task.return_value) for task in run.tasks}
 
 
 def test_a_resumed_run_ends_as_it_would_have_with_no_failure(tmp_path, monkeypatch):

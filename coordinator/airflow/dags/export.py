@@ -16,7 +16,7 @@ from coordinator.airflow.dags.call_sites import region_of, site_of
 from coordinator.airflow.dags.export_values import axes_of, keyed_outputs, value_of
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT
 from coordinator.model.contract import Parameter, Signature, without_keywords
-from coordinator.model.dag import Argument, Dag, Kind, Output, Task, TaskGroup, Unsendable, Value, scheduling
+from coordinator.model.dag import Argument, Dag, Kind, Output, Task, TaskGroup, TaskLoop, Unsendable, Value, scheduling
 from coordinator.model.diagnostics import Location
 from handler_sdk._extension import TypedFunction
 
@@ -28,12 +28,14 @@ def export_dag(dag: DAG) -> Dag:
     """Locations are exact if `record_call_sites` was called before the Dag's file was imported."""
     location = site_of(dag) or Location(dag.fileloc)
     has_setups = any(task.is_setup for task in dag.tasks)
-    tasks, groups = {}, {}
+    tasks, groups, loops = {}, {}, {}
     for task in dag.tasks:
         exported = _export_task(task, site_of(task) or location)
         tasks[task.task_id] = _with_setups(exported, task) if has_setups else exported
         if (group := task.get_closest_mapped_task_group()) and group.group_id not in groups:
             groups[str(group.group_id)] = axes_of(group, task)
+        if loop := release.loop_of(task):
+            loops[loop.group_id] = TaskLoop(loop.max_iterations, loop.gate_task_id)
     params = {name: dag.params.get_param(name) for name in dag.params}
     is_instant = type(dag.timetable).__name__ in _WITHOUT_INTERVALS and not getattr(dag.timetable, "interval", None)
     return Dag(
@@ -49,6 +51,7 @@ def export_dag(dag: DAG) -> Dag:
         fail_fast=dag.fail_fast,
         callbacks=_callbacks(dag),
         has_intervals=not is_instant,
+        loops=loops,
     )
 
 
@@ -71,7 +74,7 @@ def _export_task(task: Any, location: Location) -> Task:
     if declared and task.operator_name not in RETURN_THE_FUNCTIONS_RESULT:
         declared = replace(declared, returns=True)
     arguments = _arguments(task, function, option("op_args"), option("op_kwargs")) if declared else ()
-    group = task.get_closest_mapped_task_group()
+    group, loop = task.get_closest_mapped_task_group(), release.loop_of(task)
     kind = _kind(task)
     templated = [option(name) for name in task.template_fields] if kind is not Kind.STUB else []
     keyed = keyed_outputs([templated, definitions.expansion_of(task) if is_mapped and templated else None])
@@ -91,6 +94,8 @@ def _export_task(task: Any, location: Location) -> Task:
         is_teardown=task.is_teardown,
         counts_for_run=not task.is_teardown or task.on_failure_fail_dagrun,
         operator=task.operator_name,
+        loop=loop.group_id if loop else None,
+        group_view=release.group_view(task) if group else "own index",
         **scheduling(option),
     )
 

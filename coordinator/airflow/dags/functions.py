@@ -15,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from coordinator.airflow.compat import definitions, inspection
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.dags.call_sites import is_library
 from coordinator.airflow.dags.callees import inner_tasks, refused_calls
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
@@ -75,6 +76,8 @@ def calls_of(view: TaskView) -> Iterator[Call]:
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     takes_any_positional = any(p.kind is p.VAR_POSITIONAL for p in parameters)
     filled = {*inspection.KNOWN_CONTEXT_KEYS, *(inspection.default_args(view.task) if view.is_decorated else ())}
+    if release.loop_of(view.task):
+        filled.add("loop")
     for count, names, has_all in _arguments(view):
         if count is None:
             continue

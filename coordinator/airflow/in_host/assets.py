@@ -28,7 +28,7 @@ class AssetAnswers:
     def _validate_inlets_and_outlets(self, message: Body) -> Body:
         return {"type": "InactiveAssetsResult", "inactive_assets": []}
 
-    def _succeed_task(self, message: Body) -> None:
+    def note_success(self, message: Body) -> None:
         if outlets := message["task_outlets"]:
             notes = message["outlet_events"] or []
             events = [*self._direct_events(outlets, notes), *_alias_events(outlets, notes)]

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from coordinator.airflow.compat import sdk
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.in_host.adapting import result_of_handler
 from handler_sdk._extension import Channel, TypedFunction, encode, open_files, store_files
 
@@ -27,6 +28,9 @@ def faked(task: Any, channel: Channel) -> Iterator[None]:
         if hasattr(self, "ignore_downstream_trigger_rules"):
             # A short circuit: its own code decides what a false result skips.
             self.python_callable, self.op_args, self.op_kwargs = lambda: result, (), {}
+            return real_execute(self, context=context)
+        if (loop := release.loop_of(task)) and loop.gate_task_id == task.task_id:
+            self.until = lambda: result
             return real_execute(self, context=context)
         return result
 

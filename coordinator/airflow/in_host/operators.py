@@ -106,6 +106,7 @@ def _run_to_its_end(
 
 def _new_instance(task: Any, channel: Channel, run: airflow_messages.RunDetails, **more: Any) -> Any:
     bundle = SimpleNamespace(name=run.bundle_name, path=Path(run.bundle_path), version=None)
+    more |= release.loop_context(task, run.iteration)
     return sdk.new_instance(task, channel.facts, own_run(channel.facts, run), bundle, **more)
 
 

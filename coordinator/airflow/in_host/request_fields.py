@@ -8,6 +8,7 @@ from coordinator.airflow.compat import comms
 from coordinator.airflow.compat.comms import Body
 
 _XCOM = "dag_id run_id task_id key"
+_XCOM_READ = f"{_XCOM} previous_iteration"
 _EVENT_FILTERS = "after before limit ascending extra partition_key partition_key_regexp_pattern"
 _INSTANCE_FILTERS = "dag_id run_ids logical_dates task_ids task_group_id map_index"
 _ENDING = "state end_date rendered_map_index"
@@ -45,10 +46,10 @@ _READ = {
     "GetTaskStates": _INSTANCE_FILTERS,
     "GetVariable": "key",
     "GetVariableKeys": "prefix limit offset",
-    "GetXCom": f"{_XCOM} map_index include_prior_dates",
-    "GetXComCount": _XCOM,
-    "GetXComSequenceItem": f"{_XCOM} offset",
-    "GetXComSequenceSlice": f"{_XCOM} start stop step include_prior_dates",
+    "GetXCom": f"{_XCOM_READ} map_index include_prior_dates",
+    "GetXComCount": _XCOM_READ,
+    "GetXComSequenceItem": f"{_XCOM_READ} offset",
+    "GetXComSequenceSlice": f"{_XCOM_READ} start stop step include_prior_dates",
     "MaskSecret": "name value",
     "PutVariable": "key value",
     "RescheduleTask": "state end_date reschedule_date",
@@ -61,7 +62,7 @@ _READ = {
     "SetTaskStateStore": "key value",
     "SetXCom": f"{_XCOM} map_index value mapped_length",
     "SkipDownstreamTasks": "tasks",
-    "SucceedTask": f"{_ENDING} task_outlets outlet_events",
+    "SucceedTask": f"{_ENDING} task_outlets outlet_events loop_decision",
     "TaskState": _ENDING,
     "TriggerDagRun": "dag_id run_id logical_date run_after conf reset_dag_run",
     "UpdateDagRunNote": "",
@@ -74,7 +75,7 @@ _WITHOUT_EFFECT = {
     "RetryTask": "retry_reason",
     "SetTaskStateStore": "expires_at",
     "SetXCom": "dag_result",
-    "TaskState": "retry_reason",
+    "TaskState": "retry_reason loop_decision",
     "TriggerDagRun": "note",
     "UpdateDagRunNote": "note",
 }

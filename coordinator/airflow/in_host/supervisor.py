@@ -15,8 +15,8 @@ from coordinator.airflow.in_host.request_fields import not_understood
 from coordinator.hosts import airflow_messages
 from coordinator.model import payload
 from coordinator.model.dag import RETURN_VALUE
-from coordinator.model.masking import texts_under
 from coordinator.model.run import NotedArgument
+from coordinator.readers.config.environment import sensitive_names
 from handler_sdk._extension import Channel, encode_xcom
 
 _BRANCH_KEY = "skipmixin_key"
@@ -49,7 +49,7 @@ class Supervisor:
         self._job = job
         self._name: str | None = None
         self._known_xcoms = {(task_id, -1, key): text for task_id, key, text in job.known_xcoms} if job else {}
-        self._lists: dict[tuple[str, str], list[Any]] = {}
+        self._lists: dict[airflow_messages.ListXComs, list[Any]] = {}
 
     def answer(self, message: Body) -> Body | None:
         kind = message["type"]
@@ -88,6 +88,8 @@ class Supervisor:
         map_index = -1 if message["map_index"] is None else message["map_index"]
         if not self._is_of_this_run(message):
             value = next(iter(self.history.xcoms(message, map_index)), None)
+        elif message.get("previous_iteration"):
+            value = next(iter(self._list(message)), None)
         elif text := self._known_xcoms.get((message["task_id"], map_index, message["key"])):
             value = json.loads(text)
         else:
@@ -105,7 +107,7 @@ class Supervisor:
 
     def _get_xcom_sequence_slice(self, message: Body) -> Body:
         # `xcom_pull` asks this way too, and may be polling.
-        self._lists.pop((message["task_id"], message["key"]), None)
+        self._lists.pop(_list_question(message), None)
         items = self._list(message)[message["start"] : message["stop"] : message["step"]]
         return {"type": "XComSequenceSliceResult", "root": items}
 
@@ -135,6 +137,11 @@ class Supervisor:
         self._ask(
             airflow_messages.SkipTasks(tuple(task if isinstance(task, str) else task[0] for task in message["tasks"]))
         )
+
+    def _succeed_task(self, message: Body) -> None:
+        if (decision := message.get("loop_decision")) and not decision["stop"]:
+            self._ask(airflow_messages.ContinueLoop())
+        self._assets.note_success(message)
 
     def _retry_task(self, message: Body) -> None:
         if (seconds := message.get("retry_delay_seconds")) is not None:
@@ -195,14 +202,15 @@ class Supervisor:
 
     def _state_key(self) -> str:
         """It must outlast a try, as the run's variables do."""
-        return f"{_STATE_PREFIX}{self._channel.facts['task_id']}[{self._channel.facts['map_index']}]"
+        facts, iteration = self._channel.facts, self._job.run.iteration if self._job else 0
+        return f"{_STATE_PREFIX}{facts['task_id']}[{facts['map_index']}]" + f"#{iteration}" * bool(iteration)
 
     def _list(self, message: Body) -> list[Any]:
         """Kept, because a task iterates over a mapped result with one message for each item."""
         if not self._is_of_this_run(message):
             return self.history.xcoms(message, None)
-        if (wanted := (message["task_id"], message["key"])) not in self._lists:
-            self._lists[wanted] = self._ask(airflow_messages.ListXComs(*wanted))
+        if (wanted := _list_question(message)) not in self._lists:
+            self._lists[wanted] = self._ask(wanted)
         return self._lists[wanted]
 
     def _cannot_be_refused(self, text: bytes) -> bool:
@@ -220,13 +228,17 @@ class Supervisor:
         return ask(self._channel, question)
 
 
+def _list_question(message: Body) -> airflow_messages.ListXComs:
+    return airflow_messages.ListXComs(message["task_id"], message["key"], bool(message.get("previous_iteration")))
+
+
 def _secrets_in(value: Any, name: str | None) -> Iterator[str]:
     """With no name it is all secret, except that a mapping, such as a connection's extra, is judged by its keys."""
     if not name and isinstance(value, list):
         for item in value:
             yield from _secrets_in(item, None)
     else:
-        yield from texts_under(name or "", value, is_secret=not name and not isinstance(value, dict))
+        yield from sensitive_names().texts_under(name or "", value, is_secret=not name and not isinstance(value, dict))
 
 
 def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:

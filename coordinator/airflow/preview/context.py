@@ -13,6 +13,7 @@ from typing import Any
 import pendulum
 
 from coordinator.airflow.compat import definitions, inspection, rendering
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.preview.stand_ins import PartlyKnown, StandIn, called, is_unknown
 from coordinator.airflow.preview.values import masker
 from coordinator.model.dag import RETURN_VALUE
@@ -120,6 +121,8 @@ def context_of(task: Any, situation: Situation, map_index: int | None, used: set
         "var": {kind: _Store(f"var.{kind}", situation, used) for kind in ("value", "json")},
         "conn": _Store("conn", situation, used),
     }
+    if release.loop_of(task):
+        context["loop"] = StandIn("loop")
     if situation.run:
         context["task_instance_key_str"] = f"{task.dag_id}__{task.task_id}__{context['ds_nodash']}"
     return context

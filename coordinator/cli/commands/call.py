@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from coordinator.cli import completions, options
+from coordinator.cli.commands import run_options
 from coordinator.cli.debugger import debuggable
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.cli.project import TerminalProject
@@ -32,6 +33,7 @@ _NOT_CALLED: dict[str, Any] = {"state": "failed", "return_value": None, "xcom": 
     "--args overrides single arguments.",
 )
 @options.map_index
+@run_options.iteration
 @options.conf
 @options.logical_date
 @options.isolation
@@ -44,6 +46,7 @@ def command(
     arguments: dict[str, Any] | None,
     from_run: str | None,
     map_index: int | None,
+    iteration: int | None,
     conf: dict[str, Any] | None,
     logical_date: datetime | None,
     isolation: str | None,
@@ -65,7 +68,14 @@ def command(
     with TerminalProject(folders, config_file, isolation) as project:
         try:
             result = project.api.call(
-                dag_id, task_id, arguments, from_run=from_run, map_index=map_index, conf=conf, logical_date=logical_date
+                dag_id,
+                task_id,
+                arguments,
+                from_run=from_run,
+                map_index=map_index,
+                iteration=iteration,
+                conf=conf,
+                logical_date=logical_date,
             )
         except Refusal as refusal:
             report = Report.of_errors(refusal.diagnostics, ids | _NOT_CALLED)

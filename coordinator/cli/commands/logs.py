@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from coordinator.cli import completions, options
+from coordinator.cli.commands import run_options
 from coordinator.cli.output import Report, announce, reporting
 from coordinator.model import payload
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
@@ -44,6 +45,7 @@ class _Log:
 @click.argument("run_id", default=LATEST, shell_complete=completions.run_ids)
 @click.argument("task_id", required=False, shell_complete=completions.task_ids)
 @options.map_index
+@run_options.iteration
 @click.option("--try", "try_number", type=click.IntRange(1), metavar="N", help="Which try. Default: the latest.")
 @click.option("--xcom", metavar="KEY", help="Print this XCom, such as return_value, in place of the log.")
 @options.for_history
@@ -52,6 +54,7 @@ def command(
     run_id: str,
     task_id: str | None,
     map_index: int | None,
+    iteration: int | None,
     try_number: int | None,
     xcom: str | None,
     output_format: str,
@@ -66,19 +69,19 @@ def command(
       coordinator logs last load --try 1
       coordinator logs last load --xcom return_value
     """
-    if task_id is None and (map_index is not None or try_number or xcom):
-        raise click.UsageError("--map-index, --try and --xcom need a TASK_ID.")
+    if task_id is None and (map_index is not None or iteration or try_number or xcom):
+        raise click.UsageError("--map-index, --iteration, --try and --xcom need a TASK_ID.")
     if xcom and try_number:
         raise click.UsageError("Only the latest try has XComs, so --xcom does not go with --try.")
     with RunStore(default_home()) as history:
         run = history.find(run_id)
         if task_id and xcom:
-            value, tables = _xcom(history.record(run), task_id, map_index, xcom)
+            value, tables = _xcom(history.record(run), task_id, map_index, iteration, xcom)
             if tables and output_format != "json":
                 click.echo(draw_tables(tables), err=True)
             data = {"dag_id": run.dag_id, "run_id": run.run_id, "value": value, "tables": msgspec.to_builtins(tables)}
             return Report(0, data=data, text=json.dumps(value, ensure_ascii=False, indent=2))
-        logs = _select(history.record(run), task_id, map_index, try_number)
+        logs = _select(history.record(run), task_id, map_index, iteration, try_number)
     try:
         if output_format == "json":
             return Report(0, data={"dag_id": run.dag_id, "run_id": run.run_id, "logs": list(map(_as_json, logs))})
@@ -93,30 +96,36 @@ def command(
     return Report(0)
 
 
-def _xcom(record: RunRecord, task_id: str, map_index: int | None, key: str) -> tuple[Any, dict[str, TablePreview]]:
-    """Masked, and with its tables' previews. A mapped task gives a list, unless one instance is asked for."""
-    instances = instances_of(record, task_id, map_index)
+def _xcom(
+    record: RunRecord, task_id: str, map_index: int | None, iteration: int | None, key: str
+) -> tuple[Any, dict[str, TablePreview]]:
+    """Masked, and with its tables' previews. Several instances give a list, unless one is asked for."""
+    instances = instances_of(record, task_id, map_index, iteration)
     pushed = [record.shown_xcoms(instance.key) for instance in instances]
     if not (texts := [xcoms[key] for xcoms in pushed if key in xcoms]):
         keys = sorted({name for xcoms in pushed for name in xcoms})
         hint = f"it pushed {listed(keys)}" if keys else "it pushed none"
         raise DiagnosticError(Code.USAGE, f"`{task_id}` has no XCom `{key}` in that run", hint=hint)
+    first = instances[0]
+    is_list = (map_index is None and first.map_index >= 0) or (iteration is None and first.iteration > 0)
     masker = masker_for()
     for secret in record.secrets():
         masker.add_found(secret)
     texts = [with_previews(text, record.file_path, masker) for text in texts]
     values = [json.loads(masker.mask_json(key, payload.untag(text))) for text in texts]
-    value, tables = take_previews(values if map_index is None and instances[0].map_index >= 0 else values[0])
+    value, tables = take_previews(values if is_list else values[0])
     return json.loads(with_local_paths(payload.dump(value), record.home)), tables
 
 
-def _select(record: RunRecord, task_id: str | None, map_index: int | None, try_number: int | None) -> list[_Log]:
+def _select(
+    record: RunRecord, task_id: str | None, map_index: int | None, iteration: int | None, try_number: int | None
+) -> list[_Log]:
     if task_id is None:
         instances = sorted(record.instances(), key=lambda instance: instance.started or float("inf"))
         # The Dag's own callbacks are logged as a task with no id.
         instances += [TaskInstance("", try_number=1)] * record.log_path(InstanceKey(""), 1).exists()
     else:
-        instances = instances_of(record, task_id, map_index)
+        instances = instances_of(record, task_id, map_index, iteration)
     if try_number and try_number > (most := max(instance.try_number for instance in instances)):
         hint = f"its latest is try {most}" if most else "it did not start"
         raise DiagnosticError(Code.USAGE, f"`{task_id}` has no try {try_number}", hint=hint)
@@ -133,6 +142,7 @@ def _as_json(log: _Log) -> dict[str, Any]:
     return {
         "task_id": log.instance.task_id or None,
         "map_index": log.instance.map_index,
+        "iteration": log.instance.iteration or None,
         "try_number": log.try_number,
         "state": log.state,
         "text": log.path.read_bytes().decode(errors="replace") if log.path.exists() else log.stand_in,

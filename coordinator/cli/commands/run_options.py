@@ -1,4 +1,4 @@
-"""Options of the commands that make runs."""
+"""Options of the commands that make runs, or go back to one."""
 
 import json
 from typing import Any
@@ -38,6 +38,9 @@ fakes = click.option(
     type=FakeResult(),
     multiple=True,
     help="Give a task this result instead of running it. Repeatable.",
+)
+iteration = click.option(
+    "--iteration", type=click.IntRange(1), metavar="N", help="Which iteration of a task in a loop, counting from 1."
 )
 follow_assets = click.option(
     "--follow-assets", is_flag=True, help="Go on to the Dags whose asset conditions these runs meet."

@@ -13,10 +13,14 @@ VARIABLE_PREFIX = "AIRFLOW_VAR_"
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
 
 
+def sensitive_names(environment: Mapping[str, str] = os.environ) -> SensitiveNames:
+    further = environment.get("AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES")
+    return SensitiveNames(further) if further else USUAL_NAMES
+
+
 def masker_for(environment: Mapping[str, str] = os.environ) -> Masker:
     """A masker that knows the secrets in an environment, which a task can read for itself."""
-    further_names = environment.get("AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES")
-    masker = Masker(SensitiveNames(further_names) if further_names else USUAL_NAMES)
+    masker = Masker(sensitive_names(environment))
     masker.add_environment(environment)
     for name, text in environment.items():
         if name.startswith(VARIABLE_PREFIX):

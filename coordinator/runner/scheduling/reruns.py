@@ -6,11 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from coordinator.model.dag import Dag, Task
-from coordinator.model.run import FINAL, State, TaskInstance
+from coordinator.model.run import FINAL, InstanceKey, State, TaskInstance
 
 _ALL = -1
-_Part = tuple[str, int]
-"""A task's id, and the index of one instance or `_ALL`."""
+"""As the map index of a key, it stands for every instance of that task and iteration."""
 
 
 class Rerun(msgspec.Struct, frozen=True):
@@ -37,11 +36,11 @@ class Rerun(msgspec.Struct, frozen=True):
             return [each for each in instances if each.state in FINAL and each.task_id not in self.only_tasks]
         done = [each for each in instances if _is_settled(each) and each.started is not None]
         dependencies = _Dependencies(dag, instances)
-        cleared = dependencies.closure(((task_id, _ALL) for task_id in self.from_tasks), with_every_setup=True)
-        unfinished = {(each.task_id, each.map_index) for each in instances if not _is_settled(each)}
-        new = {(task_id, _ALL) for task_id in set(edited) - {each.task_id for each in done}}
+        cleared = dependencies.closure(_from_the_start(dag, self.from_tasks), with_every_setup=True)
+        unfinished = {each.key for each in instances if not _is_settled(each)}
+        new = _from_the_start(dag, set(edited) - {each.task_id for each in done})
         cleared |= dependencies.closure(unfinished | new, with_every_setup=False)
-        return [each for each in done if cleared.isdisjoint([(each.task_id, each.map_index), (each.task_id, _ALL)])]
+        return [each for each in done if cleared.isdisjoint(_keys([each]))]
 
 
 class _Dependencies:
@@ -53,35 +52,54 @@ class _Dependencies:
         for task in dag.tasks.values():
             for before in {*task.upstream, *dag.mapped_over(task)}:
                 self._downstream[before].append(task)
-        self._started = _parts(each for each in instances if each.started is not None)
-        self._succeeded = _parts(each for each in instances if each.state is State.SUCCESS)
+        self._after_gates = {
+            loop.gate: [task_id for task_id, task in dag.tasks.items() if task.loop == loop_id]
+            for loop_id, loop in dag.loops.items()
+        }
+        self._stored = _keys(instances)
+        self._started = _keys(each for each in instances if each.started is not None)
+        self._succeeded = _keys(each for each in instances if each.state is State.SUCCESS)
 
-    def closure(self, parts: Iterable[_Part], *, with_every_setup: bool) -> set[_Part]:
-        """The parts, with all that depends on them and the setups that they need, in turn.
+    def closure(self, keys: Iterable[InstanceKey], *, with_every_setup: bool) -> set[InstanceKey]:
+        """The keys, with all that depends on them and the setups that they need, in turn.
 
         A setup is needed again if its teardown has started or, as when Airflow clears a task, `with_every_setup`.
         """
-        found = {part for part in parts if part[0] in self._tasks}
+        found = {key for key in keys if key.task_id in self._tasks}
         waiting = list(found)
         while waiting:
-            task_id, index = waiting.pop()
-            task = self._tasks[task_id]
-            setups = (part for part in self._setups(task, index) if with_every_setup or self._is_torn_down(*part))
-            new = {*setups, *(_part_of(after, task, index) for after in self._downstream[task_id])} - found
+            key = waiting.pop()
+            setups = (setup for setup in self._setups(key) if with_every_setup or self._is_torn_down(setup))
+            new = {*setups, *self._dependents(key)} - found
             found |= new
             waiting += new
         return found
 
-    def _setups(self, task: Task, index: int) -> Iterator[_Part]:
+    def _dependents(self, key: InstanceKey) -> Iterator[InstanceKey]:
+        for after in self._downstream[key.task_id]:
+            yield self._key_of(after, key._replace(map_index=_ALL) if after.group_view == "all" else key)
+        if (body := self._after_gates.get(key.task_id)) and key._replace(iteration=key.iteration + 1) in self._stored:
+            yield from (InstanceKey(task_id, _ALL, key.iteration + 1) for task_id in body)
+
+    def _setups(self, key: InstanceKey) -> Iterator[InstanceKey]:
+        task = self._tasks[key.task_id]
         # A teardown that did not succeed still has the work of its setup to undo.
-        if not task.is_teardown or (task.task_id, index) in self._succeeded:
+        if not task.is_teardown or key in self._succeeded:
             for before in map(self._tasks.__getitem__, (*task.upstream, *task.indirect_setups)):
                 if before.is_setup:
-                    yield _part_of(before, task, index)
+                    yield self._key_of(before, key)
 
-    def _is_torn_down(self, setup_id: str, index: int) -> bool:
-        teardowns = (task for task in self._downstream[setup_id] if task.is_teardown)
-        return any(_part_of(teardown, self._tasks[setup_id], index) in self._started for teardown in teardowns)
+    def _is_torn_down(self, setup: InstanceKey) -> bool:
+        teardowns = (task for task in self._downstream[setup.task_id] if task.is_teardown)
+        return any(self._key_of(teardown, setup) in self._started for teardown in teardowns)
+
+    def _key_of(self, task: Task, seen_from: InstanceKey) -> InstanceKey:
+        """Within a mapped group an instance has to do only with its own index, and in a loop with its own iteration."""
+        other = self._tasks[seen_from.task_id]
+        index = seen_from.map_index if task.mapped_group and task.mapped_group == other.mapped_group else _ALL
+        return InstanceKey(
+            task.task_id, index, seen_from.iteration if task.loop == other.loop else int(bool(task.loop))
+        )
 
 
 def _is_settled(instance: TaskInstance) -> bool:
@@ -89,11 +107,9 @@ def _is_settled(instance: TaskInstance) -> bool:
     return instance.state is State.SUCCESS or (instance.state is State.SKIPPED and not instance.error)
 
 
-def _part_of(task: Task, seen_from: Task, index: int) -> _Part:
-    """Within a mapped group, an instance has to do only with those that have its index."""
-    is_in_same_group = task.mapped_group is not None and task.mapped_group == seen_from.mapped_group
-    return task.task_id, index if is_in_same_group else _ALL
+def _from_the_start(dag: Dag, task_ids: Iterable[str]) -> set[InstanceKey]:
+    return {InstanceKey(task_id, _ALL, int(bool(dag.tasks[task_id].loop))) for task_id in task_ids}
 
 
-def _parts(instances: Iterable[TaskInstance]) -> set[_Part]:
-    return {(each.task_id, index) for each in instances for index in (each.map_index, _ALL)}
+def _keys(instances: Iterable[TaskInstance]) -> set[InstanceKey]:
+    return {InstanceKey(each.task_id, index, each.iteration) for each in instances for index in (each.map_index, _ALL)}

@@ -27,6 +27,10 @@ class Tally:
         setattr(self, name, total)
         return total
 
+    def add(self, other: "Tally") -> None:
+        for name in self.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
     @property
     def failures(self) -> int:
         return self.failed + self.upstream_failed

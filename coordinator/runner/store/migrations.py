@@ -151,9 +151,10 @@ MIGRATIONS: tuple[tuple[_Step, ...], ...] = (
             inputs TEXT,
             map_name TEXT,
             iteration INTEGER NOT NULL,
+            continues_loop INTEGER NOT NULL,
             PRIMARY KEY (run, task_id, iteration, map_index)
         )""",
-        "INSERT INTO new_instances SELECT *, 0 FROM instances",
+        "INSERT INTO new_instances SELECT *, 0, 0 FROM instances",
         "DROP TABLE instances",
         "ALTER TABLE new_instances RENAME TO instances",
         """CREATE TABLE new_tries (

@@ -19,13 +19,11 @@ from coordinator.model.run import KILLED, InstanceKey, Resume, Run, State, TaskI
 from coordinator.runner.store.database import Batch, Database
 from coordinator.runner.store.files import LocalFiles, remove_unused_files
 
-_INSTANCE = (
-    "task_id, map_index, state, try_number, started, ended, error, traceback, skips, inputs, map_name, iteration"
-)
-_PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+_OUTCOME = "state, try_number, started, ended, error, traceback, skips, inputs, map_name"
+_INSTANCE = f"task_id, map_index, {_OUTCOME}, iteration, continues_loop"
+_PUT_INSTANCE = f"""INSERT INTO instances (run, {_INSTANCE}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (run, task_id, iteration, map_index) DO UPDATE SET
-    (state, try_number, started, ended, error, traceback, skips, inputs, map_name)
-    = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)"""
+    ({_OUTCOME}, continues_loop) = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?14)"""
 """Replacing the row would write its index again as well."""
 _TRY = "task_id, map_index, number, state, started, ended, error, traceback, arguments, rendered, is_faked, iteration"
 _PUT_TRY = f"INSERT OR REPLACE INTO tries (run, {_TRY}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -115,10 +113,10 @@ class RunRecord:
             ("INSERT INTO asset_events (run, document, secrets) VALUES (?, ?, ?)", events),
         )
 
-    def forget(self, instances: Iterable[TaskInstance]) -> None:
+    def forget(self, instances: list[TaskInstance]) -> None:
         """For those that the run no longer has, as when a task is mapped over a shorter list. Their tries stay."""
         rows = [(self.run.number, *instance.key) for instance in instances]
-        self._database.write((f"DELETE FROM instances WHERE {_ONE_INSTANCE}", rows))
+        self._database.write(self._clearing_batch(instances), (f"DELETE FROM instances WHERE {_ONE_INSTANCE}", rows))
 
     def give_sign_of_life(self) -> None:
         """Note the time, which tells how long a try had run if the run is killed. Call it often."""
@@ -271,7 +269,7 @@ def _listed(spans: Spans) -> str | None:
 def _instance_row(i: TaskInstance) -> tuple[object, ...]:
     skips = json.dumps(i.skips) if i.skips else None
     outcome = i.state, i.try_number, i.started, i.ended, i.error, i.traceback
-    return i.task_id, i.map_index, *outcome, skips, i.inputs, i.map_name, i.iteration
+    return i.task_id, i.map_index, *outcome, skips, i.inputs, i.map_name, i.iteration, i.continues_loop
 
 
 def _try_row(t: TryRecord) -> tuple[object, ...]:

@@ -2,11 +2,16 @@
 
 import functools
 import importlib
+import uuid
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coordinator.model.dag import GroupView
 
 CountInstances = Callable[[str], int]
 """Gives the number of instances that a task has in the run."""
+ONE_IS_ENOUGH = ("one_success", "one_failed", "one_done")
 
 
 def imported(module: str, name: str | None = None) -> Any:
@@ -33,6 +38,14 @@ class Newest:
 
     def deadline_of(self, dag: Any) -> Any:
         return dag.deadline
+
+    def loop_of(self, task: Any) -> Any:
+        """The task group that repeats a task, or None."""
+        return importlib.import_module("airflow.sdk.definitions._internal.loop").get_enclosing_loop(task)
+
+    def group_view(self, task: Any) -> "GroupView":
+        """For a task in a mapped group."""
+        return "all at first" if task.trigger_rule in ONE_IS_ENOUGH else "own index"
 
     def timetable_of(self, dag: Any) -> Any:
         """The scheduler's form of it, which can work out dates."""
@@ -67,6 +80,22 @@ class Newest:
     def mapping_context(self, task: Any, map_index: int, count: CountInstances) -> dict[str, Any]:
         """What the API server tells a starting task about mapping, as fields of `TIRunContext`."""
         return {"expanded_ti_count": count(task.task_id)} if map_index >= 0 else {}
+
+    def loop_context(self, task: Any, iteration: int) -> dict[str, Any]:
+        """What it tells a task about its loop."""
+        if not iteration or not (loop := self.loop_of(task)):
+            return {}
+        terminal = task.dag.task_dict[loop.terminal_task_id]
+        described = {
+            "node_id": loop.group_id,
+            "index": iteration,
+            "max_iterations": loop.max_iterations,
+            "terminal_task_id": terminal.task_id,
+            "terminal_is_mapped": bool(terminal.is_mapped or terminal.get_closest_mapped_task_group()),
+            "region_id": uuid.uuid5(uuid.NAMESPACE_URL, f"{task.dag_id}/{loop.group_id}"),
+            "trajectory": 1,
+        }
+        return {"loop": described}
 
     def finish_instance(self, instance: Any) -> None:
         """Set what the task runner sets on a `RuntimeTaskInstance` after it has made one."""

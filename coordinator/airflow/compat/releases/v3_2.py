@@ -1,9 +1,13 @@
 """How Airflow 3.2 differs from 3.3."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from coordinator.airflow.compat.releases import v3_3
+from coordinator.airflow.compat.releases.newest import ONE_IS_ENOUGH
+
+if TYPE_CHECKING:
+    from coordinator.model.dag import GroupView
 
 
 class Release(v3_3.Release):
@@ -12,6 +16,11 @@ class Release(v3_3.Release):
     request_names: Mapping[str, str] = {"GetNumberXComs": "GetXComCount"}
     reply_names: Mapping[str, str] = {"XComCountResponse": "XComLengthResponse"}
     triggered_run_type = "manual"
+
+    def group_view(self, task: Any) -> "GroupView":
+        if task.trigger_rule in ONE_IS_ENOUGH and task.task_group == task.get_closest_mapped_task_group():
+            return "all"
+        return "outside at first" if task.trigger_rule == "all_done_min_one_success" else "own index"
 
     def allow_declared_classes(self, dag: Any, log: Any) -> None:
         """Only `[core] allowed_deserialization_classes` allows any."""

@@ -30,7 +30,7 @@ def check(view: DagView) -> Iterator[Finding]:
         yield from _removed(task, body.reads.names, HANDLER_KEYS, always_fails=True)
     for task, function in view.functions:
         if not function.is_wrapped:
-            yield from _in_function(task, function, view.context_keys(function))
+            yield from _in_function(task, function, view.context_keys(task, function))
     for task, facts in view.facts:
         if facts.operator_reads:
             yield from _removed(task, facts.operator_reads.names, vocabulary.context_keys, always_fails=False)

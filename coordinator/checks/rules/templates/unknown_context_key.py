@@ -30,7 +30,7 @@ def check(view: DagView) -> Iterator[Finding]:
     """A read that only some runs reach is reported only if it is a typo: its code may serve other Dags too."""
     for task, function in view.functions:
         if not function.is_wrapped and function.body.reads.names:
-            known = view.context_keys(function)
+            known = view.context_keys(task, function)
             yield from _unknown(task, function.body.reads.names, known, is_complete=not function.may_be_given_more)
     for task, body in view.handler_bodies:
         # Its SDK may be newer than we are, so a key that is like none of ours is let be.

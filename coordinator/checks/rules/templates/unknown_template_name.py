@@ -24,7 +24,8 @@ from coordinator.model.wording import Suggestion, did_you_mean
 def check(view: DagView) -> Iterator[Finding]:
     vocabulary = view.dag.facts.vocabulary
     for task, templates in view.templates:
-        for message, used, hint in _undefined(templates.reads.names, templates.reads.members, vocabulary):
+        names = (name for name in templates.reads.names if name.name not in view.context_keys(task))
+        for message, used, hint in _undefined(names, templates.reads.members, vocabulary):
             if vocabulary.is_strict or is_typo_hint(hint):
                 yield Finding(message, used.location, hint, task.task_id, always_fails=vocabulary.is_strict)
         kinds = ("filter", templates.filters, vocabulary.filters), ("test", templates.tests, vocabulary.tests)
