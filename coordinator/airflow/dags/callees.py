@@ -62,7 +62,9 @@ def _resolve(function: types.FunctionType, call: CallSite) -> Any:
     free = function.__code__.co_freevars
     value: Any = None
     if call.is_imported:
-        value = sys.modules.get(first)
+        # Whether a library has been loaded depends on other files, and the answer must not.
+        module = sys.modules.get(first)
+        value = None if is_library(getattr(module, "__file__", None) or "") else module
     elif first not in free:
         value = function.__globals__.get(first)
     elif function.__closure__:

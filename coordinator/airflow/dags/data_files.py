@@ -4,15 +4,17 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 
 from coordinator.airflow.dags.call_sites import is_library
 from coordinator.airflow.dags.regions import file_text
 from coordinator.model.diagnostics import Location
 
-_SUFFIXES = (".yaml", ".yml", ".json", ".toml", ".csv", ".sql", ".sh", ".txt", ".j2", ".jinja")
+_STRUCTURED = (".yaml", ".yml", ".json", ".toml")
+_PLAIN = (".csv", ".sql", ".sh", ".txt", ".j2", ".jinja")
 _DEFINED = re.compile(r"""\b(?:dag_id|task_id|id|name)["']?\s*+[:=]\s*+["']?([\w.-]++)|(?<![\w.-])([\w.-]++)["']?:""")
-_LARGEST = 4 << 20
+_LARGEST = 2 << 20
+"""A larger file holds data, and not Dags."""
 _MOST_SHARED = 20
 """With more files than this, only the one that names a Dag is searched for it."""
 
@@ -21,13 +23,9 @@ class DataFiles:
     """The data files of one Dag. `start` is where one of them names it, if any does."""
 
     def __init__(self, files: Sequence[str], dag_id: str) -> None:
-        index = _index(tuple(files))
-        places = (found[0] for found in index.get(dag_id, {}).values())
-        self.start = next(places, None)
-        self._index = index
-        self._shared = tuple(Location(file) for file in _searchable(tuple(files))[: _MOST_SHARED + 1])
-        if len(self._shared) > _MOST_SHARED:
-            self._shared = ()
+        searched, self._index = _read(tuple(files))
+        self.start = next((found[0] for found in self._index.get(dag_id, {}).values()), None)
+        self._shared = tuple(map(Location, searched)) if len(searched) <= _MOST_SHARED else ()
 
     def task(self, task_id: str) -> Location | None:
         """Where it is named: next after its Dag, or else in the only file that has it."""
@@ -44,20 +42,30 @@ class DataFiles:
 
 
 @functools.lru_cache(maxsize=1)
-def _searchable(files: tuple[str, ...]) -> list[str]:
-    return sorted(file for file in files if file.endswith(_SUFFIXES) and not is_library(file))
+def _read(files: tuple[str, ...]) -> tuple[list[str], dict[str, dict[str, list[Location]]]]:
+    """The files that are worth searching, and the places of each key or id in them, by file."""
+    searched = sorted(filter(_is_searched, files))
+    index: dict[str, dict[str, list[Location]]] = defaultdict(dict)
+    for file in (file for file in searched if file.endswith(_STRUCTURED)):
+        for word, places in _definitions(file).items():
+            index[word][file] = places
+    return searched, index
 
 
-@functools.lru_cache(maxsize=1)
-def _index(files: tuple[str, ...]) -> dict[str, dict[str, list[Location]]]:
-    """For each word that is a key or an id, its places by file. A file's own name counts too."""
-    found: dict[str, dict[str, list[Location]]] = defaultdict(lambda: defaultdict(list))
-    for file in _searchable(files):
-        if not file.endswith(_SUFFIXES[:4]) or len(text := file_text(file)) > _LARGEST:
-            continue
-        for number, line in enumerate(text.split("\n"), 1):
-            for match in _DEFINED.finditer(line):
-                group = match.lastindex or 0
-                found[match[group]][file].append(Location(file, number, match.start(group) + 1, len(match[group])))
-        found[PurePath(file).stem][file].append(Location(file, 1))
-    return dict(found)
+def _is_searched(file: str) -> bool:
+    try:
+        return file.endswith(_STRUCTURED + _PLAIN) and not is_library(file) and Path(file).stat().st_size <= _LARGEST
+    except OSError:
+        return False
+
+
+@functools.lru_cache(maxsize=32)
+def _definitions(file: str) -> dict[str, list[Location]]:
+    """The file's own name counts as one."""
+    found = defaultdict(list)
+    for number, line in enumerate(file_text(file).split("\n"), 1):
+        for match in _DEFINED.finditer(line):
+            group = match.lastindex or 0
+            found[match[group]].append(Location(file, number, match.start(group) + 1, len(match[group])))
+    found[Path(file).stem].append(Location(file, 1))
+    return found

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -51,7 +50,7 @@ class Region:
         literal = rf"""(?<=["'])(?<!\btask_id=.){word}(?=["'])"""
         bare = rf"(?<![\w./-]){word}(?![\w./-])" if self._is_yaml else rf"(?<![\w.]){word}(?=\s*=[^=])"
         found = self.inside(literal, len(name)) or self.inside(bare, len(name)) or self.anywhere(literal, len(name))
-        return Mention(name, found or self._in_data(rf"(?<![\w./-]){word}(?![\w./-])", len(name)) or self.location)
+        return Mention(name, found or self._unquoted_in_data(name) or self.location)
 
     def from_keyword(self, name: str) -> "Region":
         """The rest of a call from one of its keyword arguments, or all of it if that is not written there."""
@@ -65,22 +64,26 @@ class Region:
         return place_in(text, match.start() + skip, width, self.start or self.location) if match else None
 
     def anywhere(self, pattern: str, width: int, skip: int = 0) -> Location | None:
-        """The only match in the region's file, as for a value that a constant holds. Or else the first `elsewhere`."""
+        """The only match in the region's file, as for a constant's value. With none, the first `elsewhere`."""
         text = file_text(self.location.file)
         starts = _starts(self.location.file, pattern)
         if len(starts) == 1:
             return place_in(text, starts[0] + skip, width, Location(self.location.file))
-        return _first_after(self.elsewhere, pattern, width, skip)
+        return None if starts else _first_after(self.elsewhere, pattern, width, skip)
 
-    def _in_data(self, pattern: str, width: int) -> Location | None:
-        return _first_after((at for at in self.elsewhere if not at.file.endswith(".py")), pattern, width, 0)
+    def _unquoted_in_data(self, name: str) -> Location | None:
+        """Only a word that the region's own file does not have."""
+        pattern = rf"(?<![\w./-]){re.escape(name)}(?![\w./-])"
+        data = tuple(place for place in self.elsewhere if not place.file.endswith(".py"))
+        return _first_after(data, pattern, len(name), 0) if data and not _starts(self.location.file, pattern) else None
 
     @property
     def _is_yaml(self) -> bool:
         return not self.location.file.endswith(".py")
 
 
-def _first_after(places: Iterable[Location], pattern: str, width: int, skip: int) -> Location | None:
+@functools.lru_cache(maxsize=1024)
+def _first_after(places: tuple[Location, ...], pattern: str, width: int, skip: int) -> Location | None:
     for place in places:
         offset = _line_starts(place.file)[(place.line or 1) - 1]
         if match := re.compile(pattern).search(text := file_text(place.file), offset):

@@ -148,3 +148,9 @@ with DAG("gates", schedule="* 9-17 * * *"):
     after_one = EmptyOperator(task_id="after_one", trigger_rule="none_failed")
     gate() >> gate() >> [EmptyOperator(task_id="a"), EmptyOperator(task_id="b")] >> after_one
     BashOperator(task_id="quoted", bash_command='curl "http://example.org/?a=1&b=2" http://example.org/?a=1\\&b=2 &')
+
+with DAG("connections"):
+    SQLExecuteQueryOperator(task_id="a", conn_id="warehouse_eu", sql="SELECT 1")
+    SQLExecuteQueryOperator(task_id="b", conn_id="warehouse_eu", sql="SELECT 1")
+    SQLExecuteQueryOperator(task_id="c", conn_id="warehose_eu", sql="SELECT 1")  # <- misspelt-lookup warehose_eu
+    SQLExecuteQueryOperator(task_id="d", conn_id="warehouse_us", sql="SELECT 1")
