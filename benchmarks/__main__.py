@@ -5,7 +5,18 @@ import sys
 
 from benchmarks.harness import REPOSITORY
 
-BENCHMARKS = ("tasks", "languages", "data", "neighbours", "testing", "checking", "watch", "scale", "worker")
+BENCHMARKS = (
+    "tasks",
+    "languages",
+    "data",
+    "neighbours",
+    "testing",
+    "checking",
+    "reviewing",
+    "watch",
+    "scale",
+    "worker",
+)
 
 if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
     sys.exit(f"there is no benchmark `{unknown[0]}`; choose from {', '.join(BENCHMARKS)}")

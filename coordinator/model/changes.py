@@ -26,6 +26,8 @@ class Snapshot(Struct, frozen=True):
     """The same Dags, for their links and their places."""
     files: dict[str, str]
     """By Dag id, the file whose loading makes it."""
+    needs: dict[str, set[tuple[str, str]]]
+    """By Dag id, the kind and the name of each connection, variable, pool and queue."""
     contracts: dict[str, str]
     """Those of the handlers that none of the Dags uses, as text, by name."""
     diagnostics: list[Diagnostic]

@@ -69,14 +69,6 @@ def yaml_schedule(dag: Dag, default_zone: tzinfo | None = UTC, *, has_intervals:
     return replace(schedule, kind="cron", crons=(CRON_PRESETS.get(written, written),), waits_for_interval=has_intervals)
 
 
-def needs_of(dag: Dag) -> set[tuple[str, str]]:
-    """The kind and the name of each connection, variable, pool and queue that a deployment must have for it."""
-    named = (*dag.facts.needs, *(need for facts in dag.facts.tasks.values() for need in facts.needs))
-    needs = {(need.kind, need.name.name) for need in named}
-    needs |= {("pool", task.pool) for task in dag.tasks.values() if task.pool != "default_pool"}
-    return needs | {("queue", task.queue) for task in dag.tasks.values() if task.queue and task.queue != "default"}
-
-
 def shown(value: Value) -> Any:
     """As JSON, with a stand-in for what only a run knows."""
     match value:

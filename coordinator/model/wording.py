@@ -4,7 +4,6 @@ import difflib
 import re
 from collections.abc import Iterable
 
-CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _PARTS = re.compile(r"\d+|[^\W\d_]+")
 _SHORTEST_WITH_A_SLIP = 4
 _CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -70,11 +69,6 @@ def listed(names: Iterable[str]) -> str:
     """Names for a message, cut short if there are many."""
     quoted = [f"`{name}`" for name in names]
     return ", ".join(quoted[:12]) + (f" and {len(quoted) - 12} more" if len(quoted) > 12 else "")
-
-
-def printable(text: str) -> str:
-    """Without the characters that would steer a terminal."""
-    return CONTROL.sub("", text)
 
 
 def clipped(text: str, length: int = 80) -> str:

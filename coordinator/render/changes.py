@@ -11,7 +11,7 @@ import click
 from coordinator.checks.changes.values import as_text
 from coordinator.model.changes import Change, GraphChange
 from coordinator.model.diagnostics import Code
-from coordinator.model.wording import clipped, counted, printable
+from coordinator.model.wording import clipped, counted, inert
 from coordinator.render.diagnostics import Renderer
 from coordinator.render.graph.mermaid import label_text
 from coordinator.runner.diffing import DiffResult
@@ -98,9 +98,9 @@ def _rows(changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
     width = min(max(len(label) for label, _, _ in cells), _WIDEST_LABEL)
     for change, (label, what, remark) in zip(changes, cells, strict=True):
         sign = {"added": "+", "removed": "-"}.get(change.kind, " ") if change.subject in _OF_THE_GRAPH else " "
-        yield sign, printable("   ".join(filter(None, (label.ljust(width), what, remark and f"({remark})"))))
+        yield sign, inert("   ".join(filter(None, (label.ljust(width), what, remark and f"({remark})"))))
         for line in change.lines[:_MOST_LINES]:
-            yield line[0], f"{' ' * width}   {line[0]} {printable(clipped(line[1:], _WIDEST_LINE))}"
+            yield line[0], f"{' ' * width}   {line[0]} {inert(clipped(line[1:], _WIDEST_LINE))}"
         if (more := len(change.lines) - _MOST_LINES) > 0:
             yield " ", f"{' ' * width}   and {counted(more, 'more line')}"
 
@@ -182,4 +182,4 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _one_line(value: Any) -> str:
-    return clipped(printable(as_text(value)).replace("\n", " "), _WIDEST_LINE) or '""'
+    return clipped(inert(as_text(value)).replace("\n", " "), _WIDEST_LINE) or '""'

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import click
 
 from coordinator.model.preview import OPENING, RenderedTask, with_plain_words
-from coordinator.model.wording import counted, printable
+from coordinator.model.wording import counted, inert
 from coordinator.runner.dag_summaries import MOST_COUNTED, DagDetails, DagSummary
 from coordinator.runner.rendering import RenderResult
 
@@ -24,9 +24,9 @@ def rendered_as_text(result: RenderResult, *, is_coloured: bool) -> str:
     lines = [click.style(f"{result.dag_id}, {run}", dim=True)]
     for task in result.tasks:
         if task.fields or task.unrendered or len(result.tasks) == 1:
-            lines += ["", f"{click.style(_label(task), bold=True)}  {click.style(printable(task.operator), dim=True)}"]
+            lines += ["", f"{click.style(_label(task), bold=True)}  {click.style(inert(task.operator), dim=True)}"]
             lines += (f"  {line}" for name in task.fields for line in _field(task, name, is_coloured))
-            lines += [click.style(f"  not all of it is rendered: {printable(task.unrendered)}", fg="yellow")] * bool(
+            lines += [click.style(f"  not all of it is rendered: {inert(task.unrendered)}", fg="yellow")] * bool(
                 task.unrendered
             )
     if bare := sum(not task.fields and not task.unrendered for task in result.tasks if len(result.tasks) > 1):
@@ -95,7 +95,7 @@ def details_as_text(dag: DagDetails) -> str:
         "triggers": ", ".join(dag.triggered_dags),
         "updates": ", ".join(dag.updated_assets),
     }
-    lines = [f"{click.style(dag.dag_id, bold=True)}  {click.style(printable(dag.file), dim=True)}"]
+    lines = [f"{click.style(dag.dag_id, bold=True)}  {click.style(inert(dag.file), dim=True)}"]
     lines += (f"  {line}" for line in _table(None, [[name, str(text)] for name, text in facts.items() if text]))
     rows = [[_moment(run.run_after), run.ds, _interval(*run.data_interval)] for run in dag.runs]
     return "\n".join(
@@ -119,9 +119,9 @@ def _field(task: RenderedTask, name: str, is_coloured: bool) -> Iterator[str]:
         else text_of(value)
     )
     is_json = not isinstance(value, str) and not (is_code and language != "json")
-    text = printable(text).strip("\n")
+    text = inert(text).strip("\n")
     lines = (_highlighted(text, "json" if is_json else language) if is_coloured else text).split("\n")
-    label = click.style(f"{printable(name)}:", fg="cyan")
+    label = click.style(f"{inert(name)}:", fg="cyan")
     yield from [f"{label} {lines[0]}"] if len(lines) == 1 else [label, *(f"  {line}" for line in lines)]
 
 
@@ -161,7 +161,7 @@ def _interval(start: str, end: str) -> str:
 
 
 def _table(heading: list[str] | None, rows: list[list[str]]) -> Iterator[str]:
-    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in ([heading, *rows] if heading else rows)]
+    cells = [[inert(cell).replace("\n", " ") for cell in row] for row in ([heading, *rows] if heading else rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import DiagnosticError
 from coordinator.model.schedule import ScheduledRun
-from coordinator.model.whole_preview import needs_of, preview_of, schedule_of
+from coordinator.model.whole_preview import preview_of, schedule_of
 from coordinator.runner.dag_questions import DagQuestions
 from coordinator.runner.timetables import coming_runs
 from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.workspace.needs import Needs
 from coordinator.workspace.workspace import Workspace
 
 MOST_COUNTED = 20_000
@@ -96,8 +97,10 @@ def details(
         date, (start, end) = run.logical_date.astimezone(UTC), run.data_interval
         return ComingRun(local(run.run_after), date.isoformat(), date.date().isoformat(), (local(start), local(end)))
 
+    needs = Needs().of(checked)
+
     def needed(kind: str) -> list[str]:
-        return sorted(name for its, name in needs_of(dag) if its == kind)
+        return sorted(name for its, name in needs if its == kind)
 
     others = [each.dag for _, each in sorted(project.dags.items())]
     return DagDetails(

@@ -17,6 +17,7 @@ from coordinator.readers.config.bundle_list import GivenFolder
 from coordinator.readers.config.load import Config, load_config
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.handler_code import HandlerCode, contract_of
+from coordinator.workspace.needs import Needs
 
 _NAMING_THE_PROJECT = ("AIRFLOW", "PYTHONPATH")
 """The beginnings of the variables whose paths lead to the project's own files."""
@@ -33,7 +34,7 @@ def snapshot_of(project: CheckedProject, moved: tuple[Path, Path] | None = None)
         location = diagnostic.location and replace(diagnostic.location, file=here(diagnostic.location.file))
         return replace(diagnostic, message=here(diagnostic.message), location=location)
 
-    code, dags = HandlerCode(project), {}
+    code, needs, dags = HandlerCode(project), Needs(), {}
     loaded = {dag_id: checked for dag_id, checked in project.dags.items() if checked.is_loaded}
     for dag_id, checked in loaded.items():
         preview = _with_handlers(checked, code)
@@ -46,6 +47,7 @@ def snapshot_of(project: CheckedProject, moved: tuple[Path, Path] | None = None)
         dags,
         {dag_id: checked.dag for dag_id, checked in loaded.items()},
         {dag_id: here(str(checked.loaded_by or checked.dag.location.file)) for dag_id, checked in loaded.items()},
+        {dag_id: needs.of(checked) for dag_id, checked in loaded.items()},
         {".".join(filter(None, (each.id.dag_id, each.id.name))): contract_of(each) for each in unused},
         list(map(placed, project.diagnostics)),
     )

@@ -65,6 +65,8 @@ CUSTOM = """
 from airflow.sdk import DAG, task
 from airflow.timetables.interval import CronDataIntervalTimetable
 
+import shared_settings
+
 class Nights(CronDataIntervalTimetable): ...
 
 with DAG("custom", schedule=Nights("0 3 * * *", "UTC")):
@@ -138,6 +140,7 @@ def test_render_prints_a_task_or_writes_files_that_other_tools_can_read(shop):
 
 def test_dags_tells_when_a_dag_runs_and_what_it_needs(shop):
     shop.write("dags/custom.py", CUSTOM)
+    shop.write("dags/shared_settings.py", "from airflow.sdk import Variable\nVariable.get('on_import', None)")
     with Project(directory=shop.root) as api:
         listed = {dag.dag_id: dag for dag in api.dag_summaries()}
         orders, small = api.dag_details("orders", from_date="2026-03-28T12:00", count=2), api.dag_details("small")
@@ -153,6 +156,7 @@ def test_dags_tells_when_a_dag_runs_and_what_it_needs(shop):
     assert (orders.connections, orders.variables, orders.pools) == (["db", "warehouse"], ["api_key", "inbox"], ["slow"])
     assert (orders.awaited_dags, orders.updated_assets) == (["elsewhere"], ["revenue"])
     assert (small.awaited_assets, small.variables) == ({"revenue": ["orders"]}, ["in_a_helper"])
+    assert custom.variables == ["on_import"]
     assert (custom.runs[0].run_after, custom.runs[0].ds) == ("2026-03-28T03:00:00+00:00", "2026-03-27")
     assert ["off-schedule" in [each.code for each in run.diagnostics] for run in warned] == [True, False]
     text = shop.text("dags", "orders", "--from-date", "2026-03-28T12:00", "--count", "1").stdout

@@ -1,5 +1,6 @@
 """One view of a task, whether it is mapped or not, and whether it was declared in Python or in YAML."""
 
+import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ class TaskView:
 
     def is_a(self, *class_names: str) -> bool:
         """By name, so that no operator has to be imported to ask."""
-        return any(b.__name__ in class_names and b.__module__.startswith("airflow.") for b in self.operator.__mro__)
+        return not _airflow_bases(self.operator).isdisjoint(class_names)
 
     def option(self, name: str) -> Any:
         if self.is_mapped and name in self.task.partial_kwargs:
@@ -77,3 +78,8 @@ class TaskView:
             yield from (row if isinstance(row, Mapping) else None for row in expansion)
         else:
             yield None
+
+
+@functools.cache
+def _airflow_bases(operator: type) -> frozenset[str]:
+    return frozenset(base.__name__ for base in operator.__mro__ if base.__module__.startswith("airflow."))

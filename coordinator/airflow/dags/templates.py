@@ -16,7 +16,7 @@ from airflow.sdk import DAG
 from coordinator.airflow.compat import inspection
 from coordinator.airflow.dags.jinja_trees import Path as NamePath
 from coordinator.airflow.dags.jinja_trees import References, Word, read_references
-from coordinator.airflow.dags.regions import Region
+from coordinator.airflow.dags.regions import Region, file_text
 from coordinator.model.diagnostics import Location
 from coordinator.model.facts import LoosePull, Mention, Pull, Reads, TemplateFacts, Vocabulary
 
@@ -59,9 +59,13 @@ class Text:
         written = self.value[tag_start : tag[1]].partition("\n")[0]
         in_line, earlier = re.escape(written), self.value.count(written, 0, tag_start)
         indent = len(line) - len(line.lstrip())
+        # Compiling a pattern is the slow part, and a line that a factory has made is written nowhere.
+        may_be_whole = self.region.elsewhere or line.strip() in file_text(self.region.location.file)
         return (
             self.region.inside(in_line, end - start, start - tag_start, earlier)
-            or self.region.anywhere(re.escape(line.strip()), end - start, start - line_start - indent)
+            or (
+                may_be_whole and self.region.anywhere(re.escape(line.strip()), end - start, start - line_start - indent)
+            )
             or self.region.anywhere(in_line, end - start, start - tag_start)
             or self.region.location
         )

@@ -62,6 +62,8 @@ class Renderer:
         self._calls_users_code = calls_users_code
         self._exits = contextlib.ExitStack()
         self._task: _TaskRendering
+        self._seconds: int | None = None
+        """How long the present task has taken, or None between tasks."""
 
     def __enter__(self) -> "Renderer":
         self._exits.enter_context(
@@ -71,7 +73,9 @@ class Renderer:
                 self.sandbox,
             )
         )
-        self._exits.callback(signal.signal, signal.SIGVTALRM, signal.signal(signal.SIGVTALRM, _out_of_time))
+        self._exits.callback(signal.signal, signal.SIGVTALRM, signal.signal(signal.SIGVTALRM, self._tick))
+        signal.setitimer(signal.ITIMER_VIRTUAL, 1, 1)
+        self._exits.callback(signal.setitimer, signal.ITIMER_VIRTUAL, 0)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -97,8 +101,9 @@ class Renderer:
         self._task = work = _TaskRendering(self, task, situation)
         StandIn.guess = situation.guess
         runs_other_code = work.has_own_rendering or self._calls_users_code
+        self._seconds = 0
         try:
-            with _time_limit(), _isolated(situation) if runs_other_code else contextlib.nullcontext():
+            with _isolated(situation) if runs_other_code else contextlib.nullcontext():
                 work.render(row, map_index, more or {})
         except (TooMuch, MemoryError) as error:
             work.found.stopped = f"a template {error if isinstance(error, TooMuch) else 'needs too much memory'}"
@@ -107,8 +112,16 @@ class Renderer:
             work.found.stopped = f"its operator renders it with {wanted}, which only a run has"
         except (Exception, SystemExit) as error:
             work.found.stopped = f"its operator could not render it outside a run: {summarise(error)}"
+        self._seconds = None
         work.read_fields()
         return work.found
+
+    def _tick(self, *_: object) -> None:
+        if self._seconds is not None:
+            self._seconds += 1
+            if self._seconds > MOST_SECONDS:
+                self._seconds = None
+                raise TooMuch(f"takes more than {MOST_SECONDS} s")
 
 
 class _TaskRendering:
@@ -289,19 +302,6 @@ def _unmapped(task: Any, row: Mapping[str, Any]) -> dict[str, Any]:
     if issubclass(task.operator_class, inspection.DecoratedOperator):
         return {**task.partial_kwargs, "op_kwargs": {**task.partial_kwargs.get("op_kwargs", {}), **row}}
     return {**task.partial_kwargs, **row}
-
-
-def _out_of_time(*_: object) -> NoReturn:
-    raise TooMuch(f"takes more than {MOST_SECONDS} s")
-
-
-@contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
-    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 @contextlib.contextmanager

@@ -37,6 +37,8 @@ LONGEST_STORED = 256 * 1024
 _MOST_PARTS = 100_000
 _DEEPEST = 30
 _AS_TEXT = (Decimal, UUID, os.PathLike, relativedelta, tzinfo, re.Pattern, range)
+_PRIVATE = re.compile(r"^private_|(?:^|_)(?:pass|pwd)$", re.IGNORECASE)
+"""A preview may end up in a pull request, so it hides more than a log does, such as Docker's `private_environment`."""
 _NAMES_A_SECRET = ("conn_id", "_name", "_path", "_file")
 _HIDDEN = re.compile(f"{OPENING}{re.escape(MASK)}[^{CLOSING}]*{CLOSING}")
 """The stand-in for a secret, or for what was made of one."""
@@ -121,7 +123,9 @@ def _values_used_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
 
 
 def _is_secret(name: str) -> bool:
-    return masker().names.is_sensitive(name) and not name.lower().endswith(_NAMES_A_SECRET)
+    return bool(_PRIVATE.search(name) or masker().names.is_sensitive(name)) and not name.lower().endswith(
+        _NAMES_A_SECRET
+    )
 
 
 class _Converter:

@@ -14,7 +14,6 @@ from coordinator.checks.changes.values import differences, edit_of
 from coordinator.model.changes import Change, Comparison, GraphChange, Snapshot
 from coordinator.model.diagnostics import Code, Diagnostic, Location, in_order
 from coordinator.model.schedule import Schedule
-from coordinator.model.whole_preview import needs_of
 from coordinator.model.wording import counted, listed
 
 _NAMED = re.compile(r"`([^`]+)`")
@@ -113,9 +112,9 @@ def _catch_up(new: Snapshot, dag_id: str, was: Schedule | None, now: datetime) -
 
 def _new_needs(old: Snapshot, new: Snapshot) -> Iterator[Change]:
     """Those that no Dag had before, and that a deployment may therefore lack."""
-    before = {need for dag in old.graphs.values() for need in needs_of(dag)}
-    for dag_id, dag in sorted(new.graphs.items()):
-        for kind, name in sorted(needs_of(dag) - before):
+    before = {need for needs in old.needs.values() for need in needs}
+    for dag_id, needs in sorted(new.needs.items()):
+        for kind, name in sorted(needs - before):
             yield Change("added", kind, after=name, effect="newly needed", places=((dag_id, None),))
 
 

@@ -27,6 +27,7 @@ class PythonSources:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._trees: dict[str, ast.Module] = {}
+        self._found: dict[tuple[str, int], list[tuple[FunctionNode, Sequence[ast.AST]]]] = {}
         self._functions: dict[tuple[str, int, bool, bool], _Read] = {}
 
     def text(self, file: str) -> str:
@@ -57,7 +58,7 @@ class PythonSources:
 
     def functions_at(self, file: str, line: int) -> list[FunctionNode]:
         """Those whose `def`, or one of whose decorators, is on the line. There are several only if some are lambdas."""
-        return [function for function, _ in _functions_at(self.tree(file), line)]
+        return [function for function, _ in self._at(file, line)]
 
     def missing_commas(self, file: str) -> tuple[Location, ...]:
         if not MAY_HAVE_ANY.search(text := self.text(file)):
@@ -71,12 +72,17 @@ class PythonSources:
             return None
         return self.body(file, line)
 
+    def _at(self, file: str, line: int) -> list[tuple[FunctionNode, Sequence[ast.AST]]]:
+        if (file, line) not in self._found:
+            self._found[file, line] = list(_functions_at(self.tree(file), line))
+        return self._found[file, line]
+
     def _function(self, file: str, line: int, is_lambda: bool, is_hook: bool) -> _Read:
         key = file, line, is_lambda, is_hook
         if key not in self._functions:
             self._functions[key] = _Read()
             with contextlib.suppress(RecursionError):
-                found = [f for f in _functions_at(self.tree(file), line) if isinstance(f[0], ast.Lambda) == is_lambda]
+                found = [f for f in self._at(file, line) if isinstance(f[0], ast.Lambda) == is_lambda]
                 if len(found) == 1:
                     function, enclosing = found[0]
                     scope = Scope(function, file, self.text(file).split("\n"), is_hook=is_hook)
