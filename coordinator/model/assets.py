@@ -22,6 +22,7 @@ class EventSource(msgspec.Struct, frozen=True):
     run_id: str
     task_id: str
     map_index: int
+    iteration: int = 0
 
 
 class AssetEvent(msgspec.Struct, frozen=True):

@@ -32,6 +32,7 @@ class TaskOutline(_Part, frozen=True):
     """The task id and the key of each argument that is a whole XCom."""
     declared_at: str | None = None
     handled_at: str | None = None
+    loop: str | None = None
     display_name: str | None = None
     """Set only if it is not the id."""
 

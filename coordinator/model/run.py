@@ -137,6 +137,11 @@ class Cause(msgspec.Struct, frozen=True):
     """How many runs came before, each started by the last."""
     secrets: dict[str, str] = msgspec.field(default_factory=dict)
     """For each secret of the new run's conf that was handed on whole, its name in the conf of the run that is named."""
+    iteration: int = 0
+
+    @property
+    def task(self) -> InstanceKey | None:
+        return InstanceKey(self.task_id, self.map_index, self.iteration) if self.task_id else None
 
 
 class StoredFake(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -229,7 +229,7 @@ class TaskRunnerServices:
                 self._notes.map_name = self.masker.mask(name)
             case airflow_messages.EmitAssetEvents(events):
                 run, instance = context.record.run, self._instance
-                source = EventSource(run.dag_id, run.run_id, instance.task_id, instance.map_index)
+                source = EventSource(run.dag_id, run.run_id, *instance.key)
                 self._notes.asset_events = [replace(event, source=source, timestamp=time.time()) for event in events]
             case airflow_messages.CallHandler(arguments) if self._call_handler:
                 return airflow_messages.encode(self._call_handler(arguments))

@@ -69,6 +69,7 @@ def _task(
         is_mapped=task.is_mapped,
         group=group,
         mapped_group=task.mapped_group,
+        loop=task.loop,
         signature=_signature(signature, masker) if signature else None,
         arguments=tuple(task.arguments),
         literals={

@@ -86,7 +86,7 @@ class ArgumentReader:
         resumes = self._history.resumes
         is_of_outline = not resumes or attempt.started >= resumes[-1].started
         for name, (producer, key) in task.outputs.items():
-            is_mapped = producer in self._tasks and self._tasks[producer].is_mapped
+            is_mapped = producer in self._tasks and (self._tasks[producer].is_mapped or self._tasks[producer].loop)
             if is_mapped if name in given else was_cut:
                 found = self._given(name, _Stored(task=producer, key=key, size=0), attempt)
                 given[name] = found if is_of_outline or found.note else replace(found, note=_INFERRED)
@@ -120,23 +120,24 @@ class ArgumentReader:
         return Given(name, text, producer, source=(source, key))
 
     def _instance_read(self, task_id: str, attempt: TryRecord) -> InstanceKey:
-        """The producer's instance in the consumer's own mapped group and loop. An index of -1 stands for all."""
+        """That in the consumer's own mapped group and loop. -1 stands for every index, and 0 for every iteration."""
         producer, consumer = self._tasks[task_id], self._tasks[attempt.task_id]
         shares_group = producer.mapped_group is not None and producer.mapped_group == consumer.mapped_group
-        last = self._last_iterations.get(task_id, 0)
-        shares_loop = bool(last and attempt.iteration and producer.group == consumer.group)
-        return InstanceKey(
-            task_id, attempt.map_index if shares_group else -1, attempt.iteration if shares_loop else last
-        )
+        iteration = attempt.iteration if producer.loop and producer.loop == consumer.loop else 0
+        return InstanceKey(task_id, attempt.map_index if shares_group else -1, iteration)
 
     def _read_xcom(self, source: InstanceKey, key: str) -> tuple[bytes, float]:
         """As its consumers get it, with the time at which its producer last started."""
         task_id, index, iteration = source
-        instances = self._history.instances_of(task_id, None if index < 0 else index, iteration)
+        is_of_whole_loop = bool(self._tasks[task_id].loop) and not iteration
+        iterations = range(1, self._last_iterations.get(task_id, 0) + 1) if is_of_whole_loop else [iteration]
+        instances = [
+            i for n in iterations for i in self._history.instances_of(task_id, None if index < 0 else index, n)
+        ]
         pushed = [xcoms[key] for xcoms in (self._history.xcoms_of(each.key) for each in instances) if key in xcoms]
         # An instance that a resume has cleared, and has not run again, has lost its XComs too.
         starts = [i.started or float("inf") for i in instances if i.try_number]
-        if index < 0 and self._tasks[task_id].is_mapped:
+        if is_of_whole_loop or (index < 0 and self._tasks[task_id].is_mapped):
             return payload.join(pushed), max(starts, default=0)
         return pushed[0] if pushed else payload.NULL, max(starts, default=0)
 

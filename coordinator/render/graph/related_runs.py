@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from coordinator.model import payload
-from coordinator.model.assets import AssetEvent
+from coordinator.model.assets import AssetEvent, EventSource
 from coordinator.model.masking import Masker
-from coordinator.model.run import Run, State, TaskInstance
+from coordinator.model.run import InstanceKey, Run, State, TaskInstance
 from coordinator.model.wording import clipped
 from coordinator.render.graph.history import History
 from coordinator.render.graph.values import ValueTable
 
 _LONGEST_ERROR = 300
-_Place = tuple[str, int]
 """A task id and a map index."""
 
 
@@ -25,24 +24,24 @@ class RelatedRuns:
         self._store = history.store
         self._masker = masker
         self._values = values
-        self._emitted: dict[_Place, list[AssetEvent]] = defaultdict(list)
+        self._emitted: dict[InstanceKey, list[AssetEvent]] = defaultdict(list)
         for event in self._store.asset_events.of_run(history.run.number):
             if event.source:
-                self._emitted[event.source.task_id, event.source.map_index].append(event)
+                self._emitted[_instance(event.source)].append(event)
         for dag_id, run_id in {(e.source.dag_id, e.source.run_id) for e in history.run.asset_events if e.source}:
             if earlier := self._store.get(dag_id, run_id):
                 self._learn_secrets(earlier)
 
     def events_of(self, instance: TaskInstance) -> list[dict[str, Any]]:
-        """Those of all its tries. Of a task in a loop, the first iteration that asks gets them."""
-        return [self._event(event, None) for event in self._emitted.pop((instance.task_id, instance.map_index), [])]
+        """Those of all its tries."""
+        return [self._event(event, None) for event in self._emitted.get(instance.key, [])]
 
     def started_by(self) -> list[dict[str, Any]]:
         return [self._event(event, _source_of(event)) for event in self._history.run.asset_events]
 
     def led_to(self, instances: list[TaskInstance]) -> list[dict[str, Any]]:
         """Each run, followed by those that it led to. Its `origins` are places in `instances`."""
-        places = {(instance.task_id, instance.map_index): place for place, instance in enumerate(instances)}
+        places = {instance.key: place for place, instance in enumerate(instances)}
         own = self._history.run
         found: list[dict[str, Any]] = []
         seen = {own.number}
@@ -58,17 +57,17 @@ class RelatedRuns:
                 waiting += ((each, origins, depth + 1) for each in reversed(later))
         return found
 
-    def _next_after(self, run: Run) -> Iterator[tuple[Run, list[_Place]]]:
+    def _next_after(self, run: Run) -> Iterator[tuple[Run, list[InstanceKey]]]:
         """With the instances that led to each. A run that waited for several assets is the child of only one run."""
         for child in self._store.children(run):
-            if child.cause and child.cause.task_id:
-                yield child, [(child.cause.task_id, child.cause.map_index)]
+            if child.cause and child.cause.task:
+                yield child, [child.cause.task]
         for consumer in self._store.consumers(run):
             sources = [event.source for event in consumer.asset_events if event.source]
             own = [source for source in sources if (source.dag_id, source.run_id) == (run.dag_id, run.run_id)]
-            yield consumer, [(source.task_id, source.map_index) for source in own]
+            yield consumer, list(map(_instance, own))
 
-    def _run_again(self) -> Iterator[tuple[Run, list[_Place]]]:
+    def _run_again(self) -> Iterator[tuple[Run, list[InstanceKey]]]:
         """With `reset_dag_run`, a task may trigger a run that another made, and which stays that one's child."""
         history = self._history
         for instance in history.instances:
@@ -76,7 +75,7 @@ class RelatedRuns:
             if rendered and '"trigger_dag_id"' in rendered:
                 run_id = json.loads(history.record.xcom(instance.key, "trigger_run_id") or payload.NULL)
                 if run := self._store.get(str(json.loads(rendered).get("trigger_dag_id")), str(run_id)):
-                    yield run, [(instance.task_id, instance.map_index)]
+                    yield run, [instance.key]
 
     def _run(self, run: Run) -> dict[str, Any]:
         assets = ", ".join(dict.fromkeys(event.asset.name for event in run.asset_events))
@@ -119,7 +118,11 @@ class RelatedRuns:
             self._masker.add_found(secret)
 
 
+def _instance(source: EventSource) -> InstanceKey:
+    return InstanceKey(source.task_id, source.map_index, source.iteration)
+
+
 def _source_of(event: AssetEvent) -> str:
     if not (source := event.source):
         return "supplied when the run was started"
-    return f"from {TaskInstance(source.task_id, source.map_index).label} of {source.dag_id}, {source.run_id}"
+    return f"from {_instance(source).label} of {source.dag_id}, {source.run_id}"

@@ -74,7 +74,8 @@ def test_a_loop_with_stubs_goes_on_from_the_iteration_that_failed(project):
         )
         assert project.json("logs", "last", "body.first", "--xcom", "return_value").report["value"] == [2, 4, 8, 16]
         project.json("graph", "d", "--run", "last", "--output", "run.html")
-        assert "body.double#3[1]" in (project.root / "run.html").read_text()
+        page = (project.root / "run.html").read_text()
+        assert [text for text in ("body.double#3[1]", "a loop of up to 9", "[2, 4, 8, 16]") if text not in page] == []
 
         shorter = api.resume(from_tasks="body.enough", variables={"goal": "4"})
         assert (firsts(shorter), shorter.task("total").return_value) == ([(2, 1), (4, 2)], 6)
