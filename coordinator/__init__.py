@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coordinator.model.diagnostics import Diagnostic
+    from coordinator.runner.dag_infos import DagInfo, TaskInfo
     from coordinator.runner.dag_summaries import DagDetails, DagSummary
     from coordinator.runner.diffing import DiffResult
     from coordinator.runner.project import Project
@@ -18,12 +19,14 @@ __all__ = [
     "BackfillResult",
     "CoordinatorError",
     "DagDetails",
+    "DagInfo",
     "DagSummary",
     "Diagnostic",
     "DiffResult",
     "Project",
     "RenderResult",
     "RunResult",
+    "TaskInfo",
     "TaskResult",
 ]
 
@@ -31,12 +34,14 @@ _MODULES = {
     "BackfillResult": "runner.results",
     "CoordinatorError": "runner.results",
     "DagDetails": "runner.dag_summaries",
+    "DagInfo": "runner.dag_infos",
     "DagSummary": "runner.dag_summaries",
     "Diagnostic": "model.diagnostics",
     "DiffResult": "runner.diffing",
     "Project": "runner.project",
     "RenderResult": "runner.rendering",
     "RunResult": "runner.results",
+    "TaskInfo": "runner.dag_infos",
     "TaskResult": "runner.results",
 }
 

@@ -14,6 +14,7 @@ import pytest
 
 if TYPE_CHECKING:
     from coordinator import Project
+    from coordinator.hosts.in_process.patches import ImportWatcher
     from coordinator.runner.for_tests import FailureRecorder
     from coordinator.runner.project_service import ProjectService
 
@@ -21,6 +22,7 @@ __all__ = ["dag_project"]
 
 _SIGNS_OF_A_PROJECT = ("dags", "airflow.cfg", "config/airflow.cfg")
 _RECORDER: "pytest.StashKey[FailureRecorder]" = pytest.StashKey()
+_WATCHER: "pytest.StashKey[ImportWatcher]" = pytest.StashKey()
 
 
 class _Unrewritten:
@@ -34,6 +36,8 @@ class _Unrewritten:
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("coordinator_bundles", "Folders of Dags and handlers, as for --bundle.", type="args")
     parser.addini("coordinator_config", "The airflow.cfg that lists the bundles, as for --config.")
+    parser.addini("coordinator_env_file", "A file of variables for Dags under test, which read no .env.")
+    parser.addini("coordinator_isolation", "`fork` gives each Python task a process, which sees no mocks.")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,29 +48,40 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     file, folders = _settings(early_config)
     if not file and not folders and not any((early_config.rootpath / sign).exists() for sign in _SIGNS_OF_A_PROJECT):
         return
+    from coordinator.hosts.in_process.patches import ImportWatcher
     from coordinator.model.diagnostics import DiagnosticError
+    from coordinator.readers.config.for_tests import environment_of_a_test
     from coordinator.readers.config.load import load_config
 
+    importable: list[Path] = []
     # A test that uses `dag_project` is told what is wrong.
     with contextlib.suppress(DiagnosticError):
-        config = load_config(file, folders, directory=early_config.rootpath)
+        environment = environment_of_a_test(_env_file(early_config))
+        config = load_config(file, folders, directory=early_config.rootpath, environment=environment)
         bundles = [source.origin for source in config.sources if isinstance(source.origin, Path)]
-        importable = map(str, (*config.layout.airflow_folders, *bundles, config.layout.root))
-        sys.path += (folder for folder in importable if folder not in sys.path)
+        importable += (*config.layout.airflow_folders, *bundles, config.layout.root)
+        sys.path += (folder for folder in map(str, importable) if folder not in sys.path)
+    watcher = early_config.stash[_WATCHER] = ImportWatcher(importable)
+    watcher.install()
+    early_config.add_cleanup(watcher.uninstall)
 
 
 @pytest.fixture(scope="session")
 def _shared_project_service(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator["ProjectService"]:
+    from coordinator.readers.host_manifest import ISOLATIONS
     from coordinator.runner.observer import Observer
     from coordinator.runner.project_service import ProjectService
 
     file, folders = _settings(pytestconfig)
-    home = tmp_path_factory.mktemp("coordinator")
-    with contextlib.closing(
-        ProjectService.open(pytestconfig.rootpath, folders, file, Observer(), home=home)
-    ) as service:
+    if (isolation := pytestconfig.getini("coordinator_isolation") or None) not in (None, *ISOLATIONS):
+        pytest.fail(f"`coordinator_isolation` is one of {', '.join(ISOLATIONS)}, not `{isolation}`", pytrace=False)
+    # With the records of earlier sessions, no child process need import Airflow for a file that has not changed.
+    cache = getattr(pytestconfig, "cache", None)
+    home = cache.mkdir("coordinator") if cache else tmp_path_factory.mktemp("coordinator")
+    service = ProjectService.open(pytestconfig.rootpath, folders, file, Observer(), home=home, isolation=isolation)
+    with contextlib.closing(service):
         yield service
 
 
@@ -74,12 +89,20 @@ def _shared_project_service(
 def dag_project(
     _shared_project_service: "ProjectService", tmp_path_factory: pytest.TempPathFactory, request: pytest.FixtureRequest
 ) -> "Project":
-    """The project at pytest's root, with no history. It is loaded once, and its retries do not wait."""
+    """The project at pytest's root, with no history. Its Python tasks run in this process, and retry at once."""
+    from bdb import BdbQuit
+
     from coordinator import Project
+    from coordinator.hosts.in_process.host import OwnProcess
+    from coordinator.hosts.in_process.patches import ImportWatcher
     from coordinator.runner.for_tests import FailureRecorder, for_one_test
 
+    config = request.config
+    fatal = (KeyboardInterrupt, BdbQuit, pytest.exit.Exception, pytest.fail.Exception, pytest.skip.Exception)
+    process = OwnProcess(config.stash.get(_WATCHER, ImportWatcher()), config.invocation_params.dir, fatal)
     recorder = request.node.stash[_RECORDER] = FailureRecorder()
-    return Project.from_service(for_one_test(_shared_project_service, tmp_path_factory.mktemp("runs"), recorder))
+    runs = tmp_path_factory.mktemp("runs")
+    return Project.from_service(for_one_test(_shared_project_service, runs, recorder, _env_file(config), process))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -93,3 +116,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 def _settings(config: pytest.Config) -> tuple[Path | None, list[Path]]:
     file = config.getini("coordinator_config")
     return Path(file) if file else None, list(map(Path, config.getini("coordinator_bundles")))
+
+
+def _env_file(config: pytest.Config) -> Path | None:
+    return config.rootpath / name if (name := config.getini("coordinator_env_file")) else None

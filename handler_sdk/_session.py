@@ -33,16 +33,16 @@ class Session(Protocol):
 
 
 # Not a context variable: a process runs one try at a time, and the handler's threads need it too.
-_sessions: list[Session] = []
+sessions: list[Session] = []
 
 
 def is_active() -> bool:
-    return bool(_sessions)
+    return bool(sessions)
 
 
 def current() -> Session:
-    if _sessions:
-        return _sessions[-1]
+    if sessions:
+        return sessions[-1]
     if address := os.environ.get(PARENT_VARIABLE):
         from handler_sdk._host.runtime.channel import Channel
 
@@ -52,8 +52,8 @@ def current() -> Session:
 
 @contextlib.contextmanager
 def activated(session: Session) -> Iterator[None]:
-    _sessions.append(session)
+    sessions.append(session)
     try:
         yield
     finally:
-        _sessions.pop()
+        sessions.pop()

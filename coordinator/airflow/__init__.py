@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 __all__ = ["PythonCoordinator", "load_yaml_dags"]
 
+_is_hosting_a_test = False
+
 
 def load_yaml_dags(namespace: dict[str, Any], pattern: str = "*") -> None:
     """Give Airflow 3.3 the YAML Dags in and below the folder of the file whose `globals()` is `namespace`.
@@ -31,7 +33,7 @@ def load_yaml_dags(namespace: dict[str, Any], pattern: str = "*") -> None:
 
 
 def _is_in_host() -> bool:
-    return "handler_sdk._host.runtime.fork_server" in sys.modules
+    return _is_hosting_a_test or "handler_sdk._host.runtime.fork_server" in sys.modules
 
 
 def __getattr__(name: str) -> Any:

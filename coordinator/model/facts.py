@@ -260,6 +260,10 @@ class DagFacts(Struct, frozen=True):
     """What its file does to templates before they are rendered. Only the file's first Dag has them."""
     start_date_place: Location | None = None
     """Set if its start date moves with the clock."""
+    operator_classes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By task id, the full names of its operator's class and of that one's bases, nearest first."""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Its `description` and its `doc_md`, if it has them."""
     preview: Preview = Preview()
     """`whole_preview.preview_of` completes it."""
 

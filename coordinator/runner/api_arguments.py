@@ -9,7 +9,9 @@ from typing import Any
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.model.limits import Limits
 from coordinator.model.payload import over_limit
+from coordinator.model.wording import listed
 from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX
+from coordinator.readers.host_manifest import ISOLATIONS
 from handler_sdk import Connection
 
 Connections = Iterable[Connection] | Mapping[str, str | Mapping[str, Any]]
@@ -48,6 +50,12 @@ def count(name: str, value: int | None, least: int = 1) -> int | None:
 def text(name: str, value: str) -> str:
     if not isinstance(value, str) or not value:
         raise usage(f"`{name}` must be text that is not empty")
+    return value
+
+
+def isolation(value: str | None) -> str | None:
+    if value not in (None, *ISOLATIONS):
+        raise usage(f"`isolation` is one of {listed(ISOLATIONS)}")
     return value
 
 
@@ -105,9 +113,9 @@ def answers(value: Mapping[str, Any] | None) -> dict[str, dict[str, Any]]:
     return whole
 
 
-def fakes(fake: Mapping[str, Any] | None) -> dict[str, Any]:
-    if not isinstance(fake, Mapping | None):
-        raise usage("`fake` must map each task's id to a result, a function or an exception")
+def fakes(fake: Mapping[Any, Any] | None) -> dict[str | type, Any]:
+    if not isinstance(fake, Mapping | None) or not all(isinstance(key, str | type) for key in fake or ()):
+        raise usage("`fake` must map tasks' ids, patterns or operators' classes to results, functions or exceptions")
     return dict(fake or {})
 
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from coordinator.hosts import airflow_messages
 from coordinator.model.assets import AssetEvent
@@ -12,7 +12,7 @@ from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import UNENDED, Cause, Run, State, TaskInstance
 from coordinator.runner import stored_conf
-from coordinator.runner.command import Command, run_id_for
+from coordinator.runner.command import Command, unused_run_id
 from coordinator.runner.group import RunGroup
 from coordinator.runner.history import as_stored
 from coordinator.runner.plan import RunPlan
@@ -97,7 +97,7 @@ class Chains:
         with self._lock, self._store.exclusively():
             if events := due_events():
                 run = plan.run
-                run.run_id, run.run_type = run_id_for("asset_triggered", datetime.now(UTC)), "asset_triggered"
+                run.run_id, run.run_type = unused_run_id(self._store, run.dag_id, "asset_triggered"), "asset_triggered"
                 run.asset_events = events
                 self._store.enqueue(run, consumed=events[-1].number)
                 self._add(plan)

@@ -3,21 +3,22 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
-from typing import Any, Self
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
 from coordinator.checks.literals import violations
 from coordinator.model.assets import Asset
-from coordinator.model.dag import Constant, Dag, Kind
+from coordinator.model.dag import Constant, Dag, Kind, Retries
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_order
 from coordinator.model.masking import Masker
 from coordinator.model.run import Run, RunOptions
 from coordinator.model.run_rules import DEFAULT_MAX_ACTIVE_RUNS, RunRules, task_rules
 from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import Config
-from coordinator.runner.fakes import Fakes, without_retry_delays
+from coordinator.runner.fake_keys import FakeKeys, triggered_ids
+from coordinator.runner.fakes import Fakes
 from coordinator.runner.fingerprints import fingerprints_with_work
 from coordinator.runner.history import as_stored
 from coordinator.runner.observer import Observer
@@ -30,6 +31,9 @@ from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.outline import outline_of
 from coordinator.workspace.workspace import Workspace
 
+if TYPE_CHECKING:
+    from coordinator.hosts.in_process.host import InProcessHosts
+
 _AIRFLOWS_XCOM_BACKENDS = ("", "airflow.sdk.execution_time.xcom.BaseXCom", "airflow.sdk.bases.xcom.BaseXCom")
 _SECRETS_BACKENDS = ("AIRFLOW__SECRETS__BACKEND", "AIRFLOW__WORKERS__SECRETS_BACKEND")
 
@@ -41,9 +45,11 @@ class Overrides(msgspec.Struct, frozen=True):
     """Variables and connections, as Airflow reads them from an environment."""
     answers: dict[str, dict[str, Any]] = {}
     """What a person would answer, by the id of the task that asks."""
-    fakes: dict[str, Any] = {}
-    """What stands in for tasks of the Dag that was asked for, by id."""
-    waits_for_retries: bool = True
+    fakes: dict[str | type, Any] = {}
+    """What stands in for tasks, by the keys that `fake_keys` describes."""
+    is_test: bool = False
+    """A test's retries do not wait."""
+    retries: bool = True
 
 
 class Command:
@@ -61,6 +67,7 @@ class Command:
         observer: Observer,
         options: RunOptions,
         overrides: Overrides,
+        in_process: "InProcessHosts | None" = None,
     ) -> None:
         self.dag_id = dag_id
         self.workspace = workspace
@@ -72,6 +79,9 @@ class Command:
         self.masker = masker_for({**config.airflow_environment, **config.environment, **overrides.environment})
         self.diagnostics: dict[Diagnostic, None] = {}
         """Those that have been given."""
+        self.fake_keys = FakeKeys(dag_id, overrides.fakes)
+        self._in_process = in_process
+        self._read_on_import: set[str] = set()
         self._lock = threading.RLock()
         self._hosts = contextlib.ExitStack()
         self._loaded: dict[str, tuple[CheckedDag, list[Diagnostic]]] = {}
@@ -95,9 +105,19 @@ class Command:
         with self._lock:
             if dag_id not in self._loaded:
                 project = self.workspace.load(dag_id)
+                self._read_on_import.update(name for record in project.records for name in record.variable_names)
                 own = [diagnostic for diagnostic in project.diagnostics if diagnostic.dag_id in (None, dag_id)]
                 self._loaded[dag_id] = find_dag(project, dag_id, run_id), in_order(own)
             return self._loaded[dag_id]
+
+    def overrides_read_on_import(self) -> set[str]:
+        """The names of the given variables and connections that the Dag's files read, or those of one it triggers."""
+        for dag_id in (dag_ids := [self.dag_id] if self.overrides.environment else []):
+            with contextlib.suppress(Refusal):
+                dag_ids += set(triggered_ids(self.load(dag_id)[0].dag)).difference(dag_ids)
+        if self.overrides.environment and self.options.follows_assets:
+            self.everything()
+        return self._read_on_import & self.overrides.environment.keys()
 
     def runnable(self, dag_id: str, conf: dict[str, Any], run_id: str | None = None) -> CheckedDag:
         checked, diagnostics = self.load(dag_id, run_id)
@@ -128,7 +148,11 @@ class Command:
         with self._lock:
             checked = self.runnable(run.dag_id, conf, run_id)
             self.learn_conf(run, conf)
-            given = self.overrides.fakes if run.dag_id == self.dag_id else {}
+            given, errors = self.fake_keys.for_dag(checked.dag)
+            if run.dag_id == self.dag_id and not parent:
+                errors += self.fake_keys.unmatched(checked.dag, self.everything, self.options.follows_assets)
+            if errors:
+                raise Refusal(errors, run.dag_id, run_id, len(errors))
             stored = {task_id: fake for task_id, fake in run.fakes.items() if task_id not in given}
             if (key := (run.dag_id, *stored.items())) not in self._prepared:
                 prepared = self.prepare(checked, stored | given, run_id)
@@ -152,7 +176,7 @@ class Command:
         fakes = Fakes(checked, given_fakes)
         if errors := list(fakes.errors()):
             raise Refusal(errors, dag_id, run_id, len(errors))
-        hosts = self._hosts.enter_context(self.workspace.hosts_of(fakes.real_part()))
+        hosts = self._hosts.enter_context(self.workspace.hosts_of(fakes.real_part(), self._in_process))
         if hosts.errors:
             raise Refusal(hosts.errors, dag_id, run_id, len(hosts.errors))
         airflows = {**self.config.airflow_environment, **self.config.environment}
@@ -162,8 +186,8 @@ class Command:
         has_operators = hosts.airflow and any(task.kind is Kind.OPERATOR for task in checked.dag.tasks.values())
         is_custom = airflows.get("AIRFLOW__CORE__XCOM_BACKEND", "") not in _AIRFLOWS_XCOM_BACKENDS
         checked = fakes.with_stand_ins()
-        if not self.overrides.waits_for_retries:
-            checked = msgspec.structs.replace(checked, dag=without_retry_delays(checked.dag))
+        if self.overrides.is_test or not self.overrides.retries:
+            checked = msgspec.structs.replace(checked, dag=_without_waits(checked.dag, self.overrides.retries))
         return PreparedDag(
             checked,
             _rules_of(checked.dag, self.config),
@@ -183,7 +207,9 @@ class Command:
         """Every Dag of the project. The first call loads all the bundles."""
         with self._lock:
             if self._everything is None:
-                self._everything = [checked.dag for checked in self.workspace.load().dags.values()]
+                project = self.workspace.load()
+                self._read_on_import.update(name for record in project.records for name in record.variable_names)
+                self._everything = [checked.dag for checked in project.dags.values()]
             return self._everything
 
     def find_asset(self, name: str | None, uri: str | None) -> Asset | None:
@@ -223,6 +249,14 @@ def run_id_for(run_type: str, moment: datetime) -> str:
     return f"{run_type}__{moment.astimezone(UTC):%Y%m%dT%H%M%S.%fZ}"
 
 
+def unused_run_id(store: RunStore, dag_id: str, run_type: str) -> str:
+    """For a run that starts now. A test may have stopped the clock."""
+    moment = datetime.now(UTC)
+    while store.get(dag_id, run_id_for(run_type, moment)):
+        moment += timedelta(microseconds=1)
+    return run_id_for(run_type, moment)
+
+
 def learn_secrets(checked: CheckedDag, masker: Masker) -> None:
     """Tell a masker the secrets that are written in a Dag and in its hosts' settings."""
     dag = checked.dag
@@ -234,6 +268,13 @@ def learn_secrets(checked: CheckedDag, masker: Masker) -> None:
         for name, argument in task.arguments.items():
             if isinstance(argument.source, Constant):
                 masker.add_named(name, argument.source.value)
+
+
+def _without_waits(dag: Dag, retries: bool) -> Dag:
+    """Its tasks are retried at once or, without `retries`, not at all."""
+    tasks = dag.tasks.items()
+    changed = {i: msgspec.structs.replace(t, retries=Retries(t.retries.count if retries else 0, 0)) for i, t in tasks}
+    return msgspec.structs.replace(dag, tasks=changed)
 
 
 def _rules_of(dag: Dag, config: Config) -> RunRules:

@@ -14,7 +14,7 @@ from coordinator.model.run import Run, TaskInstance
 from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner import backfill
 from coordinator.runner.chains import Chains, has_work_left, unconsumed_events
-from coordinator.runner.command import Command
+from coordinator.runner.command import Command, unused_run_id
 from coordinator.runner.plan import RunPlan
 from coordinator.runner.results import BackfillDate, BackfillResult, Refusal, RunResult, TaskResult, presented
 from coordinator.runner.scheduling.pools import Capacity
@@ -49,11 +49,14 @@ class Engine:
         run, dag = plan.run, checked.dag
         _require_tasks(dag, list(command.overrides.answers), command)
         run.asset_events = tuple(_supplied_events(events, command))
+        if run.asset_events and not logical_date:
+            run.run_type, run.logical_date, run.data_interval = "asset_triggered", "", ("", "")
         # Its hosts took a while to start.
         run.started = time.time()
         with self._store.exclusively():
             waiting, is_met = ((), False) if run.asset_events else unconsumed_events(self._store, dag)
             run.asset_events += waiting
+            run.run_id = unused_run_id(self._store, run.dag_id, run.run_type)
             self._store.create(run, consumed=waiting[-1].number if is_met else None)
         if logical_date and (warning := off_schedule(dag, logical_date)):
             command.warn(warning)

@@ -14,11 +14,10 @@ from coordinator.checks.literals import violations
 from coordinator.hosts.execution import Execution, failed
 from coordinator.model import payload
 from coordinator.model.contract import Contract, Handler, HandlerId, Schema, Signature
-from coordinator.model.dag import Dag, Kind, Retries, Task
+from coordinator.model.dag import Kind, Task
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import Masker
 from coordinator.model.run import StoredFake
-from coordinator.model.wording import did_you_mean, listed
 from coordinator.workspace.checked import CheckedDag
 from handler_sdk import FailTask, SkipTask
 from handler_sdk._protocol import host_pb2 as pb
@@ -115,16 +114,11 @@ class Fakes:
 
     def __init__(self, checked: CheckedDag, given: Mapping[str, Any]) -> None:
         self._checked = checked
-        self._unknown = [task_id for task_id in given if task_id not in checked.dag.tasks]
         tasks = (task for task in checked.dag.tasks.values() if task.task_id in given)
         self.by_task = {task.task_id: Fake(task, given[task.task_id], self._returns(task)) for task in tasks}
 
     def errors(self) -> Iterator[Diagnostic]:
         dag = self._checked.dag
-        for task_id in self._unknown:
-            hint = did_you_mean(str(task_id), dag.tasks) or f"its tasks are {listed(dag.tasks)}"
-            message = f"there is a fake for `{task_id}`, but Dag `{dag.dag_id}` has no such task"
-            yield Diagnostic(Code.UNKNOWN_TASK, message, hint=hint, dag_id=dag.dag_id)
         for task_id, fake in self.by_task.items():
             if isinstance(fake.given, StoredFake) and fake.given.kind == "unstored":
                 message = f"`{task_id}` is faked in this run, by a function or a result that could not be stored"
@@ -162,11 +156,6 @@ class Fakes:
         signature = Signature(stub.task_id, {p.name: replace(p, required=True) for p in declared}, True)
         handler_id = HandlerId(self._checked.dag.dag_id, stub.task_id)
         return Handler(handler_id, signature, stub.location, "fake", self._checked.bundle.name)
-
-
-def without_retry_delays(dag: Dag) -> Dag:
-    tasks = {i: replace(task, retries=Retries(task.retries.count, 0)) for i, task in dag.tasks.items()}
-    return replace(dag, tasks=tasks)
 
 
 def _is_exception(value: Any) -> bool:

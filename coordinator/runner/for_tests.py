@@ -1,13 +1,18 @@
 """The service behind the pytest fixture. Tests share its hosts, and each has a store and an observer of its own."""
 
-import os
+import contextlib
 from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from coordinator.model.run import State, TaskInstance, explain
+from coordinator.hosts.in_process.host import OwnProcess
+from coordinator.model.dag import Dag
+from coordinator.model.masking import Masker
+from coordinator.model.run import Run, State, TaskInstance, explain
 from coordinator.model.wording import inert
+from coordinator.readers.config.for_tests import environment_of_a_test
 from coordinator.runner.observer import Observer
 from coordinator.runner.project_service import ProjectService
 from coordinator.runner.store.runs import RunStore
@@ -17,20 +22,17 @@ _MOST_CHUNKS = 200
 _MOST_FAILURES = 10
 
 
-def for_one_test(shared: ProjectService, store_home: Path, observer: Observer) -> ProjectService:
+def for_one_test(
+    shared: ProjectService, store_home: Path, observer: Observer, env_file: Path | None, process: OwnProcess
+) -> ProjectService:
     return replace(
         shared,
         observer=observer,
         open_store=partial(RunStore, store_home, is_scratch=True),
-        read_environment=_environment_of_the_test,
-        waits_for_retries=False,
+        read_environment=partial(environment_of_a_test, env_file),
+        own_process=process,
         owns_workspaces=False,
     )
-
-
-def _environment_of_the_test() -> dict[str, str]:
-    """As the test has left it. If that differs from the last test's, the hosts start again."""
-    return {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
 
 
 class FailureRecorder(Observer):
@@ -39,7 +41,20 @@ class FailureRecorder(Observer):
     def __init__(self) -> None:
         self.failures: list[tuple[str, str]] = []
         """A heading and a text for each of the first tasks that failed."""
+        self._interrupts: list[Callable[[], None]] = []
         self._logs: dict[TaskInstance, deque[bytes]] = defaultdict(lambda: deque(maxlen=_MOST_CHUNKS))
+
+    @contextlib.contextmanager
+    def running(self, run: Run | None, dag: Dag, masker: Masker, interrupt: Callable[[], None]) -> Iterator[None]:
+        self._interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            self._interrupts.remove(interrupt)
+
+    def interrupt_runs(self) -> None:
+        for interrupt in list(self._interrupts):
+            interrupt()
 
     def printed(self, instance: TaskInstance, lines: bytes) -> None:
         self._logs[instance].append(lines)

@@ -14,9 +14,7 @@ from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Diagnostic, DiagnosticError
 from coordinator.model.masking import Masker
 from coordinator.model.run import FINAL, Run, RunOptions, TaskInstance
-from coordinator.model.wording import listed
 from coordinator.readers.files import absolute
-from coordinator.readers.host_manifest import ISOLATIONS
 from coordinator.runner import api_arguments as given
 from coordinator.runner.api_arguments import AssetEvents, Connections
 from coordinator.runner.backfill import BackfillRange
@@ -28,6 +26,7 @@ from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.store.runs import LATEST
 
 if TYPE_CHECKING:
+    from coordinator.runner.dag_infos import DagInfo
     from coordinator.runner.dag_summaries import DagDetails, DagSummary
     from coordinator.runner.diffing import DiffResult
     from coordinator.runner.rendering import RenderResult
@@ -55,8 +54,7 @@ class Project:
         verbose: bool = False,
     ) -> None:
         try:
-            if isolation not in (None, *ISOLATIONS):
-                raise given.usage(f"`isolation` is one of {listed(ISOLATIONS)}")
+            given.isolation(isolation)
             try:
                 root = absolute(Path(directory or ""))
                 folders = [Path(bundles)] if isinstance(bundles, str | os.PathLike) else list(map(Path, bundles))
@@ -90,6 +88,12 @@ class Project:
         """Every error and warning in the bundles, by file and line. It runs no task, but does import their code."""
         with self._reporting():
             return self._service.presented(self._service.load().diagnostics)
+
+    @property
+    def dags(self) -> Mapping[str, "DagInfo"]:
+        """The Dags as they are declared, by id. Going through all of them raises if a file or a Dag did not load."""
+        with self._reporting():
+            return self._service.dags()
 
     def dag_summaries(self) -> list["DagSummary"]:
         """Each Dag that loads, by id, with its schedule, next run, owners and tags."""
@@ -150,23 +154,27 @@ class Project:
         follow_assets: bool = False,
         asset_events: AssetEvents | None = None,
         answers: Mapping[str, Any] | None = None,
-        fake: Mapping[str, Any] | None = None,
+        fake: Mapping[Any, Any] | None = None,
+        retries: bool = True,
+        isolation: Literal["fork", "spawn", "shared"] | None = None,
     ) -> RunResult:
         """Check a Dag and run it to its end, with the runs that it triggers.
 
         `variables` and `connections` win over those in the environment. With `follow_assets`, the Dags whose asset
         conditions it meets run too. `asset_events` are its triggering events, in place of the stored ones, and
-        `answers` are a person's, by the id of the task that asks. `fake` has, by task id, a result, a function or an
-        exception that stands in for the task.
+        `answers` are a person's, by the id of the task that asks. `fake` has a result, a function or an exception
+        that stands in for tasks, by their id, a pattern, their operator's class or `DAG/TASK`. Without `retries` a task
+        has one try. `isolation` is in place of the project's.
         """
         with self._reporting():
-            return self._service.run(
+            service = replace(self._service, isolation=given.isolation(isolation) or self._service.isolation)
+            return service.run(
                 given.text("dag_id", dag_id),
                 given.json_object("conf", conf),
                 given.moment("logical_date", logical_date),
                 given.asset_events(asset_events),
                 _options(pools, parallelism, follow_assets),
-                self._overrides(variables, connections, answers, fake),
+                self._overrides(variables, connections, answers, fake, retries=bool(retries)),
             )
 
     def backfill(
@@ -211,7 +219,7 @@ class Project:
         parallelism: int | None = None,
         pools: Mapping[str, int] | None = None,
         answers: Mapping[str, Any] | None = None,
-        fake: Mapping[str, Any] | None = None,
+        fake: Mapping[Any, Any] | None = None,
     ) -> RunResult:
         """Go on with a run and with those that it led to, using the code as it is now.
 
@@ -270,10 +278,12 @@ class Project:
         variables: Mapping[str, Any] | None,
         connections: Connections | None,
         answers: Mapping[str, Any] | None = None,
-        fake: Mapping[str, Any] | None = None,
+        fake: Mapping[Any, Any] | None = None,
+        *,
+        retries: bool = True,
     ) -> Overrides:
         environment = given.environment(variables, connections)
-        return Overrides(environment, given.answers(answers), given.fakes(fake), self._service.waits_for_retries)
+        return Overrides(environment, given.answers(answers), given.fakes(fake), self._service.is_test, retries)
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

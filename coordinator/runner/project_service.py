@@ -1,18 +1,18 @@
 """What a project can do, beneath the public API. The commands, pytest and `Project` each set up their own."""
 
-import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import UNENDED, Run, RunOptions, State, TaskInstance
 from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
 from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.for_tests import with_advice_for_tests
 from coordinator.readers.config.load import Config, default_home, load_config
 from coordinator.runner import stored_conf
 from coordinator.runner.backfill import BackfillRange
@@ -27,12 +27,17 @@ from coordinator.runner.store.runs import RunStore
 from coordinator.runner.stored_conf import Conf
 from coordinator.workspace.checked import CheckedProject
 from coordinator.workspace.shelf import WorkspaceShelf
+from coordinator.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     # Every command imports this module, and most need none of these.
+    from coordinator.hosts.in_process.host import InProcessHosts, OwnProcess
+    from coordinator.runner.dag_infos import DagInfos
     from coordinator.runner.dag_summaries import DagDetails, DagSummary
     from coordinator.runner.diffing import DiffResult
     from coordinator.runner.rendering import RenderRequest, RenderResult
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,11 @@ class ProjectService:
     observer: Observer
     open_store: Callable[[], RunStore]
     read_environment: Callable[[], Mapping[str, str]]
-    waits_for_retries: bool = True
     owns_workspaces: bool = True
+    own_process: "OwnProcess | None" = None
+    """Set for a test, whose Python tasks run in it unless an isolation is chosen."""
+    read_on_import: set[str] = field(default_factory=set)
+    """The variables and connections that a caller has given, and that some file is known to read as it is imported."""
 
     @classmethod
     def open(
@@ -73,6 +81,10 @@ class ProjectService:
         workspaces, open_store = WorkspaceShelf(observer.announce, follows_edits), partial(RunStore, home)
         return cls(directory, folders, config_file, home, isolation, workspaces, observer, open_store, environment.copy)
 
+    @property
+    def is_test(self) -> bool:
+        return self.own_process is not None
+
     def close(self) -> None:
         self.observer.interrupt_runs()
         if self.owns_workspaces:
@@ -86,13 +98,16 @@ class ProjectService:
         environment = self.read_environment()
         if earlier and earlier.options.env_file:
             environment = {ENV_FILE_VARIABLE: earlier.options.env_file, **environment}
-        return load_config(file, folders, directory=directory, home=self.home, environment=environment)
+        config = load_config(file, folders, directory=directory, home=self.home, environment=environment)
+        return replace(config, reuses_varying_records=self.is_test and not self.isolation)
 
     def load(self, dag_id: str | None = None) -> CheckedProject:
         with self.workspaces.using(self.configure(), self.isolation, {}) as workspace:
             return workspace.load(dag_id)
 
     def presented(self, diagnostics: Sequence[Diagnostic]) -> list[Diagnostic]:
+        if self.is_test:
+            diagnostics = [replace(each, message=with_advice_for_tests(each.message)) for each in diagnostics]
         return presented(diagnostics, masker_for(self.read_environment()), self.directory)
 
     def run(
@@ -104,14 +119,23 @@ class ProjectService:
         options: RunOptions,
         overrides: Overrides,
     ) -> RunResult:
-        with self.open_store() as store, self._engine(dag_id, store, self.configure(), options, overrides) as engine:
-            return engine.run(conf, logical_date, events)
+        with self.open_store() as store:
+            return self._carry_out(
+                dag_id,
+                store,
+                self.configure(),
+                options,
+                overrides,
+                lambda engine: engine.run(conf, logical_date, events),
+            )
 
     def backfill(
         self, dag_id: str, conf: Conf, span: BackfillRange, options: RunOptions, overrides: Overrides
     ) -> BackfillResult:
-        with self.open_store() as store, self._engine(dag_id, store, self.configure(), options, overrides) as engine:
-            return engine.backfill(conf, span)
+        with self.open_store() as store:
+            return self._carry_out(
+                dag_id, store, self.configure(), options, overrides, lambda engine: engine.backfill(conf, span)
+            )
 
     def resume(
         self, run_id: str, secrets: Conf, rerun: Rerun, changes: RunOptions, overrides: Overrides, *, latest: bool
@@ -142,8 +166,14 @@ class ProjectService:
             )
             for name, version in options.versions.items():
                 self.observer.announce(f"`{name}` is at the run's commit, {version[:12]}; --latest moves it on")
-            with self._engine(run.dag_id, store, self.configure(run), options, overrides) as engine:
-                return engine.resume(run, conf, rerun)
+            return self._carry_out(
+                run.dag_id,
+                store,
+                self.configure(run),
+                options,
+                overrides,
+                lambda engine: engine.resume(run, conf, rerun),
+            )
 
     def call(
         self,
@@ -167,8 +197,14 @@ class ProjectService:
                 instance = only_instance(earlier, task_id, map_index, iteration)
                 conf = stored_conf.restored(earlier.run, conf, self.observer.ask_secret)
             config = self.configure(earlier.run if earlier else None)
-            with self._engine(dag_id, store, config, RunOptions(), overrides) as engine:
-                return engine.call(instance, arguments, conf, logical_date, earlier)
+            return self._carry_out(
+                dag_id,
+                store,
+                config,
+                RunOptions(),
+                overrides,
+                lambda engine: engine.call(instance, arguments, conf, logical_date, earlier),
+            )
 
     def render(
         self, dag_id: str | None, request: "RenderRequest", from_run: str | None
@@ -188,6 +224,13 @@ class ProjectService:
                 loaded = [each for each in dags if each.is_loaded]
                 results = list(render_dags(workspace, loaded, replace(request, earlier=earlier)))
         return results, [] if dag_id else _load_errors(project)
+
+    def dags(self) -> "DagInfos":
+        from coordinator.runner.dag_infos import DagInfos
+
+        project = self.load()
+        loaded = {dag_id: checked.dag for dag_id, checked in project.dags.items() if checked.is_loaded}
+        return DagInfos(loaded, self.presented(_load_errors(project)), str(self.directory))
 
     def dag_summaries(self) -> tuple[list["DagSummary"], list[Diagnostic]]:
         """With the errors that may have kept a Dag from loading."""
@@ -226,20 +269,44 @@ class ProjectService:
         file = here(options.config) if options.config else None
         return file, list(map(here, options.folders)), began if is_elsewhere else self.directory
 
-    @contextlib.contextmanager
-    def _engine(
-        self, dag_id: str, store: RunStore, config: Config, options: RunOptions, overrides: Overrides
-    ) -> Iterator[Engine]:
-        """Completes `options` with where the Dags come from. Those that name a directory go on remembering it."""
+    def _carry_out(
+        self,
+        dag_id: str,
+        store: RunStore,
+        config: Config,
+        options: RunOptions,
+        overrides: Overrides,
+        work: Callable[[Engine], _T],
+    ) -> _T:
+        """Completes `options` with where the Dags come from. Those that name a directory go on remembering it.
+
+        Hosts start with only those given variables that a file reads on import, so that the others leave them warm.
+        """
         if not options.directory:
             file, folders = str(config.file) if config.file else None, list(map(str, config.folders))
             options = replace(options, directory=str(config.directory), config=file, folders=folders)
-        with self.workspaces.using(config, self.isolation or options.isolation, options.versions) as workspace:
-            versions = {bundle.name: bundle.version for bundle in workspace.bundles if bundle.version}
-            env_file = str(config.env_file).removeprefix(f"{config.directory}/") if config.env_file else None
-            options = replace(options, versions=versions, isolation=workspace.isolation, env_file=env_file)
-            with Command(dag_id, workspace, store, self.observer, options, overrides) as command:
-                yield Engine(command, self.directory)
+        env_file = str(config.env_file).removeprefix(f"{config.directory}/") if config.env_file else None
+        isolation = self.isolation or options.isolation
+        while True:
+            early = {name: text for name, text in overrides.environment.items() if name in self.read_on_import}
+            given = replace(config, environment={**config.environment, **early}, dotenv=config.dotenv | early)
+            with self.workspaces.using(given, isolation, options.versions) as workspace:
+                versions = {bundle.name: bundle.version for bundle in workspace.bundles if bundle.version}
+                whole = replace(options, versions=versions, isolation=workspace.isolation, env_file=env_file)
+                here = None if isolation else self._in_process_hosts(overrides, workspace)
+                with Command(dag_id, workspace, store, self.observer, whole, overrides, here) as command:
+                    if unheeded := command.overrides_read_on_import() - early.keys():
+                        self.read_on_import.update(unheeded)
+                        continue
+                    carry_out = partial(work, Engine(command, self.directory))
+                    return here.serve(carry_out, self.observer.interrupt_runs) if here else carry_out()
+
+    def _in_process_hosts(self, overrides: Overrides, workspace: Workspace) -> "InProcessHosts | None":
+        if self.own_process is None:
+            return None
+        from coordinator.hosts.in_process.host import InProcessHosts
+
+        return InProcessHosts(self.own_process, overrides.environment, [bundle.path for bundle in workspace.bundles])
 
 
 def _load_errors(project: CheckedProject) -> list[Diagnostic]:

@@ -1,12 +1,14 @@
 """What the public API gives back. The attributes are the keys of the commands' JSON."""
 
+import contextlib
+import importlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -21,6 +23,14 @@ from coordinator.runner.store.runs import RunStore
 
 _MOST_BYTES_HELD = 1 << 16
 """A larger XCom stays in the store until it is asked for."""
+_AIRFLOWS_MARK = b'"__classname__"'
+
+
+class ShownTry(NamedTuple):
+    """Those fields of a `TryRecord`."""
+
+    rendered: str | None
+    arguments: str | None
 
 
 class CoordinatorError(Exception):
@@ -63,10 +73,29 @@ class TaskResult:
     iteration: int | None
     """Counts from 1, for a task in a loop."""
     _read_xcoms: Callable[[], Mapping[str, bytes]] = field(repr=False, compare=False)
+    _read_try: Callable[[], ShownTry | None] = field(repr=False, compare=False)
 
     @property
     def return_value(self) -> Any:
         return self._xcoms.get(RETURN_VALUE)
+
+    @cached_property
+    def value(self) -> Any:
+        """Its return value, with its tables and files opened, and what Airflow has serialized made again."""
+        from handler_sdk._extension import open_files
+
+        value = self.return_value
+        if _AIRFLOWS_MARK in self._read_xcoms().get(RETURN_VALUE, b""):
+            value = importlib.import_module("coordinator.airflow.in_host.backends").as_objects(value)
+        return open_files(value)
+
+    @cached_property
+    def rendered(self) -> dict[str, Any]:
+        """Its operator's templated fields as they were rendered, or its function's arguments. Secrets are masked."""
+        if not (shown := self._read_try()):
+            return {}
+        arguments = json.loads(shown.arguments or "{}").items()
+        return dict(json.loads(shown.rendered or "{}")) | {n: each["value"] for n, each in arguments if "value" in each}
 
     @property
     def xcom(self) -> dict[str, Any]:
@@ -152,7 +181,9 @@ def no_such_iteration(task_id: str, wanted: int | None, last: int | None) -> Dia
     return Diagnostic(Code.UNKNOWN_TASK, f"`{task_id}` has no iteration {wanted} in that run", hint=hint)
 
 
-def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, bytes]]) -> TaskResult:
+def task_result(
+    instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, bytes]], read_try: Callable[[], ShownTry | None]
+) -> TaskResult:
     return TaskResult(
         instance.task_id,
         instance.map_index,
@@ -165,6 +196,7 @@ def task_result(instance: TaskInstance, read_xcoms: Callable[[], Mapping[str, by
         instance.was_interrupted,
         instance.iteration or None,
         read_xcoms,
+        read_try,
     )
 
 
@@ -174,10 +206,22 @@ def run_result(record: RunRecord, instances: Sequence[TaskInstance]) -> RunResul
     def read_xcoms(owner: InstanceKey) -> dict[str, bytes]:
         texts = held.get(owner, {})
         if None in texts.values():
-            texts = dict(_read_again(record.home, f"{run.dag_id}/{run.run_id}", owner))
+            with _opened_again(record) as again:
+                texts = dict(again.xcoms_of(owner))
         return {key: with_local_paths(text, record.home) for key, text in texts.items() if text}
 
-    tasks = [task_result(each, partial(read_xcoms, each.key)) for each in instances]
+    @cache
+    def tries() -> dict[tuple[InstanceKey, int], ShownTry]:
+        with _opened_again(record) as again:
+            return {(each.key, each.number): ShownTry(each.rendered, each.arguments) for each in again.tries()}
+
+    def read_try(owner: InstanceKey, number: int) -> ShownTry | None:
+        return tries().get((owner, number))
+
+    tasks = [
+        task_result(each, partial(read_xcoms, each.key), partial(read_try, each.key, each.try_number))
+        for each in instances
+    ]
     triggered_by = f"{run.cause.dag_id}/{run.cause.run_id}" if run.cause else None
     return RunResult(
         run.dag_id,
@@ -222,9 +266,10 @@ def presented(diagnostics: Sequence[Diagnostic], masker: Masker, directory: Path
     return list(map(present, in_order(diagnostics)))
 
 
-def _read_again(home: Path, run_id: str, owner: InstanceKey) -> dict[str, bytes]:
+@contextlib.contextmanager
+def _opened_again(record: RunRecord) -> Iterator[RunRecord]:
     try:
-        with RunStore(home) as store:
-            return store.record(store.find(run_id)).xcoms_of(owner)
+        with RunStore(record.home) as store:
+            yield store.record(store.find(f"{record.run.dag_id}/{record.run.run_id}"))
     except DiagnosticError as error:
         raise CoordinatorError([error.diagnostic]) from None

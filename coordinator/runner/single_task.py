@@ -24,7 +24,7 @@ from coordinator.model.wording import did_you_mean, listed
 from coordinator.runner.arguments import Inputs
 from coordinator.runner.command import Command
 from coordinator.runner.plan import RunPlan
-from coordinator.runner.results import Refusal, TaskResult, task_result, with_local_paths
+from coordinator.runner.results import Refusal, ShownTry, TaskResult, task_result, with_local_paths
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.database import make_home
@@ -182,7 +182,7 @@ class TaskCall(msgspec.Struct, frozen=True):
                 make_home(home)
         instance.ended = time.time()
         instance.state, instance.error, instance.traceback = result.state, result.error, result.traceback
-        return task_result(instance, lambda: xcoms)
+        return task_result(instance, lambda: xcoms, lambda: ShownTry(result.notes.rendered, result.arguments))
 
     def _with_others(self, record: RunRecord, earlier: RunRecord | None, iteration: int) -> RunRecord:
         if earlier:

@@ -18,6 +18,7 @@ from coordinator.model.dag import RETURN_VALUE, Kind, Output, Task
 from coordinator.model.payload import Payload
 from coordinator.model.run import State, TaskInstance, explain
 from coordinator.model.wording import inert
+from coordinator.readers.config.for_tests import how_to_give
 from coordinator.runner.arguments import mappable
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
@@ -137,6 +138,7 @@ class TaskTry:
         if self._task.kind is Kind.STUB:
             ending = self._run_handler()
         else:
+            self._note_fields(arguments)
             ending = self._prepared.fakes[self._task.task_id].outcome_as_text(arguments, self._scope.files.folder)
         if ending.HasField("success"):
             return airflow_messages.HandlerEnding("success", msgspec.Raw(ending.success.value or payload.NULL))
@@ -144,6 +146,13 @@ class TaskTry:
             return airflow_messages.HandlerEnding("skipped", message=ending.skip.reason)
         self._body_failure = ending.failure
         return airflow_messages.HandlerEnding("failed", None, ending.failure.message, ending.failure.retryable)
+
+    def _note_fields(self, fields: dict[str, str]) -> None:
+        """Those of a faked operator, which a test will look at. Airflow's own note of them cuts long ones short."""
+        notes = self._scope.notes
+        if not self._task.declared:
+            whole = json.loads(notes.rendered or "{}") | {name: json.loads(text) for name, text in fields.items()}
+            notes.rendered = self._scope.masker.mask_json("", payload.dump(whole)).decode()
 
     def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
         if not (host := self._prepared.hosts.airflow):
@@ -194,8 +203,18 @@ class TaskTry:
         failure = outcome.failure
         retries = failure.retryable and not self._stop_reason and self.instance.try_number <= self._budget.retries
         return TryResult(
-            State.UP_FOR_RETRY if retries else State.FAILED, None, failure.message, failure.traceback or None
+            State.UP_FOR_RETRY if retries else State.FAILED,
+            None,
+            self._advised(failure.message),
+            failure.traceback or None,
         )
+
+    def _advised(self, error: str) -> str:
+        """In a test, an error that names a missing variable or connection says how to give one."""
+        for key, kind in reversed(self._scope.notes.missing.items()) if self._context.command.overrides.is_test else ():
+            if key in error:
+                return f"{error}\n{how_to_give(kind, key)}"
+        return error
 
     def _xcoms(self, value: bytes) -> dict[str, bytes]:
         """What a handler's result becomes. Airflow's task runner has pushed its own already."""

@@ -42,6 +42,8 @@ class TryNotes:
     rendered: str | None = None
     arguments: str | None = None
     map_name: str | None = None
+    missing: dict[str, str] = field(default_factory=dict)
+    """By key, "variable" or "connection" for each that it asked for and that does not exist."""
 
 
 class TryScope:
@@ -118,14 +120,18 @@ class TaskRunnerServices:
             text = self._from_backend("variable", key)
         if text is None:
             text = find_variable(key, self._command.config.environment)
-        return self._context.variables.get(key) if text is None else text
+        if text is None and (text := self._context.variables.get(key)) is None:
+            self._notes.missing[key] = "variable"
+        return text
 
     def get_connection(self, conn_id: str) -> Connection | None:
         if given := find_connection(conn_id, self._command.overrides.environment):
             return given
         if text := self._from_backend("connection", conn_id):
             return parse_connection(conn_id, text, f"the secrets backend's connection `{conn_id}`")
-        return find_connection(conn_id, self._command.config.environment)
+        if not (found := find_connection(conn_id, self._command.config.environment)):
+            self._notes.missing[conn_id] = "connection"
+        return found
 
     def get_xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
         with self._scope.using_store():

@@ -27,7 +27,13 @@ class BundleLoader:
     def __init__(self, bundle: Bundle, config: Config, options: HostOptions, hosts: BundleHosts) -> None:
         self.bundle = bundle
         self.hosts = hosts
-        self.host_loader = HostLoader(hosts, config.limits, config.home / FOLDER_NAME, uses_records=config.uses_records)
+        self.host_loader = HostLoader(
+            hosts,
+            config.limits,
+            config.home / FOLDER_NAME,
+            uses_records=config.uses_records,
+            reuses_varying=config.reuses_varying_records,
+        )
         self.yaml = YamlLoader(bundle, config, options, hosts)
         self._config = config
         self._options = options

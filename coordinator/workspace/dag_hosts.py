@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -16,6 +17,9 @@ from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Diagnostic
 from coordinator.model.wording import listed
 from coordinator.workspace.checked import CheckedDag
+
+if TYPE_CHECKING:
+    from coordinator.hosts.in_process.host import InProcessHosts
 
 _Key = tuple[str, HostSpec]
 """The name of a bundle, and one of its hosts."""
@@ -31,7 +35,9 @@ class DagHosts(msgspec.Struct, frozen=True):
 
 
 @contextlib.contextmanager
-def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Iterator[DagHosts]:
+def borrow_hosts(
+    checked: CheckedDag, keepers: Mapping[str, BundleHosts], in_process: "InProcessHosts | None" = None
+) -> Iterator[DagHosts]:
     """All of them start now, side by side, so that the run keeps the code that it started with."""
     if checked.doubts:
         yield DagHosts({}, None, list(_doubts_explained(checked)))
@@ -40,19 +46,30 @@ def borrow_hosts(checked: CheckedDag, keepers: Mapping[str, BundleHosts]) -> Ite
     airflow_spec = airflow_host_for(checked) if _needs_airflow(checked.dag) else None
     airflow_key = (checked.bundle.name, airflow_spec) if airflow_spec else None
     keys = [*served, *filter(None, [airflow_key])]
+    here = {
+        key: host for key in keys if in_process and (host := in_process.host(key[1], checked.dag, _declaring(checked)))
+    }
+    keys = [key for key in keys if key not in here]
     for bundle, spec in keys:
         keepers[bundle].start([spec])
     with contextlib.ExitStack() as stack:
         hosts = {(bundle, spec): stack.enter_context(keepers[bundle].borrow([spec]))[0] for bundle, spec in keys}
+        hosts |= here
         by_task: dict[str, Host] = {}
         errors = []
         for key, task_ids in served.items():
             by_task |= dict.fromkeys(task_ids, hosts[key])
-            errors += _differences(checked, key, task_ids, hosts[key].contract)
+            errors += [] if key in here else _differences(checked, key, task_ids, hosts[key].contract)
         airflow = hosts[airflow_key] if airflow_key else None
         if airflow and checked.record:
             errors += (diagnostic for diagnostic in airflow.contract.diagnostics if diagnostic.is_error)
         yield DagHosts(by_task, airflow, errors)
+
+
+def _declaring(checked: CheckedDag) -> list[str]:
+    """The modules whose own code makes the Dag or declares its handlers. Its hosts' files may only import them."""
+    made_by = [checked.record.export.made_by[checked.dag.dag_id]] if checked.record else []
+    return [*made_by, *(handler.location.file for handler in checked.handlers.values())]
 
 
 def _handler_hosts(checked: CheckedDag) -> dict[_Key, list[str]]:

@@ -5,6 +5,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from coordinator.checks.binding import Bindings
 from coordinator.checks.checker import Checker, CheckResults, check_together
@@ -25,6 +26,9 @@ from coordinator.workspace.notes import apply_policy_and_mask
 from coordinator.workspace.selection import Contents, index_of, load_everything, load_for_dag
 from coordinator.workspace.shadowing import find_shadowed
 from handler_sdk._protocol import installed_airflow
+
+if TYPE_CHECKING:
+    from coordinator.hosts.in_process.host import InProcessHosts
 
 _STOPS_A_FILE = {Code.UNSUPPORTED_ARGUMENT, Code.DEPENDENCY_CYCLE}
 """Of what the checks find, this is what keeps Airflow from loading the Dag at all."""
@@ -95,8 +99,10 @@ class Workspace:
                 load.expect_edits()
             return project
 
-    def hosts_of(self, checked: CheckedDag) -> AbstractContextManager[DagHosts]:
-        return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders})
+    def hosts_of(
+        self, checked: CheckedDag, in_process: "InProcessHosts | None" = None
+    ) -> AbstractContextManager[DagHosts]:
+        return borrow_hosts(checked, {loader.bundle.name: loader.hosts for loader in self._loaders}, in_process)
 
     @contextlib.contextmanager
     def airflow_for(self, checked: CheckedDag, others: Sequence[CheckedDag] = ()) -> Iterator[Host | None]:

@@ -1,6 +1,5 @@
 """The names of Airflow's that are not public and that describe a Dag. None of them is the task runner's."""
 
-import contextlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -15,6 +14,7 @@ from airflow.sdk.definitions.param import DagParam
 from airflow.sdk.definitions.xcom_arg import ConcatXComArg, MapXComArg, PlainXComArg, ZipXComArg
 
 from coordinator.airflow.compat.releases import release
+from coordinator.hosts.swaps import replacing
 
 __all__ = [
     "NOTSET",
@@ -27,6 +27,7 @@ __all__ = [
     "MappedOperator",
     "PlainXComArg",
     "ZipXComArg",
+    "replacing",
 ]
 
 DAG_CREATED = "__attrs_post_init__"
@@ -87,17 +88,3 @@ def scheduled_runs(dag: DAG, earliest: datetime, latest: datetime) -> Iterator[A
     info = None
     while timetable.periodic and (info := release.next_run(timetable, info, restriction)):
         yield info
-
-
-@contextlib.contextmanager
-def replacing(owner: Any, name: str, value: Any) -> Iterator[None]:
-    """Within this block, a class or a module has another attribute."""
-    before = vars(owner).get(name, NOTSET)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        if before is NOTSET:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, before)

@@ -6,7 +6,6 @@ import functools
 import importlib
 import logging
 import os
-import socket
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -134,11 +133,11 @@ def secrets_backends() -> list[Any]:
 
 
 @contextlib.contextmanager
-def connected(answer: Callable[[Body], Body | None], children: socket.socket | None = None) -> Iterator[None]:
+def connected(answer: Callable[[Body], Body | None], children: int | None = None) -> Iterator[None]:
     """Direct the task runner's messages to `answer`, and those of the processes that it starts to a socket."""
     if children:
-        children.set_inheritable(True)
-        os.environ[_CHILDREN_CONNECT_TO] = str(children.fileno())
+        os.set_inheritable(children, True)
+        os.environ[_CHILDREN_CONNECT_TO] = str(children)
     try:
         with replacing(task_runner, "SUPERVISOR_COMMS", Comms(answer)):
             yield
@@ -158,10 +157,17 @@ def warm_up() -> None:
     # Both compile regular expressions when they are first used.
     release.masker.redact({"field": Param(0).resolve()})
     task_runner.get_listener_manager()  # type: ignore[attr-defined]
-    # The runner builds this validator anew for each templated field, which is a fifth of a quick task's CPU time.
-    if make_adapter := vars(task_runner).get("TypeAdapter"):
-        for_json = make_adapter(JsonValue)
-        vars(task_runner)["TypeAdapter"] = lambda kind: for_json if kind is JsonValue else make_adapter(kind)
+    for owner, name, value in shortcuts():
+        setattr(owner, name, value)
+
+
+@functools.cache
+def shortcuts() -> list[tuple[Any, str, Any]]:
+    """Attributes to replace. The runner builds one validator anew for each templated field: a fifth of a quick task."""
+    if not (make_adapter := vars(task_runner).get("TypeAdapter")):
+        return []
+    for_json = make_adapter(JsonValue)
+    return [(task_runner, "TypeAdapter", lambda kind: for_json if kind is JsonValue else make_adapter(kind))]
 
 
 def _close_database() -> None:

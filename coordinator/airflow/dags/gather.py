@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator
 
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.rendering import has_own_rendering
@@ -70,6 +70,7 @@ def _gather(
 ) -> DagFacts:
     """The user's own classes and settings run here. If they raise, that is reported, and the Dag still runs."""
     tasks = {}
+    classes = {task.task_id: _lineage(inspection.operator_class(task)) for task in dag.tasks}
     with _reporting(report, dag, region.location):
         reader = TemplateReader(dag)
         with DagPreviewer(dag, region, report) as previewer:
@@ -95,9 +96,15 @@ def _gather(
             needs=needs_of_file(region.location.file, region.location.line or 0),
             early_uses=tuple(early_uses(dag.fileloc)) if _is_first_of_its_file(dag) else (),
             start_date_place=region.quoted("start_date").location if preview.schedule.moving_start else None,
+            operator_classes=classes,
+            texts={name: str(text) for name in ("description", "doc_md") if (text := getattr(dag, name))},
             preview=preview,
         )
-    return DagFacts()
+    return DagFacts(operator_classes=classes)
+
+
+def _lineage(operator: type) -> tuple[str, ...]:
+    return tuple(f"{cls.__module__}.{cls.__qualname__}" for cls in operator.__mro__ if issubclass(cls, BaseOperator))
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Uses the configured XCom backend and secrets backend on behalf of handlers, which may be in any language."""
 
+import contextlib
 import json
 from typing import Any
 
@@ -13,6 +14,15 @@ _CONNECTION_FIELDS = ("conn_type", "host", "schema", "login", "password", "port"
 
 def load_xcom(job: airflow_messages.LoadXCom) -> Any:
     return release.serde.serialize(store_files(sdk.load_xcom(job.stored)))
+
+
+def as_objects(value: Any) -> Any:
+    """What Airflow has serialized, made again. A class that it may not import gives its fields."""
+    with contextlib.suppress(ImportError):
+        return release.serde.deserialize(value)
+    if isinstance(value, list):
+        return list(map(as_objects, value))
+    return as_objects(value["__data__"]) if "__data__" in value else {k: as_objects(v) for k, v in value.items()}
 
 
 def store_xcom(job: airflow_messages.StoreXCom, facts: Facts) -> Any:

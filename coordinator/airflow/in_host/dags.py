@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import msgspec
 from airflow.sdk import DAG
@@ -22,6 +23,9 @@ from coordinator.model.dag import Dag, Kind
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from handler_sdk._extension import note_lookup, summarise
 from handler_sdk._protocol.inputs import CONNECTION_PREFIX, VARIABLE_PREFIX
+
+if TYPE_CHECKING:
+    from coordinator.readers.yaml_dags.file import DagFile
 
 _files = call_sites.bundle_files
 described: dict[str, DAG] = {}
@@ -115,14 +119,18 @@ def _passes_policies(dag: DAG, location: Location) -> bool:
         raise DiagnosticError(Code.INVALID_DAG, message, location) from None
 
 
-def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_messages.Export) -> None:
-    from coordinator.airflow.dags.build import build_dag
+def read_yaml_files(request: airflow_messages.BuildYamlDags) -> Iterator["DagFile"]:
     from coordinator.readers.files import Files
     from coordinator.readers.yaml_dags.file import read_dag_file
 
     as_checked = Files({Path(path): text.encode() for path, text in request.texts.items()})
-    files = (read_dag_file(Path(path), request.limits, as_checked) for path in request.paths)
-    for included, neutral in ((file.included, dag) for file in files if file for dag in file.dags):
+    return filter(None, (read_dag_file(Path(path), request.limits, as_checked) for path in request.paths))
+
+
+def _build_yaml_dags(request: airflow_messages.BuildYamlDags, export: airflow_messages.Export) -> None:
+    from coordinator.airflow.dags.build import build_dag
+
+    for included, neutral in ((file.included, dag) for file in read_yaml_files(request) for dag in file.dags):
 
         def report(error: DiagnosticError, task_id: str | None = None, dag_id: str = neutral.dag_id) -> None:
             export.diagnostics.append(replace(error.diagnostic, dag_id=dag_id, task_id=task_id))

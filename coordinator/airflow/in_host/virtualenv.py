@@ -1,13 +1,16 @@
 """Serves the interpreters that `@task.virtualenv` and `@task.external_python` start, over Airflow's own framing."""
 
+import _socket
 import _thread
 import contextlib
+import io
 import json
 import os
 import socket
 import struct
 import threading
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import msgspec
 
@@ -17,21 +20,24 @@ _LENGTH = struct.Struct(">I")
 
 
 @contextlib.contextmanager
-def serving_subprocesses(answer: Callable[[Body], Body | None]) -> Iterator[socket.socket]:
-    """Gives the socket for them to inherit."""
-    ours, theirs = socket.socketpair()
+def serving_subprocesses(answer: Callable[[Body], Body | None]) -> Iterator[int]:
+    """Gives the descriptor for them to inherit."""
+    # Not `socket`'s own, which a test may have blocked to keep its tasks off the network.
+    ours, theirs = _socket.socketpair()
     # Few tasks need this thread, so none waits for it to start or to end, as it would with `threading`.
     _thread.start_new_thread(_serve, (ours, answer))
-    with theirs:
+    with contextlib.closing(theirs):
         try:
-            yield theirs
+            yield theirs.fileno()
         finally:
             with contextlib.suppress(OSError):
                 theirs.shutdown(socket.SHUT_RDWR)
 
 
-def _serve(connection: socket.socket, answer: Callable[[Body], Body | None]) -> None:
-    with connection, contextlib.suppress(OSError), connection.makefile("rb") as requests:
+def _serve(connection: Any, answer: Callable[[Body], Body | None]) -> None:
+    # Nor the built-in `open`, which it may have patched.
+    requests = io.BufferedReader(io.FileIO(connection.fileno(), closefd=False))
+    with contextlib.closing(connection), contextlib.suppress(OSError), requests:
         while len(header := requests.read(_LENGTH.size)) == _LENGTH.size:
             number, message = msgspec.msgpack.decode(requests.read(*_LENGTH.unpack(header)))[:2]
             if message["type"] == "ResendLoggingFD":

@@ -24,6 +24,7 @@ from coordinator.workspace.watch import Round
 @run_options.follow_assets
 @run_options.answers
 @run_options.fakes
+@click.option("--no-retries", is_flag=True, help="Let a task fail at its first try, whatever its `retries`.")
 @options.isolation
 @options.capacity
 @click.option("--watch", is_flag=True, help="Run it again after each edit to the Dag or its handlers.")
@@ -37,6 +38,7 @@ def command(
     follow_assets: bool,
     answers: tuple[tuple[str, Any], ...],
     fakes: tuple[tuple[str, Any], ...],
+    no_retries: bool,
     isolation: str | None,
     parallelism: int | None,
     pools: tuple[tuple[str, int], ...],
@@ -66,6 +68,7 @@ def command(
             follow_assets=follow_assets,
             answers=dict(answers),
             fake=dict(fakes),
+            retries=not no_retries,
         )
         if not watch:
             return project.report_on(start, output_format)

@@ -37,7 +37,8 @@ fakes = click.option(
     "fakes",
     type=FakeResult(),
     multiple=True,
-    help="Give a task this result instead of running it. Repeatable.",
+    help="Give tasks this result instead of running them. TASK is an id, a pattern, the name of an operator's class, "
+    "or DAG/TASK. Repeatable.",
 )
 iteration = click.option(
     "--iteration", type=click.IntRange(1), metavar="N", help="Which iteration of a task in a loop, counting from 1."

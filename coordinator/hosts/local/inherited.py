@@ -4,10 +4,11 @@ Nothing gets the secrets with which Airflow protects itself. Builds, and hosts o
 Airflow's either. A local host does, since Airflow's own code runs plain tasks in it.
 """
 
+import contextlib
 import errno
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from coordinator.model.masking import is_sensitive
 from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX
@@ -35,6 +36,7 @@ _SECRET = re.compile(rf"(AIRFLOW__\w+__({'|'.join(_SECRET_SETTINGS)})|{'|'.join(
 _MAY_HOLD_ANYTHING = re.compile(r"KWARGS|(_ARGS|_OPTIONS|_HEADERS|_CONFIG_LIST|_KEY|_CMD)$")
 _WITH_USER = re.compile(r"://[^\s/]*:[^\s/]*@")
 _FIELD = re.compile(r"""([\w-]{1,80})["']?[:=]""")
+_environments: list[Mapping[str, str]] = [os.environ]
 
 
 def without_airflow_secrets(variables: Mapping[str, str]) -> dict[str, str]:
@@ -77,4 +79,16 @@ def child_environment(own: Mapping[str, str], *, inherits_credentials: bool) -> 
 
 
 def inherited_environment(*, with_credentials: bool) -> dict[str, str]:
-    return without_airflow_secrets(os.environ) if with_credentials else without_credentials(os.environ)
+    # pytest changes this one for each test, which would renew every record.
+    ours = {name: value for name, value in _environments[-1].items() if name != "PYTEST_CURRENT_TEST"}
+    return without_airflow_secrets(ours) if with_credentials else without_credentials(ours)
+
+
+@contextlib.contextmanager
+def inheriting(variables: Mapping[str, str]) -> Iterator[None]:
+    """In this block hosts inherit these, while tries that run in this process change its own."""
+    _environments.append(variables)
+    try:
+        yield
+    finally:
+        _environments.pop()

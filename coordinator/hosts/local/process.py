@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from subprocess import Popen  # By name, since a test may patch `subprocess.Popen` for its tasks.
 
 from coordinator.hosts.execution import StreamBroken
 from coordinator.hosts.local.inherited import child_environment
@@ -37,7 +38,7 @@ class HostProcess:
         except OSError as error:
             raise HostError(f"cannot make a folder for the host's socket: {error}") from None
         try:
-            self.process = subprocess.Popen(
+            self.process = Popen(
                 command,
                 cwd=cwd,
                 env=child_environment(
@@ -119,7 +120,7 @@ class HostProcess:
 class HostOutput:
     """What a host prints. It goes to the log of the try in progress, and the end of it is kept for errors."""
 
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+    def __init__(self, process: Popen[bytes]) -> None:
         assert process.stdout
         self._pipe = process.stdout
         os.set_blocking(self._pipe.fileno(), False)

@@ -101,14 +101,24 @@ class HostLoad:
 class HostLoader:
     """Lasts as long as a bundle is in use, and any thread may use it. `folder` is where its records last.
 
-    Without `uses_records`, every file that is wanted is imported.
+    Without `uses_records`, every file that is wanted is imported. With `reuses_varying`, a record will do although
+    its file reads the clock.
     """
 
-    def __init__(self, hosts: BundleHosts, limits: Limits, folder: Path | None, *, uses_records: bool = True) -> None:
+    def __init__(
+        self,
+        hosts: BundleHosts,
+        limits: Limits,
+        folder: Path | None,
+        *,
+        uses_records: bool = True,
+        reuses_varying: bool = False,
+    ) -> None:
         self._hosts = hosts
         self._limits = limits
         self._folder = folder
         self._uses_records = uses_records
+        self._reuses_varying = reuses_varying
         self._stores: dict[str, RecordStore] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -146,7 +156,8 @@ class HostLoader:
             record = known.get(file)
             if not is_wanted(load, file, record):
                 continue
-            if record and (record.is_reusable or (purpose is Purpose.TYPING and record.description is not None)):
+            will_do = purpose is Purpose.TYPING or (self._reuses_varying and record and not record.doubt)
+            if record and (record.is_reusable or (will_do and record.description is not None)):
                 load.records[file] = record
             else:
                 stale.append(Path(file))

@@ -64,6 +64,11 @@ class FileRecord(Reads, frozen=True):
     def is_reusable(self) -> bool:
         return self.description is not None and not self.doubt and not self.varies
 
+    @property
+    def variable_names(self) -> set[str]:
+        """The environment variables that it read. A stored record has them only among its inputs."""
+        return {*self.variables, *(key.removeprefix("variable:") for key in self.inputs if key.startswith("variable:"))}
+
     def with_inputs(self, inputs: Inputs) -> "FileRecord":
         return self._changed(inputs=inputs)
 

@@ -11,7 +11,9 @@ from handler_sdk._protocol.inputs import Inputs, Kind, stamp_of, state_of
 
 STAMP = ".handler-host.stamp"
 """The file in which a build records what it was made from."""
-_NEVER_ENTERED = frozenset({".git", "__pycache__", "node_modules", ".coordinator", ".ipynb_checkpoints"})
+_NEVER_ENTERED = frozenset(
+    {".git", "__pycache__", "node_modules", ".coordinator", ".ipynb_checkpoints", ".pytest_cache"}
+)
 _SCRATCH = re.compile(r"\..+\.sw[a-px]|.+~|\.#.+|#.+#|.+___jb_\w+___|\.DS_Store")
 """What editors keep beside a file that is open."""
 _SETTLED_NANOSECONDS = 2_000_000_000

@@ -72,6 +72,8 @@ class Config:
     """The file's other settings, as the variables that give them to Airflow in a host."""
     safe_mode: bool = True
     uses_records: bool = True
+    reuses_varying_records: bool = False
+    """True in tests, where each run executes its Dag's file anyway: one that reads the clock is described once."""
     task_defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
     timezone: tzinfo | None = UTC
     """That of a YAML Dag whose dates name none. None is the machine's own."""

@@ -68,7 +68,7 @@ def rehearse() -> None:
     for typed in [*calls] * _REHEARSALS:
         channel = Channel("", None, start)
         with contextlib.closing(channel), _session.activated(channel), contextlib.ExitStack() as stack:
-            _call(typed, channel, dict(calls[typed]), stack)
+            call_handler(typed, channel, dict(calls[typed]), stack)
 
 
 def configure_logging() -> None:
@@ -181,7 +181,7 @@ def _run(program: Program, channel: Channel, start: Message, stack: contextlib.E
             return failure(reason, retryable=True)
         return failure(f"this host has no handler for {wanted}", retryable=False)
     _with_extension(program, stack, lambda extension: extension.serving(channel))
-    return _call(program.handlers[wanted], channel, start["arguments"], stack)
+    return call_handler(program.handlers[wanted], channel, start["arguments"], stack)
 
 
 def _import_failure(program: Program, start: Message) -> str | None:
@@ -190,7 +190,10 @@ def _import_failure(program: Program, start: Message) -> str | None:
     return f"{file} could not be imported again: {program.failures[file]}" if file in program.failures else None
 
 
-def _call(typed: TypedFunction, channel: Channel, arguments: dict[str, bytes], stack: contextlib.ExitStack) -> Message:
+def call_handler(
+    typed: TypedFunction, channel: Channel, arguments: dict[str, bytes], stack: contextlib.ExitStack
+) -> Message:
+    """What the handler raises is raised. `stack` is closed when the try has ended."""
     try:
         bound = typed.bind(arguments)
     except ArgumentsRefused as error:
