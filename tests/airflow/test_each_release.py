@@ -122,9 +122,9 @@ def test_a_preview_has_the_dates_and_the_fields_of_a_scheduled_run(dags):
     given = {"logical_date": "2026-03-01T06:00", "variables": {"colour": "red"}, "connections": {"db": "http://there"}}
     shown = {task.task_id: task.fields["bash_command"] for task in dags.render("rendered", **given).tasks}
     assert shown == {"one": "echo 2026-03-03 2 red there", "each": "echo 2026-03-01 0"}
-    details = dags.dag("rendered", from_date="2026-03-02", count=1)
-    assert ([run.ds for run in details.runs], details.variables) == (["2026-03-01"], ["colour"])
-    assert {dag.dag_id: dag.schedule for dag in dags.dags()}["in_yaml"].startswith("0 6 * * *")
+    details = dags.dag_details("rendered", from_date="2026-03-02", count=1)
+    assert ([run.ds for run in details.runs], details.variables) == (["2026-03-01"], ["colour", "region"])
+    assert {dag.dag_id: dag.schedule for dag in dags.dag_summaries()}["in_yaml"].startswith("0 6 * * *")
 
 
 def test_a_yaml_operator_renders_only_what_is_marked(dags):
