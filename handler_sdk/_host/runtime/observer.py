@@ -350,6 +350,9 @@ class Observer:
         """Whose code has asked for what is being done."""
         if (frame := _caller(sys._getframe(1), _PASS_THROUGH)) is None:
             return "host"
+        # Airflow goes through the whole environment here, for settings of its own, which count for every file anyway.
+        if frame.f_code.co_name == "_collect_kwarg_env_vars" and _module_of(frame).startswith("airflow."):
+            return "host"
         return "user" if self._is_own(frame.f_globals.get("__file__") or "/") else "library"
 
 
