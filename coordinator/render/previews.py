@@ -23,13 +23,10 @@ def rendered_as_text(result: RenderResult, *, is_coloured: bool) -> str:
     run = f"for the logical date {result.logical_date}" if result.logical_date else "for a run with no logical date"
     lines = [click.style(f"{result.dag_id}, {run}", dim=True)]
     for task in result.tasks:
-        if task.fields or task.unrendered or len(result.tasks) == 1:
+        if task.fields or len(result.tasks) == 1:
             lines += ["", f"{click.style(_label(task), bold=True)}  {click.style(inert(task.operator), dim=True)}"]
             lines += (f"  {line}" for name in task.fields for line in _field(task, name, is_coloured))
-            lines += [click.style(f"  not all of it is rendered: {inert(task.unrendered)}", fg="yellow")] * bool(
-                task.unrendered
-            )
-    if bare := sum(not task.fields and not task.unrendered for task in result.tasks if len(result.tasks) > 1):
+    if bare := sum(not task.fields for task in result.tasks if len(result.tasks) > 1):
         lines += ["", click.style(f"Nothing to render in {counted(bare, 'other task')}", dim=True)]
     return "\n".join(lines)
 

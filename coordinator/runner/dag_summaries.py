@@ -10,6 +10,7 @@ from coordinator.model.diagnostics import DiagnosticError
 from coordinator.model.schedule import ScheduledRun
 from coordinator.model.whole_preview import preview_of, schedule_of
 from coordinator.runner.dag_questions import DagQuestions
+from coordinator.runner.results import Refusal
 from coordinator.runner.timetables import coming_runs
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.needs import Needs
@@ -65,7 +66,7 @@ class DagDetails(DagSummary):
 
 
 def summaries(workspace: Workspace, project: CheckedProject) -> list[DagSummary]:
-    dags = [checked for _, checked in sorted(project.dags.items())]
+    dags = [checked for _, checked in sorted(project.dags.items()) if checked.is_loaded]
     now, found = datetime.now(UTC), []
     with DagQuestions(workspace, [each for each in dags if schedule_of(each.dag).kind == "custom"]) as hosts:
         for checked in dags:
@@ -81,6 +82,8 @@ def details(
     workspace: Workspace, project: CheckedProject, checked: CheckedDag, from_date: datetime | None, count: int
 ) -> DagDetails:
     dag, now = checked.dag, datetime.now(UTC)
+    if not checked.is_loaded:
+        raise Refusal(checked.errors, dag.dag_id, None, len(checked.errors))
     schedule = schedule_of(dag).as_of(now)
     with DagQuestions(workspace) as hosts:
         runs = coming_runs(checked, hosts, from_date or now, count)

@@ -50,7 +50,7 @@ class RenderResult:
     data_interval: tuple[str, str] | None
     tasks: list[RenderedTask]
     diagnostics: list[Diagnostic]
-    """One for each field that could not be rendered."""
+    """One for each field or task that could not be rendered."""
 
     def task(self, task_id: str, map_index: int | None = None) -> RenderedTask:
         """By default its first instance. Raises KeyError if there is none."""
@@ -94,15 +94,20 @@ def _render(
             RenderedTask(task.task_id, -1, preview.operator, preview.fields | masker.names.redact(known))
         ]
     instances = [_masked(each, masker) for found in by_task.values() for each in found]
-    failures = [
-        Diagnostic(Code("template-fails"), message, dag.tasks[each.task_id].location, None, dag.dag_id, each.task_id)
-        for each in instances
-        for message in (
-            f"`{name}` of `{each.task_id}` cannot be rendered: {error}" for name, error in each.errors.items()
-        )
-    ]
+    failures = [diagnostic for each in instances for diagnostic in _diagnostics(each, dag)]
     interval = (run.data_interval[0].isoformat(), run.data_interval[1].isoformat()) if run else None
     return RenderResult(dag.dag_id, run.logical_date.isoformat() if run else None, interval, instances, failures)
+
+
+def _diagnostics(task: RenderedTask, dag: Dag) -> Iterator[Diagnostic]:
+    found = [
+        (Code("template-fails"), f"`{name}` of `{task.task_id}` cannot be rendered: {error}")
+        for name, error in task.errors.items()
+    ]
+    if task.unrendered:
+        found.append((Code.INCOMPLETE_CHECK, f"`{task.task_id}` is not all rendered, since {task.unrendered}"))
+    for code, message in found:
+        yield Diagnostic(code, message, dag.tasks[task.task_id].location, None, dag.dag_id, task.task_id)
 
 
 def _wanted(dag: Dag, task_id: str | None) -> list[Task]:

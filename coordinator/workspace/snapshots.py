@@ -14,6 +14,7 @@ from coordinator.model.preview import Preview
 from coordinator.model.whole_preview import preview_of
 from coordinator.readers.bundles.imports import is_library
 from coordinator.readers.config.bundle_list import GivenFolder
+from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
 from coordinator.readers.config.load import Config, load_config
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.handler_code import HandlerCode, contract_of
@@ -72,6 +73,8 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
     installed = [str(there(Path(each))) for each in sys.path[1:] if _is_projects(each, root)]
     if installed:
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), *installed]))
+    if present.env_file:
+        variables[ENV_FILE_VARIABLE] = str(kept if (kept := there(present.env_file)).exists() else present.env_file)
     directory = there(present.directory)
     directory.mkdir(parents=True, exist_ok=True)
     earlier_file = file and there(present.directory / file)

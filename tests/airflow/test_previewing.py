@@ -45,6 +45,10 @@ def files(day):
 @task
 def load(path, limit): ...
 
+@task.bash
+def tidy():
+    return "rm {{ ds }}"
+
 start = pendulum.datetime(2026, 1, 1, tz="Europe/Paris")
 macros = {"shouted": lambda text: text.upper(), "latest": lambda: Variable.get("not_set")}
 schedule = CronDataIntervalTimetable("30 0 * * *", "Europe/Paris")
@@ -55,6 +59,7 @@ with DAG("orders", schedule=schedule, start_date=start, params={"shop": "eu"}, u
     SQLExecuteQueryOperator(task_id="merge", conn_id="warehouse", sql="merge.sql", owner="ada")
     KubernetesPodOperator(task_id="pod", image="etl", env_vars={"DAY": "{{ ds }}"}, kubernetes_conn_id=None)
     BashOperator.partial(task_id="each", env={"N": "{{ ti.map_index }}"}).expand(bash_command=["a {{ ds }}", "b"])
+    tidy()
     ExternalTaskSensor(task_id="wait", external_dag_id="elsewhere")
 
 with DAG("small", schedule=[Asset("revenue")]):
@@ -94,6 +99,7 @@ def test_tasks_are_rendered_for_a_run_with_what_is_known_and_without_secrets(sho
             "env": {"DB": "there:***", "TOKEN": "***"},
         }
         assert fields["merge", -1]["sql"] == "SELECT '2026-03-28 23:30:00+00:00', \u2039xcom fetch\u203a"
+        assert fields["tidy", -1] == {"returned_commands": ["rm 2026-03-27"]}
         assert fields["pod", -1]["env_vars"] == [{"name": "DAY", "value": "2026-03-27"}]
         assert [fields["each", index] for index in (0, 1)] == [
             {"bash_command": "a 2026-03-27", "env": {"N": "0"}},

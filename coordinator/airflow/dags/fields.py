@@ -7,9 +7,10 @@ from typing import Any
 from airflow.sdk import BaseOperator
 
 from coordinator.airflow.compat import inspection
+from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.dags.templates import Text, strings_in
-from coordinator.model.facts import Mention
+from coordinator.model.facts import Function, Mention
 
 _AIRFLOW_TEMPLATE = re.compile(rf"\{{\{{-?\s*(?:{'|'.join(inspection.KNOWN_CONTEXT_KEYS)})\b(?!\()")
 """Other tools write `{{ ... }}` too, such as dbt with `var("name")`, so it must start with a name of Airflow's."""
@@ -26,6 +27,14 @@ def rendered_texts(view: TaskView, included: Mapping[str, str]) -> Iterator[Text
     for name, value in values:
         for text in strings_in(value):
             yield Text.of_file(text, included[text]) if text in included else Text(text, view.region_of(name))
+
+
+def returned_commands(view: TaskView, function: Function | None) -> list[Text]:
+    """A `@task.bash` renders what its function returns."""
+    if not function or view.task.operator_name != "@task.bash" or function.is_wrapped:
+        return []
+    commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
+    return [Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands]
 
 
 def unrendered_fields(view: TaskView, rendered: list[Text]) -> Iterator[Mention]:

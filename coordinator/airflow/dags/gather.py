@@ -17,7 +17,7 @@ from coordinator.airflow.dags import call_sites
 from coordinator.airflow.dags.callees import decorated_function
 from coordinator.airflow.dags.data_files import DataFiles
 from coordinator.airflow.dags.early_uses import early_uses
-from coordinator.airflow.dags.fields import rendered_texts, unrendered_fields
+from coordinator.airflow.dags.fields import rendered_texts, returned_commands, unrendered_fields
 from coordinator.airflow.dags.functions import calls_of, does_something, function_of, sources
 from coordinator.airflow.dags.hooks import keys_read_by_callbacks, reads_of_operator
 from coordinator.airflow.dags.links import assets_among, link_of
@@ -124,7 +124,7 @@ def _task_facts(
         previewer.add_stub(view)
         return TaskFacts(outlets=tuple(assets_among(view.task.outlets, view.region)))
     function = function_of(view)
-    commands = _returned_commands(view, function)
+    commands = returned_commands(view, function)
     texts = [*rendered_texts(view, included), *commands]
     rendered = previewer.render(view, [command.value for command in commands])
     templates = _templates(view, texts, rendered.rendering, reader)
@@ -155,14 +155,6 @@ def _may_have_more_params(view: TaskView) -> bool:
     if any(value is definitions.NOTSET and name not in view.task.dag.params for name, value in own.items()):
         return True
     return not view.is_decorated and any(row is None or "params" in row for row in view.expansions())
-
-
-def _returned_commands(view: TaskView, function: Function | None) -> list[Text]:
-    """A `@task.bash` renders what its function returns."""
-    if not function or view.task.operator_name != "@task.bash" or function.is_wrapped:
-        return []
-    commands = (r.words[0] for r in function.body.returns if r.type == "string" and r.words)
-    return [Text(c.name, Region(c.location, (c.location.line or 0) + c.name.count("\n"))) for c in commands]
 
 
 def _templates(view: TaskView, texts: list[Text], rendering: Rendering, reader: TemplateReader) -> TemplateFacts | None:

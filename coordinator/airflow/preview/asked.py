@@ -8,12 +8,14 @@ from typing import Any
 from airflow.sdk import DAG
 
 from coordinator.airflow.compat import definitions
+from coordinator.airflow.dags.fields import returned_commands
+from coordinator.airflow.dags.functions import function_of
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.airflow.preview.context import Situation
 from coordinator.airflow.preview.problems import message_of
 from coordinator.airflow.preview.renderer import Renderer, Rendering
-from coordinator.airflow.preview.tasks import expansion_to_render, fields_of, languages_of, row_of_stand_ins
+from coordinator.airflow.preview.tasks import RETURNED, expansion_to_render, fields_of, languages_of, row_of_stand_ins
 from coordinator.airflow.preview.values import masker
 from coordinator.hosts.airflow_messages import RenderTasks
 from coordinator.model.diagnostics import Location
@@ -32,6 +34,8 @@ def _instances(renderer: Renderer, view: TaskView, situation: Situation, job: Re
     rows = _rows(definitions.expansion_of(task), situation, job.most_instances) if view.is_mapped else None
     unknown = row_of_stand_ins(task) if view.is_mapped else None
     more = {"expand": expansion_to_render(view)} if view.is_mapped and not rows else {}
+    if commands := returned_commands(view, function_of(view)):
+        more[RETURNED] = [command.value for command in commands]
     for index, row in enumerate(rows) if rows else [(None, unknown)]:
         rendering = renderer.render(task, situation, row, index, more)
         if rendering.failures and job.conf is None:
@@ -54,6 +58,8 @@ def _described(view: TaskView, map_index: int, rendering: Rendering) -> Rendered
     fields = fields_of(view, rendering, None)
     errors = {field: masker().mask(message_of(failure)) for field, failure in reversed(rendering.failures)}
     stopped = masker().mask(rendering.stopped)
+    if rendering.met_limit:
+        errors[rendering.met_limit], stopped = stopped, ""
     return RenderedTask(
         view.task.task_id, map_index, view.task.operator_name, fields, languages_of(view, fields), errors, stopped
     )

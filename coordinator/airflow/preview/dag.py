@@ -19,10 +19,16 @@ from coordinator.airflow.dags.templates import Text
 from coordinator.airflow.preview import bash
 from coordinator.airflow.preview.context import Situation
 from coordinator.airflow.preview.needs import needs_of_task
-from coordinator.airflow.preview.problems import RETURNED, Problem, commands_of, interval_window, place_of, problems_of
+from coordinator.airflow.preview.problems import Problem, commands_of, interval_window, place_of, problems_of
 from coordinator.airflow.preview.renderer import Renderer, Rendering
 from coordinator.airflow.preview.schedules import schedule_of
-from coordinator.airflow.preview.tasks import default_of, expansion_to_render, preview_of_task, row_of_stand_ins
+from coordinator.airflow.preview.tasks import (
+    RETURNED,
+    default_of,
+    expansion_to_render,
+    preview_of_task,
+    row_of_stand_ins,
+)
 from coordinator.airflow.preview.values import begin_dag, digests, masker, plain
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.facts import DATE_KEYS, Mention, Need, RenderFacts, TemplateFacts
@@ -118,7 +124,6 @@ class DagPreviewer:
             message = f"the task `{view.task.task_id}` was checked only in part, since {rendering.stopped}"
             self._report(Diagnostic(Code.INCOMPLETE_CHECK, message, view.region.location, **ids))
         preview = preview_of_task(view, rendering)
-        preview.fields.pop(RETURNED, None)
         self._tasks[view.task.task_id] = msgspec.structs.replace(preview, unchecked=_unchecked(rendered, read))
         new = [problem for problem in rendered.problems if not _is_found_by_reading(problem, read)]
         facts = RenderFacts(

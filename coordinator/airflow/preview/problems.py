@@ -16,12 +16,11 @@ from coordinator.airflow.dags.templates import Text
 from coordinator.airflow.preview import bash
 from coordinator.airflow.preview.renderer import Rendering
 from coordinator.airflow.preview.sandbox import TemplateFailure
+from coordinator.airflow.preview.tasks import RETURNED
 from coordinator.model.diagnostics import Location
 from coordinator.model.preview import with_plain_words
 from handler_sdk._extension import summarise
 
-RETURNED = "returned command"
-"""The field under which the literal results of a `@task.bash` function are rendered."""
 _ENDS = ("data_interval_start", "data_interval_end")
 _TAG = re.compile(r"\{[{%]-?(?:\s*set\s+\w+\s*=)?(.*?)(?:-?[%}]\}|\Z)", re.DOTALL)
 _SHIFTING_SQL = re.compile(

@@ -51,7 +51,8 @@ class Rendering:
     """The kind and the name of each variable and connection that was looked up."""
     stopped: str = ""
     """Why some of it was not rendered."""
-    met_limit: bool = False
+    met_limit: str = ""
+    """The field that met a limit."""
 
 
 class Renderer:
@@ -107,7 +108,7 @@ class Renderer:
                 work.render(row, map_index, more or {})
         except (TooMuch, MemoryError) as error:
             work.found.stopped = f"a template {error if isinstance(error, TooMuch) else 'needs too much memory'}"
-            work.found.met_limit = True
+            work.found.met_limit = work.field or "its fields"
         except NeedsRun as wanted:
             work.found.stopped = f"its operator renders it with {wanted}, which only a run has"
         except (Exception, SystemExit) as error:
@@ -135,7 +136,7 @@ class _TaskRendering:
         self._copy: Any = None
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._context: dict[str, Any] = {}
-        self._field = ""
+        self.field = ""
         self._names = list(task.template_fields)
 
     def render(self, row: Mapping[str, Any] | None, map_index: int | None, more: Mapping[str, Any]) -> None:
@@ -163,8 +164,8 @@ class _TaskRendering:
             if rendering.prepares_templates(self._operator) and not self._situation.is_asked:
                 self._copy.resolve_template_files()
             self._copy.render_template_fields(context, env)
-        for self._field, value in more.items():
-            self.found.fields[self._field] = self._copy.render_template(value, context, env)
+        for self.field, value in more.items():
+            self.found.fields[self.field] = self._copy.render_template(value, context, env)
 
     def read_fields(self) -> None:
         owner = self._copy or self._task
@@ -182,7 +183,7 @@ class _TaskRendering:
     ) -> None:
         """In place of Airflow's step that renders the fields of a task, or of an object in one of them."""
         for name in template_fields:
-            self._field = name if parent is self._copy else self._field
+            self.field = name if parent is self._copy else self.field
             value = getattr(parent, name, "")
             if isinstance(value, StandIn) or value is None:
                 continue
@@ -233,17 +234,17 @@ class _TaskRendering:
                 file = file and os.path.abspath(file)  # noqa: PTH100
             result = env.render(source, file, context)
         except TemplateFailure as failure:
-            self.found.failures.append((self._field, failure))
+            self.found.failures.append((self.field, failure))
             result = source
         except (jinja2.TemplateNotFound, OSError, UnicodeError) as error:
-            self.found.failures.append((self._field, TemplateFailure(error, written, None, 1)))
+            self.found.failures.append((self.field, TemplateFailure(error, written, None, 1)))
             return written
         except NeedsRun as wanted:
             self.found.stopped = f"a template uses {wanted}, which only a run has"
             result = source
         if file or env.has_tags(source):
             template = Template(source, file, self._elsewhen(source, context, env))
-            self.found.templates.setdefault(self._field, []).append(template)
+            self.found.templates.setdefault(self.field, []).append(template)
         return result
 
     def _elsewhen(self, source: str, context: Any, env: Sandbox) -> str:

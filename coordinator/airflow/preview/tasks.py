@@ -15,8 +15,11 @@ from coordinator.airflow.preview.values import LONGEST_STORED, code_of, plain
 from coordinator.model.masking import MASK
 from coordinator.model.preview import FOR_PEOPLE, TaskPreview, Template
 
+RETURNED = "returned_commands"
+"""The field under which the literal results of a `@task.bash` function are rendered."""
 _ELSEWHERE = {"task_id", "dag", "task_group", "default_args", "params", "start_date", "end_date", "python_callable"}
 _CALL = ("op_args", "op_kwargs", "kwargs_to_upstream")
+_BY_NAME = {"sql": "sql", RETURNED: "bash"}
 _LANGUAGES = {"mysql": "sql", "postgresql": "sql", "tsql": "sql", "hql": "sql", "py": "python"}
 
 
@@ -56,7 +59,7 @@ def fields_of(view: TaskView, rendered: Rendering, longest: int | None) -> dict[
 
 def languages_of(view: TaskView, fields: Iterable[str]) -> dict[str, str]:
     renderers = getattr(view.task, "template_fields_renderers", None) or {}
-    found = {name: renderers.get(name) or ("sql" if name == "sql" else None) for name in fields}
+    found = {name: renderers.get(name) or _BY_NAME.get(name) for name in fields}
     return {name: _LANGUAGES.get(kind, kind) for name, kind in found.items() if isinstance(kind, str)}
 
 
@@ -94,6 +97,7 @@ def _options(view: TaskView, given: Mapping[str, Any]) -> dict[str, Any]:
         if name in present and present[name] is not default and not _is_same(present[name], default)
     }
     options = {name: value for name, value in options.items() if value != default_of(name) and not _is_empty(value)}
+    options |= {name: [one] for name, one in options.items() if name.endswith("_callback") and type(one) is not list}
     options |= {name: plain(hook) for name in ("pre_execute", "post_execute") if (hook := given.get(name))}
     if task.params:
         inherited = inspection.plain_params(dag.params)
@@ -141,4 +145,4 @@ def _is_same(value: Any, other: Any) -> bool:
 
 def _is_empty(value: Any) -> bool:
     is_text_or_collection = type(value) in (str, list, tuple, dict, set)
-    return value is None or value is definitions.NOTSET or (is_text_or_collection and not value)
+    return value is None or isinstance(value, type(definitions.NOTSET)) or (is_text_or_collection and not value)

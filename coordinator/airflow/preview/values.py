@@ -19,7 +19,7 @@ from typing import Any
 from uuid import UUID
 
 import attrs
-from airflow.sdk import DAG, Asset, BaseOperator, Param, TaskGroup, XComArg
+from airflow.sdk import DAG, Asset, AssetAlias, BaseOperator, Param, TaskGroup, XComArg
 from dateutil.relativedelta import relativedelta
 
 from coordinator.airflow.compat import definitions, rendering
@@ -197,6 +197,8 @@ def _simpler(value: Any) -> Any:
             return {"default": value.value, **value.schema} if value.schema else value.value
         case Asset():
             return value.name if value.name == value.uri else f"{value.name} ({value.uri})"
+        case AssetAlias() | definitions.AssetRef():
+            return getattr(value, "name", None) or getattr(value, "uri", None)
         case DAG() | BaseOperator() | definitions.MappedOperator() | TaskGroup():
             return getattr(value, "node_id", None) or value.dag_id
         case functools.partial():

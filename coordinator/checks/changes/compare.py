@@ -25,7 +25,9 @@ _STOP_A_FILE = (Code.IMPORT_FAILED, Code.INVALID_YAML, Code.INVALID_DAG, Code.HO
 def compare(old: Snapshot, new: Snapshot, now: datetime) -> Comparison:
     """`now` is the moment from which next runs and catch-ups are told."""
     unloaded = {dag_id: error for dag_id in old.dags.keys() - new.dags.keys() if (error := _error_of(dag_id, old, new))}
-    dag_ids = renamed_dags({i: dag for i, dag in old.dags.items() if i not in unloaded}, new.dags)
+    dag_ids = renamed_dags(
+        {i: dag for i, dag in old.dags.items() if i not in unloaded}, new.dags, (old.files, new.files)
+    )
     earlier_ids = {i: i for i in new.dags if i in old.dags} | {after: before for before, after in dag_ids.items()}
     removed = sorted(old.dags.keys() - set(earlier_ids.values()) - unloaded.keys())
     changes = [Change("removed", "Dag", places=((dag_id, None),)) for dag_id in removed]
@@ -36,8 +38,8 @@ def compare(old: Snapshot, new: Snapshot, now: datetime) -> Comparison:
         was = old.dags.get(earlier_id := earlier_ids.get(dag_id, ""))
         if was == dag and earlier_id == dag_id:
             continue
+        was_broken = was is None and _error_of(dag_id, new, old) is not None
         if was is None:
-            was_broken = _error_of(dag_id, new, old) is not None
             about = (
                 f"{dag.preview.schedule}; {counted(len(dag.upstream), 'task')}"
                 + "; it did not load before" * was_broken
@@ -52,7 +54,8 @@ def compare(old: Snapshot, new: Snapshot, now: datetime) -> Comparison:
             if graph := graph_change(was, dag, renamed, {i for each in own for _, i in each.places if i}):
                 graphs[dag_id] = graph
             warnings += _lost_history(new, dag_id, earlier_id, renamed)
-        warnings += _catch_up(new, dag_id, was.preview.schedule if was and earlier_id == dag_id else None, now)
+        if not was_broken:
+            warnings += _catch_up(new, dag_id, was.preview.schedule if was and earlier_id == dag_id else None, now)
     changes += _new_needs(old, new)
     changed_dags = sorted({dag_id for change in changes for dag_id in change.dag_ids} & new.dags.keys())
     for name in sorted(old.contracts | new.contracts):

@@ -1,7 +1,7 @@
 """Tells a task or a Dag with a new id from one that was removed and another that was added."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -39,11 +39,21 @@ def renamed_tasks(old: DagSnapshot, new: DagSnapshot) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def renamed_dags(old: Mapping[str, DagSnapshot], new: Mapping[str, DagSnapshot]) -> dict[str, str]:
+def renamed_dags(
+    old: Mapping[str, DagSnapshot], new: Mapping[str, DagSnapshot], files: Sequence[Mapping[str, str]]
+) -> dict[str, str]:
+    """`files` has each Dag's file, on each side."""
+
+    def place(side: int, dag_id: str) -> Hashable:
+        """A Dag that is alone in its file, and keeps its schedule, is the same one however it is rewritten."""
+        is_alone = list(files[side].values()).count(files[side][dag_id]) == 1
+        return (files[side][dag_id], str((old, new)[side][dag_id].preview.schedule)) if is_alone else None
+
     def work(side: int, dag_id: str) -> Hashable:
         return frozenset(task.digest for task in (old, new)[side][dag_id].preview.tasks.values()) or None
 
     found = _pairs(old.keys() - new.keys(), new.keys() - old.keys(), work)
+    found |= _pairs(old.keys() - new.keys() - found.keys(), new.keys() - old.keys() - set(found.values()), place)
     gone, added = old.keys() - new.keys() - found.keys(), new.keys() - old.keys() - set(found.values())
     alike = [(a, b) for a in gone for b in added if _are_alike(old[a], new[b])]
     ids = [each for pair in alike for each in pair]

@@ -51,13 +51,13 @@ def edit_of(change: Change) -> str:
     before, after = change.before, change.after
     if change.kind == "changed" and isinstance(before, str | list) and isinstance(after, str | list):
         changed = ["\n".join(line[1:] for line in change.lines if line[0] == sign) for sign in "-+"]
-        old, new = map(_WORD.findall, changed if change.lines else (str(before), str(after)))
+        old, new = map(_WORD.findall, changed if change.lines else (as_text(before), as_text(after)))
         if len(old) + len(new) < _MOST_WORDS:
             steps = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
             edits = [(old[a:b], new[c:d]) for step, a, b, c, d in steps if step != "equal"]
             if edits and change.subject not in ("schedule", "start_date", "end_date"):
                 return json.dumps(edits)
-    return json.dumps([before, after], sort_keys=True)
+    return json.dumps([as_text(before), as_text(after)])
 
 
 def as_text(value: Any) -> str:

@@ -66,7 +66,8 @@ def command(
         text = f"Wrote {counted(len(files), 'file')} for {counted(len(results), 'Dag')} to {output}"
     else:
         text = rendered_as_text(results[0], is_coloured=sys.stdout.isatty()) if output_format == "text" else ""
-    return Report(int(bool(diagnostics)), diagnostics, data, text, is_artefact=True)
+    has_failed = bool(errors) or any(task.errors for result in results for task in result.tasks)
+    return Report(int(has_failed), diagnostics, data, text, is_artefact=True)
 
 
 def _as_json(result: RenderResult) -> dict[str, Any]:
