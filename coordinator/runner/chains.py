@@ -41,7 +41,7 @@ class Chains:
         record = self._store.record(run)
         instances = record.instances()
         has_ended = run.state is State.SUCCESS and not rerun.named
-        kept = {(each.task_id, each.map_index) for each in (instances if has_ended else plan.kept(instances))}
+        kept = {each.key for each in (instances if has_ended else plan.kept(instances))}
         if has_ended:
             self.group.add_ended(plan, run_result(record, instances))
             self.follow_assets(plan)
@@ -50,7 +50,7 @@ class Chains:
         for child in [] if rerun.only_tasks else self._store.children(run):
             # A task that runs again triggers again.
             cause = child.cause
-            is_wanted = cause and (cause.task_id is None or (cause.task_id, cause.map_index) in kept)
+            is_wanted = cause and (cause.task is None or cause.task in kept)
             if is_wanted and child.state not in UNENDED and has_work_left(self._store, child):
                 try:
                     self.resume(self._plan_resume(child, self._restored_conf(child, plan), Rerun(), plan))
@@ -152,8 +152,8 @@ class Chains:
         handed_on = {
             name: names[text] for name, text in stored_conf.secrets_of(run.conf, conf).items() if text in names
         }
-        task_id, map_index = (instance.task_id, instance.map_index) if instance else (None, -1)
-        run.cause = Cause(earlier.dag_id, earlier.run_id, task_id, map_index, _depth(parent), handed_on)
+        task_id, map_index, iteration = instance.key if instance else (None, -1, 0)
+        run.cause = Cause(earlier.dag_id, earlier.run_id, task_id, map_index, _depth(parent), handed_on, iteration)
         return self._plan(run, conf, None, parent)
 
     def _plan_resume(self, run: Run, conf: stored_conf.Conf, rerun: Rerun, parent: RunPlan) -> RunPlan:
@@ -209,7 +209,7 @@ def unconsumed_events(store: RunStore, dag: Dag) -> tuple[tuple[AssetEvent, ...]
 
 
 def _triggering_task(run: Run) -> object:
-    return run.cause and (run.cause.dag_id, run.cause.run_id, run.cause.task_id, run.cause.map_index)
+    return run.cause and (run.cause.dag_id, run.cause.run_id, run.cause.task)
 
 
 def _depth(parent: RunPlan) -> int:
