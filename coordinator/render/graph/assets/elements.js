@@ -167,7 +167,9 @@ function withArrowKeys(container) {
     event.preventDefault();
     all[moves[event.key]]?.focus();
   });
-  container.addEventListener("focusin", (event) => setTabStop(container, event.target));
+  container.addEventListener("focusin", ({ target }) => target !== container && setTabStop(container, target));
+  // Firefox would stop at a container that scrolls.
+  container.tabIndex = -1;
   setTabStop(container);
   return container;
 }
