@@ -9,8 +9,8 @@ import click
 
 from coordinator.cli.output import Report, announce, emit
 from coordinator.cli.project import TerminalProject
+from coordinator.workspace.cache import WorkspaceCache
 from coordinator.workspace.checked import CheckedProject
-from coordinator.workspace.shelf import WorkspaceShelf
 from coordinator.workspace.watch import Round, Watch
 
 Answer = Callable[[Round], Report | None]
@@ -42,10 +42,10 @@ def _watching(project: TerminalProject, dag_id: str | None) -> Iterator[Watch]:
     if dag_id is not None:
         yield Watch(project.configure, lambda: project.load(dag_id))
         return
-    with contextlib.closing(WorkspaceShelf(announce, follows_edits=True)) as shelf:
+    with contextlib.closing(WorkspaceCache(announce, follows_edits=True)) as workspaces:
 
         def load() -> CheckedProject:
-            with shelf.using(project.configure(), None, {}) as workspace:
+            with workspaces.using(project.configure(), None, {}) as workspace:
                 return workspace.load_for_editing()
 
         yield Watch(project.configure, load)

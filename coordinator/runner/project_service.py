@@ -25,8 +25,8 @@ from coordinator.runner.results import BackfillResult, Refusal, RunResult, TaskR
 from coordinator.runner.scheduling.reruns import Rerun
 from coordinator.runner.store.runs import RunStore
 from coordinator.runner.stored_conf import Conf
+from coordinator.workspace.cache import WorkspaceCache
 from coordinator.workspace.checked import CheckedProject
-from coordinator.workspace.shelf import WorkspaceShelf
 from coordinator.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class ProjectService:
     home: Path
     """Where fetched bundles and caches lie."""
     isolation: str | None
-    workspaces: WorkspaceShelf
+    workspaces: WorkspaceCache
     observer: Observer
     open_store: Callable[[], RunStore]
     read_environment: Callable[[], Mapping[str, str]]
@@ -78,7 +78,7 @@ class ProjectService:
         """One with its own hosts, its runs in `home`, and the environment as it is now."""
         environment = dict(os.environ)
         home = home or default_home(directory, environment)
-        workspaces, open_store = WorkspaceShelf(observer.announce, follows_edits), partial(RunStore, home)
+        workspaces, open_store = WorkspaceCache(observer.announce, follows_edits), partial(RunStore, home)
         return cls(directory, folders, config_file, home, isolation, workspaces, observer, open_store, environment.copy)
 
     @property

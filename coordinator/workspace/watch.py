@@ -56,14 +56,14 @@ class Watch:
                 yield round_
             while not self._edited:
                 _wait_for_event(self._roots, self._seen)
-                self._edited = self._look()
+                self._edited = self._changed_files()
 
     def pass_over_output(self) -> None:
         """Call when a round's tasks have run. What they wrote must not set off another, so only code counts.
 
         So does data that is read on import, unless it also changed in the round before, as a task's output would.
         """
-        changed = self._look()
+        changed = self._changed_files()
         self._edited |= {file for file in changed if self._failure or self._is_code(file)}
         self._edited |= (changed & self._read_on_import) - self._written_by_tasks
         self._written_by_tasks = changed
@@ -73,7 +73,7 @@ class Watch:
         try:
             project = self._load()
             # Either a build wrote these, or they are edits that the load may have missed.
-            if meanwhile := self._look():
+            if meanwhile := self._changed_files():
                 edited |= meanwhile
                 project = self._load()
         except DiagnosticError as error:
@@ -96,7 +96,7 @@ class Watch:
         self._code_suffixes |= {Path(file).suffix for file in {h.location.file for h in project.handlers}}
         return project
 
-    def _look(self) -> set[str]:
+    def _changed_files(self) -> set[str]:
         """The files that have changed since the last look."""
         before, now = self._seen, snapshot(self._roots)
         self._seen = now

@@ -68,7 +68,7 @@ def command(
     def load() -> CheckedProject:
         with TerminalProject(folders, config_file) as project:
             checked = project.load()
-        _refuse_strangers(selection, checked)
+        _require_paths_in_bundles(selection, checked)
         return checked
 
     if fix:
@@ -80,7 +80,7 @@ def command(
         return follow(project, None, answer, output_format, {"dags": [], "unchecked": []})
 
 
-def _refuse_strangers(selection: _Selection, checked: CheckedProject) -> None:
+def _require_paths_in_bundles(selection: _Selection, checked: CheckedProject) -> None:
     """To say "no problems" of files that were never read would mislead."""
     roots = [bundle.path.resolve() for bundle in checked.bundles]
     is_read = any(selection.has(root) or _Selection((root,)).has(path) for root in roots for path in selection.paths)

@@ -11,11 +11,11 @@ from coordinator.readers.config.environment import masker_for
 from coordinator.readers.config.load import load_config
 from coordinator.readers.files import Files
 from coordinator.runner.results import presented
+from coordinator.workspace.cache import WorkspaceCache
 from coordinator.workspace.checked import CheckedProject
-from coordinator.workspace.shelf import WorkspaceShelf
 
 
-class Analysis:
+class BackgroundCheck:
     """One check runs at a time. Edits that come meanwhile are answered together by the next."""
 
     def __init__(
@@ -33,7 +33,7 @@ class Analysis:
         self._config_file = config_file
         self._unsaved = unsaved
         self._on_checked = on_checked
-        self._shelf = WorkspaceShelf(announce, follows_edits=True)
+        self._workspaces = WorkspaceCache(announce, follows_edits=True)
         self._project: CheckedProject | None = None
         self._has_checked = asyncio.Event()
         self._is_out_of_date = asyncio.Event()
@@ -53,7 +53,7 @@ class Analysis:
         return self._project
 
     def close(self) -> None:
-        self._shelf.close()
+        self._workspaces.close()
 
     async def _keep_up(self) -> None:
         try:
@@ -73,7 +73,7 @@ class Analysis:
     def _check(self, files: Files, is_typing: bool) -> tuple[CheckedProject | None, list[Diagnostic]]:
         try:
             config = load_config(self._config_file, self._folders, directory=self.root)
-            with self._shelf.using(config, None, {}) as workspace:
+            with self._workspaces.using(config, None, {}) as workspace:
                 project = workspace.load_for_editing(files, is_typing=is_typing)
             return project, presented(project.diagnostics, masker_for(config.environment), self.root)
         except DiagnosticError as error:

@@ -13,7 +13,7 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from coordinator.cli.lsp import presentation
-from coordinator.cli.lsp.analysis import Analysis
+from coordinator.cli.lsp.analysis import BackgroundCheck
 from coordinator.cli.lsp.answers import AtCursor
 from coordinator.cli.lsp.documents import Documents, is_yaml, path_of
 from coordinator.cli.lsp.handler_source import handlers_at, locate_parameter
@@ -35,7 +35,7 @@ class _Server(LanguageServer):
         super().__init__("coordinator", version("task-coordinator"), types.TextDocumentSyncKind.Full)
         self.folders: Sequence[Path] = ()
         self.config_file: Path | None = None
-        self.analysis: Analysis | None = None
+        self.analysis: BackgroundCheck | None = None
         self.was_shut_down = False
         self._published: dict[Path, list[types.Diagnostic]] = {}
         self._edited: set[Path] = set()
@@ -53,7 +53,7 @@ class _Server(LanguageServer):
 
         folders = [path_of(folder.uri) for folder in self.workspace.folders.values()]
         root = Path(self.workspace.root_path or next(iter(folders), Path.cwd()))
-        self.analysis = Analysis(
+        self.analysis = BackgroundCheck(
             root, self.folders, self.config_file, lambda: self.documents.unsaved_yaml(), self._publish, announce
         )
         self.check()

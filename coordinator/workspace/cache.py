@@ -10,7 +10,7 @@ from coordinator.readers.config.load import Config
 from coordinator.workspace.workspace import Workspace
 
 
-class WorkspaceShelf:
+class WorkspaceCache:
     """Holds the workspace that was asked for last. One that is replaced is closed when its users have finished."""
 
     def __init__(self, announce: Callable[[str], None], follows_edits: bool) -> None:
