@@ -164,6 +164,8 @@ class ProjectService:
                 pools=run.options.pools | changes.pools,
                 parallelism=changes.parallelism or run.options.parallelism,
             )
+            if latest:
+                self.workspaces.renew()
             for name, version in options.versions.items():
                 self.observer.announce(f"`{name}` is at the run's commit, {version[:12]}; --latest moves it on")
             return self._carry_out(

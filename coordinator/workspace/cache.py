@@ -50,6 +50,11 @@ class WorkspaceCache:
             for each in unused:
                 each.close()
 
+    def renew(self) -> None:
+        """Have the next user get a new workspace, which fetches the git bundles again."""
+        with self._lock:
+            self._made_for = None
+
     def close(self) -> None:
         with self._lock:
             self._is_closed = True

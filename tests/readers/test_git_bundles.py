@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from coordinator import Project
 from tests.project import SCHEMA, eventually
 from tests.repositories import Repository
 
@@ -47,6 +48,16 @@ def test_only_the_subdir_is_loaded_and_each_run_follows_the_branch(project, repo
     assert (before.values, before.diagnostics) == ({"first": "one", "second": "one"}, [])
     repository.commit({"dags/version.txt": "two"})
     assert project.json("run", "d").values == {"first": "two", "second": "two"}
+
+
+def test_a_warm_project_resumes_on_the_latest_commit_when_it_is_asked_to(project, repository):
+    track(project, repository)
+    failing = project.write("fail", "")
+    with Project(directory=project.root, home=project.home) as warm:
+        assert warm.run("d").state == "failed"
+        failing.unlink()
+        repository.commit({"dags/version.txt": "two"})
+        assert warm.resume(latest=True).task("second").return_value == "two"
 
 
 @pytest.mark.parametrize("kind", ["branch", "tag", "commit"])
