@@ -21,13 +21,13 @@ from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.run import InstanceKey, TaskInstance
 from coordinator.model.run_rules import RunRules
 from coordinator.model.wording import did_you_mean, listed
+from coordinator.readers.config.home import make_home
 from coordinator.runner.arguments import Inputs
 from coordinator.runner.command import Command
 from coordinator.runner.plan import RunPlan
 from coordinator.runner.results import Refusal, ShownTry, TaskResult, task_result, with_local_paths
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
-from coordinator.runner.store.database import make_home
 from coordinator.runner.store.files import CALLS
 from coordinator.runner.store.run_record import Outputs, RunRecord
 from coordinator.runner.store.runs import RunStore

@@ -18,6 +18,7 @@ import msgspec
 from coordinator.hosts.records.record import FileRecord, Reads
 from coordinator.hosts.records.secrets import SecretFinder
 from coordinator.readers.bundles.source_index import present_state
+from coordinator.readers.config.home import make_home
 from handler_sdk._protocol.inputs import ALL_VARIABLES, Inputs, digest
 
 FOLDER_NAME = "records"
@@ -145,9 +146,8 @@ def _header(body: bytes | memoryview) -> bytes:
 
 
 def _write(path: Path, body: bytes) -> None:
-    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_home(path.parent.parent)
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    (path.parent / ".gitignore").write_text("*\n")
     descriptor, draft = tempfile.mkstemp(dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from coordinator.model.diagnostics import Code, DiagnosticError, Location
+from coordinator.readers.config.home import make_home
 from coordinator.runner.store.migrations import prepare
 
 _FILE = "runs.db"
@@ -95,18 +96,3 @@ def _advice(error: sqlite3.Error | OSError) -> str:
     if is_full or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return "see that its disk has room, and try again; `coordinator resume` goes on with a run that had begun"
     return "COORDINATOR_HOME chooses its folder"
-
-
-def make_home(home: Path) -> None:
-    """Private to the user, since it holds the tasks' data, and kept out of version control.
-
-    Loading the bundles, or a call that wrote a file, may have made the folder already.
-    One that holds anything else is left as it is.
-    """
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    ignore, names = home / ".gitignore", {path.name for path in home.iterdir()}
-    # A full disk leaves the file empty.
-    if names <= {"airflow", "bundles", "runs", ignore.name} and not (ignore.name in names and ignore.stat().st_size):
-        with contextlib.suppress(PermissionError):
-            home.chmod(0o700)
-        ignore.write_text("*\n")

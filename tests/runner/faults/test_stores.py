@@ -123,7 +123,7 @@ def test_a_store_that_cannot_be_read_is_refused_and_left_as_it_is(yaml_project, 
         assert contents() == before
 
 
-@pytest.mark.parametrize(("entry", "is_ours"), [("airflow", True), ("bundles", True), ("src", False)])
+@pytest.mark.parametrize(("entry", "is_ours"), [("airflow", True), ("records", True), ("src", False)])
 def test_a_new_store_is_private_and_ignored_by_git_unless_its_folder_has_other_uses(yaml_project, entry, is_ours):
     home = yaml_project.home
     shutil.rmtree(home)
