@@ -55,7 +55,10 @@ FILES = {
     "dags/mail.py": HEAD + '\n    with DAG("mail"):\n        BashOperator(task_id="send", bash_command="send")\n',
     "dags/noisy.py": HEAD
     + """
+    DATA = str(Path(__file__).parents[1] / "data")
+
     with DAG("noisy", schedule="@daily", start_date=datetime.now()):
+        task(lambda: [DATA, __file__], task_id="paths")()
         words = [uuid.uuid4(), datetime.now(), *{"a", "b", "c", "d", "e"}, object(), Path(__file__).parent]
         BashOperator(task_id="say", bash_command="echo 'v1 " + " ".join(map(str, words)) + "'")
     """,

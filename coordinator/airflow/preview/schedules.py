@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from coordinator.airflow.compat.rendering import timetable_part
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.preview.start_dates import moving_start
-from coordinator.airflow.preview.values import plain
-from coordinator.model.preview import digest_of
+from coordinator.airflow.preview.values import plain, portable_digest
 from coordinator.model.schedule import CRON_PRESETS, Period, Schedule, zone_name
 
 _WITHOUT_TIMES = {"NullTimetable": "none", "OnceTimetable": "once", "ContinuousTimetable": "continuous"}
@@ -60,7 +59,7 @@ def _by_time(timetable: Any) -> dict[str, Any]:
         case "DeltaDataIntervalTimetable" if period := _period(timetable_part(timetable, "delta")):
             return {"kind": "delta", "period": period, "waits_for_interval": True}
     parts = plain([timetable, getattr(timetable, "__dict__", {})])
-    return {"kind": "custom", "custom": f"{type(timetable).__name__} {digest_of(parts)[:6]}"}
+    return {"kind": "custom", "custom": f"{type(timetable).__name__} {portable_digest(parts)[:6]}"}
 
 
 def _cron(timetable: Any) -> dict[str, Any]:

@@ -76,6 +76,19 @@ def plain(value: Any, name: str = "", longest: int | None = LONGEST_STORED) -> A
     return _Converter(longest).convert(value, _is_secret(name), 0)
 
 
+def portable_digest(value: Any) -> str:
+    """Of a JSON value. It is the same in any copy of the repository, even if the value holds paths."""
+    return digest_of(json.dumps(value, sort_keys=True).replace(_repository(), ""))
+
+
+@functools.cache
+def _repository() -> str:
+    """As JSON writes its path."""
+    from coordinator.readers.bundles.gitignore import repository_of
+
+    return json.dumps(str(repository_of(Path.cwd()) or Path.cwd()))[1:-1]
+
+
 def code_of(value: Any) -> str:
     """The digest of a function or a class, which is empty for a library's."""
     if isinstance(value, type):
@@ -102,7 +115,7 @@ def _code_of_function(function: types.FunctionType) -> str:
         written = digests().of_function(code.co_filename, code.co_firstlineno)
         values = [plain(value, name) for name, value in _values_used_by(function)]
         # In two parts, so that a value from the clock does not hide an edit.
-        _function_digests[function] = f"{written}/{digest_of(values)}" if values else written
+        _function_digests[function] = f"{written}/{portable_digest(values)}" if values else written
     return _function_digests.get(function, "")
 
 
@@ -118,7 +131,7 @@ def _values_used_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
             continue
     for name in code.co_names:
         is_data = type(value := function.__globals__.get(name)) in (str, int, float, bool, list, tuple, dict)
-        if is_data and not digests().is_written_out(code.co_filename, name):
+        if is_data and not name.startswith("__") and not digests().is_written_out(code.co_filename, name):
             yield name, value
 
 
@@ -162,7 +175,7 @@ class _Converter:
             return MASK
         text = masker().mask(without_addresses(_HIDDEN.sub(MASK, text)))
         if self._longest and len(text) > self._longest:
-            return f"{text[: self._longest]}\n... {digest_of(text)}"
+            return f"{text[: self._longest]}\n... {portable_digest(text)}"
         return text
 
     def _mapping(self, value: dict[Any, Any], is_secret: bool, depth: int) -> dict[str, Any]:
