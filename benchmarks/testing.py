@@ -1,5 +1,6 @@
 """A suite of 20 tests of a TaskFlow Dag of 10 tasks, with the `dag_project` fixture and with `dag.test()`."""
 
+import shutil
 import sys
 
 from benchmarks.harness import in_turns, measure, print_table, scratch
@@ -49,16 +50,18 @@ def main() -> None:
         (folder / "test_airflow.py").write_text(_WITH_DAG_TEST)
         measure(folder, sys.executable, "-m", "airflow", "db", "migrate")
 
-        def suite(file: str, isolation: str = "fork") -> float:
-            (folder / "dags/handler-host.yaml").write_text(f"isolation: {isolation}")
-            return measure(folder, *_PYTEST, file).seconds
+        def suite(*arguments: str, is_cold: bool = True) -> float:
+            if is_cold:
+                shutil.rmtree(folder / ".pytest_cache/d", ignore_errors=True)
+            return measure(folder, *_PYTEST, *arguments).seconds
 
         times = in_turns(
             lambda: suite("test_fixture.py"),
-            lambda: suite("test_fixture.py", "shared"),
+            lambda: suite("test_fixture.py", is_cold=False),
+            lambda: suite("test_fixture.py", "--override-ini", "coordinator_isolation=fork"),
             lambda: suite("test_airflow.py"),
         )
-    names = ["`dag_project`", "`dag_project`, with `isolation: shared`", "`dag.test()`"]
+    names = ["`dag_project`", "The same again, with pytest's cache", "`dag_project`, with `fork`", "`dag.test()`"]
     print_table(
         ["20 tests of a Dag of 10 tasks", "Whole command", "Times faster"],
         [[name, f"{time:.1f} s", f"{times[-1] / time:.1f}"] for name, time in zip(names, times, strict=True)],

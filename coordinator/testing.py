@@ -113,6 +113,15 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     return report
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    try:
+        return (yield)
+    finally:
+        if watcher := item.config.stash.get(_WATCHER, None):
+            watcher.release_captured()
+
+
 def _settings(config: pytest.Config) -> tuple[Path | None, list[Path]]:
     file = config.getini("coordinator_config")
     return Path(file) if file else None, list(map(Path, config.getini("coordinator_bundles")))

@@ -1,8 +1,10 @@
 """The pytest plug-in, in a pytest of its own, as a project would use it."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -71,6 +73,25 @@ def test_the_project_is_loaded_once_and_a_failure_shows_the_tasks_log_and_traceb
     assert 'raise ConnectionError("the shop is closed")' in report
     assert (tested.root / "imports").read_text() == "x"
     assert not tested.home.exists()
+
+
+def test_tasks_run_in_the_tests_process_with_its_mocks_and_without_its_secrets(project):
+    _, *parts = re.split(r"^# file: (.*)\n", (Path(__file__).parent / "in_process.py.txt").read_text(), flags=re.M)
+    for name, text in zip(parts[::2], parts[1::2], strict=True):
+        project.write(name, text)
+    project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "HOME": str(project.root)}
+
+    output = run_pytest(project, "-p", "coordinator.testing")
+
+    assert re.search(r"^11 passed", output, re.MULTILINE), output
+
+
+def test_only_the_named_env_file_is_read(tested):
+    tested.write(".env", "AIRFLOW_VAR_FAILS=0")
+    tested.write(".env.test", "AIRFLOW_VAR_FAILS=1")
+    tested.write("tests/test_d.py", "def test_it(dag_project): assert dag_project.run('d').task('read').try_number == 2")
+
+    assert "1 passed" in run_pytest(tested, "-o", "coordinator_env_file=.env.test", "-o", "coordinator_isolation=fork")
 
 
 def test_it_works_under_xdist_and_sees_a_tests_own_environment(tested):

@@ -19,7 +19,7 @@ from coordinator.hosts.in_process import surroundings
 from coordinator.hosts.in_process.code import RunCode
 from coordinator.hosts.in_process.patches import ImportWatcher
 from coordinator.hosts.in_process.surroundings import Surroundings
-from coordinator.hosts.in_process.turns import Turn, Turns
+from coordinator.hosts.in_process.turns import Turn, Turns, take_back_sleeps
 from coordinator.hosts.local.inherited import inheriting
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
 from coordinator.hosts.swaps import Swap, refilling, replacing
@@ -69,8 +69,14 @@ class InProcessHosts:
 
     def serve(self, work: Callable[[], _T], interrupt: Callable[[], None]) -> _T:
         """Carry out the command. `interrupt` stops its runs."""
-        with inheriting(self.outside.environment):
-            return self.turns.serve(work, interrupt)
+        before = set(sys.modules)
+        try:
+            with inheriting(self.outside.environment):
+                return self.turns.serve(work, interrupt)
+        finally:
+            if new := sys.modules.keys() - before:
+                take_back_sleeps(new)
+                self.process.watcher.note_captured(new)
 
     def host(self, spec: HostSpec, dag: Dag, imported: Sequence[str]) -> "InProcessHost | None":
         """`imported` are the modules that make the Dag or declare its handlers. None for a host that keeps processes.

@@ -8,7 +8,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -41,6 +41,7 @@ class ImportWatcher:
     def __init__(self, folders: Iterable[Path] = ()) -> None:
         self.on_import: Callable[[ModuleType], None] | None = None
         self._folders = tuple(f"{folder}/" for folder in folders)
+        self._captured: list[tuple[dict[str, Any], str, dict[str, Any]]] = []
         self._noted: WeakKeyDictionary[ModuleType, list[_Noted]] = WeakKeyDictionary()
 
     def install(self) -> None:
@@ -54,7 +55,7 @@ class ImportWatcher:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
         file = spec.origin if spec and type(spec.loader) is SourceFileLoader else None
-        if spec and file and file.startswith(self._folders) and "-packages/" not in file:
+        if spec and file and self._is_own(file):
             spec.loader = _Loader(self, name, file)
         return spec
 
@@ -80,6 +81,24 @@ class ImportWatcher:
             for patch in _changes(noted[0], module):
                 if type(patch.original) is FunctionType and patch.original.__globals__ is vars(module):
                     yield patch
+
+    def note_captured(self, new: Collection[str]) -> None:
+        """These libraries were first imported by a run, so a `from x import y` in one may have taken a test's patch."""
+        modules = {name: vars(module) for name, module in list(sys.modules.items()) if type(module) is ModuleType}
+        for names in (modules[name] for name in new if name in modules):
+            for name, value in list(names.items()):
+                if _is_mock(value) or (type(value) is FunctionType and self._is_own(value.__code__.co_filename)):
+                    older = (each for other, each in modules.items() if other not in new and name in each)
+                    self._captured += [(names, name, source) for source in older if source[name] is value][:1]
+
+    def release_captured(self) -> None:
+        """Once the test's patches are undone, give those libraries the real thing."""
+        while self._captured:
+            names, name, source = self._captured.pop()
+            names[name] = source.get(name, names[name])
+
+    def _is_own(self, file: str) -> bool:
+        return file.startswith(self._folders) and "-packages/" not in file
 
 
 class _Loader(SourceFileLoader):

@@ -14,9 +14,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import Future
-from types import BuiltinFunctionType, FrameType
+from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import Any, TypeVar
 
 from coordinator.hosts.countdown import Countdown
@@ -307,6 +307,14 @@ class Turns:
             return set_timer(which, seconds, interval)
         turn.set_clock("alarm", seconds, turn.ring_alarm)
         return 0.0, 0.0
+
+
+def take_back_sleeps(modules: Iterable[str]) -> None:
+    """A library that was imported during a try may have taken our `sleep` for the real one."""
+    for names in (vars(module) for name in modules if type(module := sys.modules.get(name)) is ModuleType):
+        for name, value in list(names.items()):
+            if type(value) is functools.partial and isinstance(getattr(value.func, "__self__", None), Turns):
+                names[name] = value.args[0]
 
 
 def _module_of(frame: FrameType) -> str:
