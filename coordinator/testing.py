@@ -70,7 +70,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def _shared_project_service(
     pytestconfig: pytest.Config, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator["ProjectService"]:
+    from bdb import BdbQuit
+
+    from coordinator.hosts.in_process.host import OwnProcess
+    from coordinator.hosts.in_process.patches import ImportWatcher
     from coordinator.readers.host_manifest import ISOLATIONS
+    from coordinator.runner.for_tests import for_tests
     from coordinator.runner.observer import Observer
     from coordinator.runner.project_service import ProjectService
 
@@ -81,8 +86,10 @@ def _shared_project_service(
     cache = getattr(pytestconfig, "cache", None)
     home = cache.mkdir("coordinator") if cache else tmp_path_factory.mktemp("coordinator")
     service = ProjectService.open(pytestconfig.rootpath, folders, file, Observer(), home=home, isolation=isolation)
+    fatal = (KeyboardInterrupt, BdbQuit, pytest.exit.Exception, pytest.fail.Exception, pytest.skip.Exception)
+    process = OwnProcess(pytestconfig.stash.get(_WATCHER, ImportWatcher()), pytestconfig.invocation_params.dir, fatal)
     with contextlib.closing(service):
-        yield service
+        yield for_tests(service, _env_file(pytestconfig), process)
 
 
 @pytest.fixture
@@ -90,19 +97,11 @@ def dag_project(
     _shared_project_service: "ProjectService", tmp_path_factory: pytest.TempPathFactory, request: pytest.FixtureRequest
 ) -> "Project":
     """The project at pytest's root, with no history. Its Python tasks run in this process, and retry at once."""
-    from bdb import BdbQuit
-
     from coordinator import Project
-    from coordinator.hosts.in_process.host import OwnProcess
-    from coordinator.hosts.in_process.patches import ImportWatcher
     from coordinator.runner.for_tests import FailureRecorder, for_one_test
 
-    config = request.config
-    fatal = (KeyboardInterrupt, BdbQuit, pytest.exit.Exception, pytest.fail.Exception, pytest.skip.Exception)
-    process = OwnProcess(config.stash.get(_WATCHER, ImportWatcher()), config.invocation_params.dir, fatal)
     recorder = request.node.stash[_RECORDER] = FailureRecorder()
-    runs = tmp_path_factory.mktemp("runs")
-    return Project.from_service(for_one_test(_shared_project_service, runs, recorder, _env_file(config), process))
+    return Project.from_service(for_one_test(_shared_project_service, tmp_path_factory.mktemp("runs"), recorder))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -89,7 +89,9 @@ def test_tasks_run_in_the_tests_process_with_its_mocks_and_without_its_secrets(p
 def test_only_the_named_env_file_is_read(tested):
     tested.write(".env", "AIRFLOW_VAR_FAILS=0")
     tested.write(".env.test", "AIRFLOW_VAR_FAILS=1")
-    tested.write("tests/test_d.py", "def test_it(dag_project): assert dag_project.run('d').task('read').try_number == 2")
+    tested.write(
+        "tests/test_d.py", "def test_it(dag_project): assert dag_project.run('d').task('read').try_number == 2"
+    )
 
     assert "1 passed" in run_pytest(tested, "-o", "coordinator_env_file=.env.test", "-o", "coordinator_isolation=fork")
 

@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from coordinator.hosts.in_process.host import OwnProcess
+from coordinator.hosts.in_process.host import InProcessHosts, OwnProcess
 from coordinator.model.dag import Dag
+from coordinator.model.diagnostics import DiagnosticError
 from coordinator.model.masking import Masker
 from coordinator.model.run import Run, State, TaskInstance, explain
 from coordinator.model.wording import inert
@@ -22,17 +23,20 @@ _MOST_CHUNKS = 200
 _MOST_FAILURES = 10
 
 
-def for_one_test(
-    shared: ProjectService, store_home: Path, observer: Observer, env_file: Path | None, process: OwnProcess
-) -> ProjectService:
-    return replace(
-        shared,
-        observer=observer,
-        open_store=partial(RunStore, store_home, is_scratch=True),
-        read_environment=partial(environment_of_a_test, env_file),
-        own_process=process,
-        owns_workspaces=False,
-    )
+def for_tests(service: ProjectService, env_file: Path | None, process: OwnProcess) -> ProjectService:
+    """The one that a session's tests share. If they will need Airflow it is imported now, while nothing is patched."""
+    shared = replace(service, read_environment=partial(environment_of_a_test, env_file), own_process=process)
+    if not shared.isolation:
+        # A test is told what is wrong when it asks for something.
+        with contextlib.suppress(DiagnosticError), shared.workspaces.using(shared.configure(), None, {}) as workspace:
+            if specs := [spec for spec in workspace.expect_python_dags() if not spec.python]:
+                InProcessHosts(process, {}, []).import_airflow(specs[0])
+    return shared
+
+
+def for_one_test(shared: ProjectService, store_home: Path, observer: Observer) -> ProjectService:
+    open_store = partial(RunStore, store_home, is_scratch=True)
+    return replace(shared, observer=observer, open_store=open_store, owns_workspaces=False)
 
 
 class FailureRecorder(Observer):

@@ -95,7 +95,8 @@ class TaskResult:
         if not (shown := self._read_try()):
             return {}
         arguments = json.loads(shown.arguments or "{}").items()
-        return dict(json.loads(shown.rendered or "{}")) | {n: each["value"] for n, each in arguments if "value" in each}
+        fields = {n: v for n, v in json.loads(shown.rendered or "{}").items() if v is not None or not arguments}
+        return fields | {n: each["value"] for n, each in arguments if "value" in each}
 
     @property
     def xcom(self) -> dict[str, Any]:

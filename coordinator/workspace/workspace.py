@@ -12,8 +12,11 @@ from coordinator.checks.checker import Checker, CheckResults, check_together
 from coordinator.checks.structure import find_duplicates
 from coordinator.hosts.bundle_hosts import BundleHosts
 from coordinator.hosts.host import Host
+from coordinator.hosts.local.spec import PythonHostSpec
 from coordinator.hosts.records.loader import Purpose
+from coordinator.hosts.records.store import FOLDER_NAME
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.readers.bundles.discovery import looks_like_dag
 from coordinator.readers.bundles.fetch import Bundle, fetch
 from coordinator.readers.config.load import Config
 from coordinator.readers.files import DISK, Files
@@ -98,6 +101,15 @@ class Workspace:
             for load in loads:
                 load.expect_edits()
             return project
+
+    def expect_python_dags(self) -> list[PythonHostSpec]:
+        """The hosts that seem to have some. If nothing has a record yet, processes begin to import their libraries."""
+        with self._loading:
+            loads = [loader.begin(DISK) for loader in self._loaders]
+            for load in () if (self.config.home / FOLDER_NAME).exists() else loads:
+                load.expect_edits()
+        specs = [spec for load in loads for spec in load.plan.specs if isinstance(spec, PythonHostSpec)]
+        return [spec for spec in specs if any(looks_like_dag(str(file)) for file in spec.files)]
 
     def hosts_of(
         self, checked: CheckedDag, in_process: "InProcessHosts | None" = None

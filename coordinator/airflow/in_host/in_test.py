@@ -1,6 +1,7 @@
 """Airflow's side of a try that runs in a test's own process. Unlike `extension`, it undoes all that it changes."""
 
 import contextlib
+import importlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from airflow.sdk import DAG
 
 import coordinator.airflow
 from coordinator.airflow.compat import borrowing, definitions
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.in_host import adapting, dags, jobs, operators
 from coordinator.airflow.in_host.jobs import serving
 from coordinator.hosts import airflow_messages
@@ -17,11 +19,19 @@ from coordinator.model.dag import Dag
 from coordinator.model.wording import listed
 from handler_sdk._extension import Channel, Message
 
-__all__ = ["find_dag", "hosting", "run", "serving"]
+__all__ = ["find_dag", "hosting", "run", "serving", "warm_up"]
 
 
 class NotAsChecked(Exception):
     pass
+
+
+def warm_up() -> None:
+    """Import what Airflow would only as it makes its first Dag, or runs its first task."""
+    with borrowing.as_on_a_worker():
+        DAG("warm_up", schedule="@daily")
+        for module in (*release.imported_by_tasks, "airflow.providers.standard.operators.bash"):
+            importlib.import_module(module)
 
 
 @contextlib.contextmanager

@@ -87,6 +87,29 @@ class InProcessHosts:
             return None
         return InProcessHost(self, spec, dag, imported)
 
+    def import_airflow(self, spec: PythonHostSpec) -> None:
+        """Ahead of the first test, whose mocks could break the import. What fails here is reported by a run."""
+        with contextlib.suppress(Exception), self._surroundings_for(spec).in_force(), self.importing_airflow():
+            importlib.import_module(_AIRFLOWS_SIDE).warm_up()
+
+    @contextlib.contextmanager
+    def importing_airflow(self) -> Iterator[None]:
+        """Airflow sets itself up as it is first imported. An installation that the tests have is left to them."""
+        if _AIRFLOWS_SIDE in sys.modules:
+            yield
+            return
+        outside = self.outside.environment
+        is_set_up = "AIRFLOW_HOME" in outside or os.path.isdir(os.path.expanduser("~/airflow"))  # noqa: PTH111, PTH112
+        theirs = _OF_AN_INSTALLATION if is_set_up else outside.keys() & {_DATABASE}
+        environment = {name: value for name, value in os.environ.items() if name not in theirs}
+        environment |= {name: outside[name] for name in theirs if name in outside}
+        with (
+            Swap(lambda: dict(os.environ), surroundings.put_environment, environment),
+            surroundings.root_logger(logging.root.level),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            yield
+
     def run_of(self, context: pb.Context, spec: PythonHostSpec) -> _Run:
         if (key := (context.dag_id, context.run_id, spec.folder)) not in self._runs:
             code = RunCode(self.process.watcher, spec.folder, spec.search_path)
@@ -151,34 +174,16 @@ class _Try:
         if self._start.extension or "airflow" in sys.modules:
             self._connect_airflow()
         enter(replacing(builtins, "__import__", builtins.__import__))
-        watch_airflow_imports(self._connect_airflow, self._importing_airflow)
+        watch_airflow_imports(self._connect_airflow, self._host.hosts.importing_airflow)
 
     def _connect_airflow(self) -> None:
         """Now, or when a handler first imports Airflow."""
         if self._airflow is None and self._turn.is_here:
-            with self._importing_airflow():
+            with self._host.hosts.importing_airflow():
                 self._airflow = importlib.import_module(_AIRFLOWS_SIDE)
             self._stack.enter_context(self._airflow.hosting(self._channel, self._run.made_dags))
             if self._is_serving:
                 self._stack.enter_context(self._airflow.serving(self._channel))
-
-    @contextlib.contextmanager
-    def _importing_airflow(self) -> Iterator[None]:
-        """Airflow sets itself up as it is first imported, and later tests that use it will find it so."""
-        if _AIRFLOWS_SIDE in sys.modules:
-            yield
-            return
-        outside = self._host.hosts.outside.environment
-        is_set_up = "AIRFLOW_HOME" in outside or os.path.isdir(os.path.expanduser("~/airflow"))  # noqa: PTH111, PTH112
-        theirs = _OF_AN_INSTALLATION if is_set_up else outside.keys() & {_DATABASE}
-        environment = {name: value for name, value in os.environ.items() if name not in theirs}
-        environment |= {name: outside[name] for name in theirs if name in outside}
-        with (
-            Swap(lambda: dict(os.environ), surroundings.put_environment, environment),
-            surroundings.root_logger(logging.root.level),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            yield
 
     def _load(self) -> Message | None:
         """Gives the outcome if it fails."""
