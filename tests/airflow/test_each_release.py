@@ -54,6 +54,7 @@ SHOP = """
 SHOP_TEST = """
     def test_shop(dag_project):
         assert dag_project.run("shop", fake={"count": 5}).task("double").return_value == 10
+        assert dag_project.run("shop").task("double").return_value == 6
 """
 COMMANDS = {
     "check --strict": "",

@@ -59,6 +59,11 @@ def test_dotenv_keeps_single_quotes_literal_and_names_the_lines_that_compose_rea
     assert not any("word" in str(warning) for warning in config.warnings)
 
 
+def test_a_setting_of_airflows_that_is_spelt_like_one_of_ours_is_left_alone(files, load):
+    files.write("airflow.cfg", "[kerberos]\nccache = /tmp/c\n[coordinator]\ncachee = False")
+    assert [warning.message for warning in load().warnings] == ["`[coordinator] cachee` has no effect"]
+
+
 def test_a_named_env_file_replaces_dotenv_and_must_exist(files, load):
     files.write(".env", "A=default\nB=default")
     files.write("staging.env", "A=staging")

@@ -185,6 +185,9 @@ def _misspelt(settings: Settings) -> Iterator[Diagnostic]:
     """A full airflow.cfg has hundreds of settings that are not ours, so only a very near miss counts."""
     for section, key, location in settings.in_file():
         for known in difflib.get_close_matches(key, _KNOWN, n=1, cutoff=0.9):
+            # A short word in another section, such as `[kerberos] ccache`, is that section's own.
+            if section != _KNOWN[known] and "_" not in known:
+                continue
             if (section, key) != (_KNOWN[known], known) and not settings.get(_KNOWN[known], known):
                 message = f"`[{section}] {key}` has no effect"
                 yield Diagnostic(Code.UNKNOWN_SETTING, message, location, f"did you mean `[{_KNOWN[known]}] {known}`?")

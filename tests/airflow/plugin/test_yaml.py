@@ -24,7 +24,8 @@ def test_one_bundle_is_checked_and_run_on_either_release_and_by_the_command_line
     result = stock.airflow("dags", "test", "d")
     assert stock.instances("d") == {"greet": ("success", 1), "show": ("success", 1)}, result.stdout
     assert (stock.root / "greeting.txt").read_text() == "hello, {{ ds }}\n"
-    assert stock.json("check").report == {"dags": ["d"], "diagnostics": []}
+    checked = stock.json("check")
+    assert (checked.report["dags"], checked.diagnostics) == (["d"], [])
 
     stock.dag(DAG.replace("name:", "nmae:"))
     errors = stock.parse()["errors"]
