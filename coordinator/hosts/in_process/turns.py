@@ -66,7 +66,7 @@ class Turn:
         if earlier := self.clocks.pop(name, None):
             earlier.cancel()
         if seconds:
-            self.clocks[name] = Countdown(seconds, lambda: self._is_in_debugger() or expire())
+            self.clocks[name] = Countdown(seconds, lambda: None if self._is_in_debugger() else expire())
 
     @contextlib.contextmanager
     def open(self, is_open: bool = True) -> Iterator[None]:
@@ -224,7 +224,7 @@ class Turns:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        before = signal.signal(_WAKE, lambda number, frame: self._holder and self._holder.raise_pending())
+        before = signal.signal(_WAKE, lambda number, frame: turn.raise_pending() if (turn := self._holder) else None)
         try:
             yield
         finally:

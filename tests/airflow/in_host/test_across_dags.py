@@ -56,7 +56,7 @@ def test_a_dag_runs_once_all_its_assets_are_updated_and_gets_each_event_once(dag
     assert (both.run_type, both.triggered_by) == ("asset_triggered", f"write_stock/{run.run_id}")
     assert led_to(dags.run("write_stock", follow_assets=True)) == []
     given = dags.run("both", asset_events={"orders": [{"rows": 8}, {"rows": 9}]})
-    assert values(given) == [[{"orders": [8, 9]}, 4, None, False]]
+    assert values(given) == [[{"orders": [8, 9]}, 4, None, True]]
     with pytest.raises(CoordinatorError, match="did you mean `orders`"):
         dags.run("both", asset_events={"order": {}})
 
