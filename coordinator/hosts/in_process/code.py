@@ -9,6 +9,8 @@ import enum
 import functools
 import importlib
 import importlib.util
+import itertools
+import operator
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -160,8 +162,9 @@ class RunCode:
     def _put_modules(self, wanted: dict[str, ModuleType]) -> None:
         """Libraries stay as they are."""
         present = dict(sys.modules)
-        for name, module in present.items():
-            if wanted.get(name) is not module and self._is_own(module):
+        # Twice for each try, over thousands of modules, so not in a loop of Python's.
+        for name in itertools.compress(present, map(operator.is_not, present.values(), map(wanted.get, present))):
+            if self._is_own(module := present[name]):
                 del sys.modules[name]
                 parent, _, child = name.rpartition(".")
                 if parent in present and vars(present[parent]).get(child) is module:

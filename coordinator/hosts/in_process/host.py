@@ -104,7 +104,7 @@ class InProcessHosts:
         environment = {name: value for name, value in os.environ.items() if name not in theirs}
         environment |= {name: outside[name] for name in theirs if name in outside}
         with (
-            Swap(lambda: dict(os.environ), surroundings.put_environment, environment),
+            Swap(surroundings.environment, surroundings.put_environment, environment),
             surroundings.root_logger(logging.root.level),
             warnings.catch_warnings(action="ignore"),
         ):

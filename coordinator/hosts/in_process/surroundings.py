@@ -1,6 +1,7 @@
 """What a try would have of its own in a process of its own: environment, folders, output and logging."""
 
 import contextlib
+import functools
 import logging
 import os
 import signal
@@ -22,7 +23,7 @@ class Surroundings(NamedTuple):
 
     @classmethod
     def present(cls) -> Self:
-        return cls(dict(os.environ), os.getcwd(), list(sys.path))  # noqa: PTH109 (it is compared as text)
+        return cls(environment(), os.getcwd(), list(sys.path))  # noqa: PTH109 (it is compared as text)
 
     def in_force(self) -> Swap["Surroundings"]:
         return Swap(Surroundings.present, _put, self)
@@ -34,8 +35,19 @@ def _put(wanted: Surroundings) -> None:
     sys.path[:] = wanted.path
 
 
+def environment() -> dict[str, str]:
+    """A copy. `os.environ` decodes each variable anew, which several times a try is a tenth of a quick one."""
+    encoded = getattr(os.environ, "_data", None)
+    return dict(os.environ if encoded is None else map(_decoded, encoded.items()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _decoded(variable: tuple[bytes, bytes]) -> tuple[str, str]:
+    return os.fsdecode(variable[0]), os.fsdecode(variable[1])
+
+
 def put_environment(wanted: dict[str, str]) -> None:
-    present = dict(os.environ)
+    present = environment()
     for name in present.keys() - wanted.keys():
         del os.environ[name]
     os.environ.update(wanted.items() - present.items())
