@@ -16,16 +16,19 @@ from tests.toolchains import require
         ("command: echo 'cannot load'; exit 2", "host-failed", "cannot load"),
     ],
 )
-def test_a_host_that_does_not_come_up_is_one_error_and_the_rest_goes_on(project, manifest, code, output):
+def test_a_host_that_does_not_come_up_is_one_error_and_stops_only_the_dags_that_may_need_it(
+    project, manifest, code, output
+):
     project.write("dags/other/handler-host.yaml", manifest)
     project.dag("tasks: [{id: theirs, run: {}}, {id: ours, run: {}}]")
-    project.handlers("@handler\ndef ours(): ...")
+    project.dag("tasks: [{id: ours, run: {}}]", "e")
+    project.handlers("@handler\n@task_handler('e')\ndef ours(): ...")
 
-    result = project.json("run", "d")
+    refused, other = project.json("run", "d"), project.json("run", "e")
 
-    assert sorted(result.codes) == [code, "unresolved-handler"]
-    assert output in json.dumps(result.diagnostics)
-    assert result.states == {"theirs": "failed", "ours": "success"}
+    assert (refused.status, refused.codes, refused.states) == (1, [code], {})
+    assert output in json.dumps(refused.diagnostics)
+    assert other.states == {"ours": "success"}
 
 
 def test_a_build_runs_again_only_when_its_sources_change(project):

@@ -37,18 +37,21 @@ def test_a_replacement_whose_handlers_have_changed_is_not_used(project):
     assert "the handler for `after` of Dag `d` has changed since its check" in after["error"]
 
 
-def test_a_run_builds_only_the_hosts_that_it_uses(project):
+def test_a_run_builds_every_host_that_may_hold_its_handler_unless_a_contract_rules_it_out(project):
     small_host(project, "used", "fetch")
     small_host(project, "unused", "other")
-    project.handlers("@handler\ndef count(): return 1")
-    project.dag("tasks: [{id: count, run: {}}]", "d")
+    project.dag("tasks: [{id: nothing}]", "e")
+    project.dag("tasks: [{id: fetch, run: {}}]", "d")
 
-    assert project.json("run", "d").values == {"count": 1}
-    assert not list(project.root.glob("built-*"))
+    def built_by(*arguments):
+        for path in (*project.root.glob("built-*"), *project.root.glob("dags/*/.handler-host.stamp")):
+            path.unlink()
+        assert project.json(*arguments).status == 0
+        return sorted(path.name for path in project.root.glob("built-*"))
 
-    project.dag("tasks: [{id: count, run: {}}, {id: fetch, run: {}}]", "d")
-    assert project.json("run", "d").report["state"] == "success"
-    assert [path.name for path in project.root.glob("built-*")] == ["built-used"]
+    assert built_by("run", "e") == []
+    assert built_by("run", "d") == built_by("contract") == ["built-unused", "built-used"]
+    assert built_by("run", "d") == ["built-used"]
 
 
 def test_a_handler_whose_ids_are_computed_is_found_and_wins_over_a_named_one(project):

@@ -159,7 +159,7 @@ def test_an_import_that_hangs_with_signals_blocked_is_ended(capped):
     capped.env["AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT"] = "1"
     capped.write(
         "dags/a.py",
-        "import signal, handler_sdk\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\nsignal.pause()",
+        "from signal import *  # task_handler\npthread_sigmask(SIG_BLOCK, valid_signals())\npause()",
     )
 
     (found,) = capped.json("check").diagnostics

@@ -1,5 +1,6 @@
 import html
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -190,7 +191,7 @@ def test_a_value_is_held_once_and_many_long_ones_share_one_allowance():
 
 
 def test_files_inside_a_value_are_listed_and_named_in_their_places():
-    table = ValueTable(Masker(), "/home/{}".format)
+    table = ValueTable(Masker(), SimpleNamespace(locate="/home/{}".format, preview_of=lambda *_: None))
     table.add("", b'{"n":1,"all":[{"$file":"runs/1/t.arrow","media_type":"application/vnd.apache.arrow.file"}]}')
     [entry] = table.entries
     assert entry["text"] == '{"n": 1, "all": ["<file t.arrow>"]}'

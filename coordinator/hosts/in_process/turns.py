@@ -65,8 +65,13 @@ class Turn:
         """Zero stops it. Nothing expires while a debugger has stopped the try."""
         if earlier := self.clocks.pop(name, None):
             earlier.cancel()
+
+        def expire_unless_stopped() -> None:
+            if not self._is_in_debugger():
+                expire()
+
         if seconds:
-            self.clocks[name] = Countdown(seconds, lambda: None if self._is_in_debugger() else expire())
+            self.clocks[name] = Countdown(seconds, expire_unless_stopped)
 
     @contextlib.contextmanager
     def open(self, is_open: bool = True) -> Iterator[None]:
@@ -224,7 +229,12 @@ class Turns:
         if threading.current_thread() is not threading.main_thread():
             yield
             return
-        before = signal.signal(_WAKE, lambda number, frame: turn.raise_pending() if (turn := self._holder) else None)
+
+        def wake(number: int, frame: object) -> None:
+            if turn := self._holder:
+                turn.raise_pending()
+
+        before = signal.signal(_WAKE, wake)
         try:
             yield
         finally:

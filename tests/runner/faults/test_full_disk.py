@@ -29,7 +29,12 @@ def assert_stopped_clearly(result):
 def test_a_first_run_that_runs_out_of_room_is_completed_once_there_is_some(project, witness, disk, room):
     disk.fill(room)
     result = run_on(disk, project, "run", "d")
-    assert_stopped_clearly(result)
+    if isinstance(disk, SizeLimit) and not room:
+        # The limit also covers the temporary folder, so the handlers' host is the first to fail.
+        assert (result.status, result.codes) == (1, ["host-failed"])
+        assert "temporary directory" in result.diagnostics[0]["message"]
+    else:
+        assert_stopped_clearly(result)
     witness.judge(result)
     disk.free()
     witness.complete()
