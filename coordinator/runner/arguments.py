@@ -197,7 +197,7 @@ class Inputs:
     def _items_of(self, source: Output, reader: InstanceKey) -> list[bytes]:
         if (seen := (source, *self._iterations(source.task_id, reader)[-1:])) not in self._items:
             value = self.xcom(source.task_id, source.key, None, reader)
-            self._items[seen] = list(map(payload.dump, mappable(value, source, self._limits)))
+            self._items[seen] = list(map(payload.dump_exactly, mappable(value, source, self._limits)))
         return self._items[seen]
 
 

@@ -47,7 +47,7 @@ def test_standard_output_is_the_result_alone_and_no_history_is_made(project):
     result = project.text("call", "d", "fetch", "--args", '{"count": 2, "start": 9007199254740993}')
     assert (result.status, result.stderr) == (0, "fetching\n")
     assert json.loads(result.stdout) == [9007199254740993, 9007199254740994]
-    assert not project.home.exists()
+    assert {path.name for path in project.home.iterdir()} == {".gitignore", "records"}
 
 
 def test_with_no_arguments_the_dags_literals_are_used(project):

@@ -57,9 +57,10 @@ def test_dates_without_an_offset_are_in_the_default_zone_and_bad_ones_are_refuse
     with Project(directory=project.root) as api:
         assert api.run("d", logical_date=midnight).diagnostics == []
         assert api.run("d", logical_date=midnight - timedelta(seconds=1)).diagnostics[0].code == "outside-dates"
-        for span in (("0001-01-01", "0001-01-05"), ("9999-12-29", "9999-12-31T23:59")):
-            with pytest.raises(CoordinatorError, match="the timetable cannot be followed from"):
-                api.backfill("d", *span)
+        with pytest.raises(CoordinatorError, match="the timetable cannot be followed from"):
+            api.backfill("d", "0001-01-01", "0001-01-05")
+        last_dates = api.backfill("d", "9999-12-29", "9999-12-31T23:59", dry_run=True).dates
+        assert [date.logical_date[:16] for date in last_dates] == ["9999-12-29T15:00", "9999-12-30T15:00"]
         project.write("airflow.cfg", "[core]\ndefault_timezone = Asia/Tokio")
         with pytest.raises(CoordinatorError, match="did you mean `Asia/Tokyo`"):
             api.run("d")

@@ -72,7 +72,7 @@ def test_check_answers_each_edit_and_imports_again_only_for_code(project):
     dag = project.dag(DAG % "one")
     project.handlers(HANDLER)
     watcher = Watcher(project, "check")
-    assert watcher.next() == {"dags": ["d"], "diagnostics": []}
+    assert watcher.next() == {"dags": ["d"], "diagnostics": [], "unchecked": []}
     whole = dag.read_bytes()
     project.write("dags/.d.yaml.swp", "what an editor keeps")
     project.dag(DAG % "1")
@@ -129,7 +129,7 @@ def test_check_follows_the_configuration_and_survives_a_broken_one(project):
     project.write("airflow.cfg", "[core\n")
     assert watcher.next_codes() == ["invalid-config"]
     project.write("airflow.cfg", "[core]\ndags_folder = other\n")
-    assert watcher.next() == {"dags": ["e"], "diagnostics": []}
+    assert watcher.next() == {"dags": ["e"], "diagnostics": [], "unchecked": []}
     assert watcher.stop() == 0
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from handler_sdk._host import USES_LINUX
 from tests.project import eventually
 
 ISOLATIONS = ["fork", "spawn", "shared"]
@@ -170,7 +169,7 @@ def test_unseeded_generators_differ_between_tries_and_seeded_ones_do_not(project
     assert fixed == fixed_again
     assert fixed[0] == random.Random(7).random()
     assert [one == other for one, other in zip(first, second, strict=True)] == [True, False, False]
-    assert ["other.py" in notice for notice in host.description.notices] == ([True] if USES_LINUX else [])
+    assert [notice.split("`")[1] for notice in host.description.notices] == ["handlers.py", "other.py"]
 
 
 @pytest.mark.parametrize("isolation", ISOLATIONS)
