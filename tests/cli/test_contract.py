@@ -78,7 +78,7 @@ def test_a_contract_that_is_damaged_edited_or_incomplete_is_reported(shop):
         assert shop.json("contract", "--check").codes == codes
 
     shop.write(CONTRACT, text)
-    shop.write("dags/more.py", "import mail")
+    shop.write("dags/more.py", "from mail import task_handler")
     assert "`more.py` has been added" in shop.json("contract", "--check").diagnostics[0]["message"]
 
 
@@ -99,7 +99,7 @@ def test_a_file_with_a_dag_and_a_handler_is_still_imported_and_a_started_host_is
     project.write("dags/d.py", source)
     project.json("contract")
 
-    assert project.json("check").report == {"dags": ["d"], "diagnostics": []}
+    assert project.json("check").report == {"dags": ["d"], "diagnostics": [], "unchecked": []}
     project.env["SIZE"] = "text"
     refused = project.json("run", "d")
     assert (refused.codes, refused.tasks) == (["contract-mismatch"], {})
@@ -169,7 +169,7 @@ def test_the_contract_of_a_built_host_holds_in_a_clone_that_has_no_toolchain(pro
     repository.git("clone", "--config", "core.autocrlf=true", ".", clone.root)
     clone.env["PATH"] = "/absent"
 
-    assert clone.json("check", "--strict").report == {"dags": ["hello"], "diagnostics": []}
+    assert clone.json("check", "--strict").report == {"dags": ["hello"], "diagnostics": [], "unchecked": []}
     assert states(clone.json("contract", "--check")) == (0, ["current"])
     assert not list(clone.root.rglob(".handler-host.stamp"))
 
@@ -186,4 +186,4 @@ def test_named_handlers_are_listed_and_their_generated_stubs_find_them(project):
     head = "from airflow.sdk import DAG\nfrom generated import send_mail\n"
     project.write("dags/e.py", f"{head}with DAG('e'):\n    send_mail('a'), send_mail('b')")
 
-    assert project.json("check").report == {"dags": ["e"], "diagnostics": []}
+    assert project.json("check").report == {"dags": ["e"], "diagnostics": [], "unchecked": []}

@@ -33,7 +33,7 @@ def test_a_new_project_passes_a_strict_check_and_runs_and_airflow_can_walk_it(pr
     assert created.status == 0
     assert sorted(created.report["files"]) == sorted(contents(project.root))
     checked = project.json("check", "--strict")
-    assert (checked.status, checked.report) == (0, {"dags": ["hello"], "diagnostics": []})
+    assert (checked.status, checked.report) == (0, {"dags": ["hello"], "diagnostics": [], "unchecked": []})
     ran = project.json("run", "hello")
     assert ran.values == {"greet": {"message": "Hello, world!", "length": 13}, "shout": "HELLO, WORLD!"}
     subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
