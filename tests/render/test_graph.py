@@ -195,4 +195,6 @@ def test_files_inside_a_value_are_listed_and_named_in_their_places():
     table.add("", b'{"n":1,"all":[{"$file":"runs/1/t.arrow","media_type":"application/vnd.apache.arrow.file"}]}')
     [entry] = table.entries
     assert entry["text"] == '{"n": 1, "all": ["<file t.arrow>"]}'
-    assert entry["files"] == [{"name": "t.arrow", "kind": "table", "size": None, "path": "/home/runs/1/t.arrow"}]
+    assert entry["files"] == [
+        {"name": "t.arrow", "kind": "table", "size": None, "path": "/home/runs/1/t.arrow", "table": None}
+    ]
