@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -89,7 +90,8 @@ class InProcessHosts:
 
     def import_airflow(self, spec: PythonHostSpec) -> None:
         """Ahead of the first test, whose mocks could break the import. What fails here is reported by a run."""
-        with contextlib.suppress(Exception), self._surroundings_for(spec).in_force(), self.importing_airflow():
+        in_force = self._surroundings_for(spec).in_force()
+        with contextlib.suppress(Exception), in_force, self.importing_airflow(), _lasting():
             importlib.import_module(_AIRFLOWS_SIDE).warm_up()
 
     @contextlib.contextmanager
@@ -255,6 +257,22 @@ class _DirectChannel(Channel):
     def close(self) -> None:
         with self._asking:
             self._is_closed = True
+
+
+@contextlib.contextmanager
+def _lasting() -> Iterator[None]:
+    """What is made in here lasts as long as the process, so the collector is spared looking at it, now and later.
+
+    Airflow has so many objects that those looks would take a sixth of a short suite's time.
+    """
+    gc.collect()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*thresholds)
 
 
 def _fields_of(message: Any) -> Message:
