@@ -267,3 +267,13 @@ def test_each_dag_whose_tasks_import_a_helper_only_when_they_run_is_described_ag
 
     project.write("include/rates.py", "RATE = 3")
     assert cold() == (list("abc"), [])
+
+
+def test_an_edit_to_the_first_file_that_imports_airflow_leaves_the_other_records(project, cold):
+    source = NOTING + "from airflow.sdk import DAG\nwith DAG(__name__, description={!r}): pass\n"
+    for name in "ab":
+        project.write(f"dags/{name}.py", source.format("first"))
+    assert cold() == (["a", "b"], [])
+    for description in ("second", "third"):
+        project.write("dags/a.py", source.format(description))
+        assert cold() == (["a"], [])

@@ -273,8 +273,15 @@ class Observer:
         if name.startswith(_MACHINE):
             if name != os.devnull:
                 self._doubt(f"reads {name}")
-        elif not name.endswith(".pyc"):
+        elif not name.endswith(".pyc") and not self._is_for_a_stack_trace(name, sys._getframe(2)):
             self._note_path(Kind.CONTENT, name)
+
+    def _is_for_a_stack_trace(self, file: str, opener: FrameType) -> bool:
+        """A library may look at the stack as it is imported. That must not tie every file to the one importing it."""
+        caller = _caller(opener, ("tokenize",))
+        if not caller or _module_of(caller) != "linecache":
+            return False
+        return any(getattr(scope.module, "__file__", None) == file for scope in self._scopes)
 
     def _on_listing(self, path: Any) -> None:
         # Python lists the folders that it imports from, and `_on_lookup` has what matters of those.
