@@ -67,7 +67,9 @@ function laterRunPills() {
 }
 
 function relatedNotes({ startedBy }, select) {
-  const updated = instances.flatMap(({ assets, label }) => assets.map((event) => ({ ...event, source: `by ${label}` })));
+  const updated = instances.flatMap(({ assets, label }) =>
+    assets.map((event) => ({ ...event, source: `by ${label}` })),
+  );
   const note = (id, title, isOpen, content) => Object.assign(folded(title, isOpen, content), { id });
   const events = (id, verb, all, isOpen) =>
     all.length > 0 && note(id, `${verb} ${counted(all.length, "asset event")}`, isOpen, all.map(eventCard));
