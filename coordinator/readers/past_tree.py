@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.readers.bundles.scan import MANIFEST_NAMES
@@ -79,8 +79,8 @@ class Repository:
 
     def _update(self, commit: str, folder: Path) -> None:
         tree, listing = folder / "tree", folder / _LISTING
-        wanted = self._entries(commit)
-        wanted |= dict.fromkeys(self._local_names(wanted, folder), _LOCAL)
+        parts = list(self._parts(commit, "", folder))
+        wanted = {part.prefix + name: entry for part in parts for name, entry in part.entries.items()}
         try:
             present = dict(json.loads(listing.read_bytes())) if tree.is_dir() else {}
         except (OSError, ValueError, TypeError):
@@ -94,8 +94,23 @@ class Repository:
         (tree / ".git").mkdir(parents=True, exist_ok=True)
         for name in (name for name, entry in present.items() if wanted.get(name) != entry):
             _remove(tree / name, tree)
-        self._write({name: entry for name, entry in wanted.items() if present.get(name) != entry}, commit, tree)
+        for part in parts:
+            new = {name: entry for name, entry in part.entries.items() if present.get(part.prefix + name) != entry}
+            part.repository._write(new, part.commit, tree / part.prefix)
         listing.write_text(json.dumps(wanted))
+
+    def _parts(self, commit: str, prefix: str, ours: Path) -> Iterator["_Part"]:
+        """This repository's, and that of each submodule that is checked out."""
+        entries = self._entries(commit)
+        entries |= dict.fromkeys(self._local_names(entries, ours), _LOCAL)
+        for name, entry in list(entries.items()):
+            if entry.startswith(_SUBMODULE) and (self.root / name / ".git").exists():
+                inner = Repository(self.root / name)
+                if not inner._resolve(its_commit := entries.pop(name).split()[-1]):
+                    message = f"the submodule `{prefix}{name}` lacks its earlier commit, {its_commit[:12]}"
+                    raise DiagnosticError(Code.USAGE, message, hint=f"run `git fetch origin {its_commit}` in it")
+                yield from inner._parts(its_commit, f"{prefix}{name}/", ours)
+        yield _Part(self, commit, prefix, entries)
 
     def _entries(self, commit: str) -> dict[str, str]:
         """The mode and the object of each path."""
@@ -128,10 +143,7 @@ class Repository:
                 path, here, (mode, *_, object_id) = tree / name, self.root / name, entry.split() * 2
                 path.parent.mkdir(parents=True, exist_ok=True)
                 _remove(path, path.parent)
-                if mode == _SUBMODULE and name in edited and (here / ".git").exists():
-                    inner = Repository(here)
-                    inner._write(inner._entries(inner.commit_of(object_id)), object_id, path)
-                elif mode in (_LOCAL, _SUBMODULE):
+                if mode in (_LOCAL, _SUBMODULE):
                     path.symlink_to(here)
                 elif mode == _LINK:
                     path.symlink_to(os.fsdecode(_read_object(objects.stdin, objects.stdout, object_id)))
@@ -166,6 +178,15 @@ class Repository:
             )
         except FileNotFoundError:
             raise DiagnosticError(Code.USAGE, "`git` is not on PATH") from None
+
+
+class _Part(NamedTuple):
+    """The files that one repository gives to a tree, where their paths start with `prefix`."""
+
+    repository: Repository
+    commit: str
+    prefix: str
+    entries: dict[str, str]
 
 
 def _read_object(requests: IO[bytes], answers: IO[bytes], object_id: str) -> bytes:

@@ -3,16 +3,19 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from coordinator.hosts.builds.folder import build_outputs
 from coordinator.hosts.builds.sources import file_hashes
 from coordinator.hosts.contracts.sources import evident_sources
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
 from coordinator.model.contract import Handler
 from coordinator.model.preview import digest_of
 from coordinator.model.schema import show_signature
+from coordinator.readers.bundles.imports import is_library
 from coordinator.readers.files import DISK
 from coordinator.readers.python.digests import CodeDigests
 from coordinator.readers.python.source import PythonSources
@@ -40,7 +43,9 @@ class HandlerCode:
         spec, (file, line) = self._project.host_of(handler), (handler.location.file, handler.location.line or 0)
         if isinstance(spec, PythonHostSpec):
             if spec not in self._python:
-                self._python[spec] = CodeDigests(self._sources, spec.paths)
+                # A host also imports from what it inherits: PYTHONPATH, and packages that are installed for editing.
+                folders = [folder for folder in (*spec.search_path, *sys.path) if not is_library(f"{folder}/")]
+                self._python[spec] = CodeDigests(self._sources, folders)
             return self._python[spec].of_function(file, line)
         if spec not in self._others:
             self._others[spec] = self._read_host(spec)
@@ -53,7 +58,8 @@ class HandlerCode:
         }
         parts: list[str] = []
         blocks: dict[tuple[str, int], str] = {}
-        for name in (name for name in evident_sources(spec, ()) if not _TESTS.search(name)):
+        made = build_outputs(spec.manifest, with_rewritten=False) if spec.manifest else set()
+        for name in (name for name in evident_sources(spec, ()) - made if not _TESTS.search(name)):
             path = Path(os.path.normpath(spec.folder / name))
             if path.suffix in _LIKE_C:
                 lines = [line for file, line in places if file == str(path)]

@@ -7,7 +7,7 @@ import pytest
 
 from coordinator import CoordinatorError, Project
 from coordinator.render.changes import LARGEST_COMMENT
-from tests.project import SCHEMA
+from tests.project import SCHEMA, eventually
 from tests.repositories import Repository
 
 HEAD = """
@@ -219,6 +219,50 @@ def test_the_earlier_code_gets_its_own_modules_and_an_edit_that_cannot_be_compar
         ("(limit: int)", "(limit: float)")
     ]
     assert (result.codes, result.report["not_compared"]) == (["incomplete-check"], ["dags/broken.py"])
+
+
+def test_an_edit_to_a_handlers_helper_is_seen_on_pythonpath_and_in_a_submodule(project, repository):
+    library = Repository(repository.path.parent / "library")
+    library.commit({"rates.py": "def rate(): return 2"})
+    repository.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.path), "src")
+    handler = "from handler_sdk import task_handler\nfrom rates import rate\n@task_handler\ndef load(limit): rate()\n"
+    repository.commit({"dags/h.py": handler, "dags/d.yaml": yaml_dag("d")})
+    project.env["PYTHONPATH"] = str(repository.path / "src")
+
+    def changes():
+        return [each["subject"] for each in project.json("diff").report["changes"]]
+
+    assert changes() == []
+    edit(repository, "src/rates.py", ("2", "3"))
+    assert changes() == ["code"]
+    library.commit({"rates.py": "def rate(): return 4"})
+    repository.git("-c", "protocol.file.allow=always", "submodule", "update", "--remote", "--force")
+    assert changes() == ["code"]
+    repository.commit({})
+    assert changes() == []
+
+
+def test_a_kill_leaves_the_repository_alone_and_the_next_comparison_is_right(project, repository):
+    waits = "import os, time  # task_handler\nif 'STARTED' in os.environ:\n    open(os.environ['STARTED'], 'w')\n"
+    repository.commit(
+        {"dags/h.py": HANDLERS, "dags/d.yaml": yaml_dag("d"), "dags/waits.py": waits + "    time.sleep(99)"}
+    )
+    (repository.path / "dags/waits.py").unlink()
+    (repository.path / "dags/d.yaml").write_text(yaml_dag("d", limit=7))
+
+    def git_files():
+        return {path: path.read_bytes() for path in (repository.path / ".git").rglob("*") if path.is_file()}
+
+    before, started = git_files(), project.home.parent / "started"
+    project.env["STARTED"] = str(started)
+    killed = project.start("diff")
+    eventually(started.exists)
+    killed.kill()
+    eventually(lambda: not project.processes())
+    del project.env["STARTED"]
+
+    assert project.json("diff").report["changed_dags"] == ["d"]
+    assert git_files() == before
 
 
 def test_a_large_change_fits_a_comment_and_a_shallow_clone_is_told_what_to_fetch(project, repository):

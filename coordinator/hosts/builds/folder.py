@@ -115,10 +115,10 @@ def ensure_built(job: Job) -> set[str]:
         raise job.error(f"cannot build in `{manifest.folder}`: {error.strerror}", hint) from None
 
 
-def build_outputs(manifest: Manifest) -> set[str]:
+def build_outputs(manifest: Manifest, *, with_rewritten: bool = True) -> set[str]:
     """The files that builds in this copy of the folder have written, by their paths from it."""
     stamp = _read(manifest)
-    return stamp.outputs | stamp.rewritten
+    return stamp.outputs | stamp.rewritten if with_rewritten else stamp.outputs
 
 
 def forget_build(manifest: Manifest) -> None:
