@@ -2,8 +2,9 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -85,7 +86,7 @@ class Command:
         self._lock = threading.RLock()
         self._hosts = contextlib.ExitStack()
         self._loaded: dict[str, tuple[CheckedDag, list[Diagnostic]]] = {}
-        self._fingerprints: dict[str, dict[str, str]] = {}
+        self._fingerprints: dict[str, Callable[[], dict[str, str]]] = {}
         self._prepared: dict[object, PreparedDag] = {}
         self._everything: list[Dag] | None = None
 
@@ -107,7 +108,9 @@ class Command:
                 project = self.workspace.load(dag_id)
                 self._read_on_import.update(name for record in project.records for name in record.variable_names)
                 own = [diagnostic for diagnostic in project.diagnostics if diagnostic.dag_id in (None, dag_id)]
-                self._loaded[dag_id] = find_dag(project, dag_id, run_id), in_order(own)
+                checked = find_dag(project, dag_id, run_id)
+                self._loaded[dag_id] = checked, in_order(own)
+                self._fingerprints[dag_id] = cache(partial(fingerprints_with_work, checked, project))
             return self._loaded[dag_id]
 
     def overrides_read_on_import(self) -> set[str]:
@@ -199,9 +202,8 @@ class Command:
         )
 
     def _fingerprints_of(self, checked: CheckedDag) -> dict[str, str]:
-        if checked.dag.dag_id not in self._fingerprints:
-            self._fingerprints[checked.dag.dag_id] = fingerprints_with_work(checked)
-        return self._fingerprints[checked.dag.dag_id]
+        """Empty for a `call`, which loads its task by itself and stores no run."""
+        return self._fingerprints.get(checked.dag.dag_id, dict)()
 
     def everything(self) -> list[Dag]:
         """Every Dag of the project. The first call loads all the bundles."""

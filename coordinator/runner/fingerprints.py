@@ -7,7 +7,6 @@ missing where it is not known, as in runs stored before format 3.
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from functools import cache
 from typing import Any
 
 from coordinator.model.dag import Constant, Dag, Task
@@ -15,9 +14,8 @@ from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import redact
 from coordinator.model.preview import digest_of
 from coordinator.model.wording import listed
-from coordinator.readers.python.digests import CodeDigests
-from coordinator.readers.python.source import PythonSources
-from coordinator.workspace.checked import CheckedDag
+from coordinator.workspace.checked import CheckedDag, CheckedProject
+from coordinator.workspace.handler_code import HandlerCode
 
 
 def fingerprints(dag: Dag) -> dict[str, str]:
@@ -25,14 +23,13 @@ def fingerprints(dag: Dag) -> dict[str, str]:
     return {task_id: _digest(task) for task_id, task in dag.tasks.items()}
 
 
-def fingerprints_with_work(checked: CheckedDag) -> dict[str, str]:
-    """With the work of each operator and Python handler: its function, its fields and its template files."""
-    of_function = cache(CodeDigests(PythonSources(), [checked.bundle.path]).of_function)
+def fingerprints_with_work(checked: CheckedDag, project: CheckedProject) -> dict[str, str]:
+    """With the work of each operator and handler: its function, its fields and its template files."""
+    code = HandlerCode(project)
 
     def work(task_id: str) -> str:
         if handler := checked.handlers.get(task_id):
-            file, line = handler.location.file, handler.location.line
-            return of_function(file, line) if line and file.endswith(".py") else ""
+            return code.digest(handler)
         if preview := checked.dag.facts.preview.tasks.get(task_id):
             # A template may have changed only in a branch that the preview did not take.
             sources = {name: [each.source for each in templates] for name, templates in preview.templates.items()}

@@ -23,6 +23,19 @@ def test_tasks_wait_for_the_healthy_process_when_the_pool_cannot_grow(project):
     assert len(set(result.values.values())) == 1
 
 
+def test_a_resume_says_when_a_hosts_sources_have_changed_and_not_when_only_its_outputs_have(project):
+    small_host(project, "small", "first", "second")
+    project.write("dags/small/handler-host.yaml", f"command: {COMMAND}\nbuild: date +%N > program\n")
+    project.dag("tasks: [{id: first, run: {}}, {id: second, run: {}}]")
+    project.write("dags/small/main.go", "const rate = 1")
+    project.json("run", "d")
+
+    project.write("dags/small/main.go", "const rate = 1 // a comment")
+    assert project.json("resume", "--only", "second").codes == []
+    project.write("dags/small/main.go", "const rate = 2")
+    assert project.json("resume", "--only", "second").codes == ["dag-changed"]
+
+
 def test_a_replacement_whose_handlers_have_changed_is_not_used(project):
     small_host(project, "small", "crash_and_change", "after name")
     project.dag("""
