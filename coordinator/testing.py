@@ -8,6 +8,7 @@ import sys
 from collections.abc import Generator, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
+from types import TracebackType
 from typing import TYPE_CHECKING
 
 import pytest
@@ -100,15 +101,20 @@ def dag_project(
     from coordinator import Project
     from coordinator.runner.for_tests import FailureRecorder, for_one_test
 
-    recorder = request.node.stash[_RECORDER] = FailureRecorder()
+    recorder = request.node.stash[_RECORDER] = FailureRecorder(keeps_error=request.config.getoption("usepdb", False))
     return Project.from_service(for_one_test(_shared_project_service, tmp_path_factory.mktemp("runs"), recorder))
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
     if report.failed and (recorder := item.stash.get(_RECORDER, None)):
         report.sections += recorder.failures
+        if (error := recorder.error) and call.excinfo:
+            # The report is made, so only `--pdb` sees this. It opens where the task raised, with the test further up.
+            call.excinfo = pytest.ExceptionInfo.from_exception(_below(call.excinfo.tb, error))
     return report
 
 
@@ -119,6 +125,17 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
     finally:
         if watcher := item.config.stash.get(_WATCHER, None):
             watcher.release_captured()
+
+
+def _below(outer: TracebackType | None, error: BaseException) -> BaseException:
+    """The error, as if it had also passed through the frames of `outer`."""
+    entries = []
+    while outer:
+        entries.append(outer)
+        outer = outer.tb_next
+    for entry in reversed(entries):
+        error.__traceback__ = TracebackType(error.__traceback__, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return error
 
 
 def _settings(config: pytest.Config) -> tuple[Path | None, list[Path]]:

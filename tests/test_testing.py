@@ -59,9 +59,10 @@ def tested(project):
     return project
 
 
-def run_pytest(project, *options):
+def run_pytest(project, *options, typed=""):
     command = [sys.executable, "-P", "-m", "pytest", "-q", *options]
-    return subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True).stdout
+    done = subprocess.run(command, cwd=project.root, env=project.env, input=typed, capture_output=True, text=True)
+    return done.stdout
 
 
 def test_the_project_is_loaded_once_and_a_failure_shows_the_tasks_log_and_traceback(tested):
@@ -84,6 +85,16 @@ def test_tasks_run_in_the_tests_process_with_its_mocks_and_without_its_secrets(p
     output = run_pytest(project, "-p", "coordinator.testing")
 
     assert re.search(r"^11 passed", output, re.MULTILINE), output
+
+
+def test_the_debugger_opens_where_a_task_raised_and_leads_up_to_the_test(tested):
+    tested.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+
+    output = run_pytest(tested, "-p", "coordinator.testing", "--pdb", typed="where\ncontinue\n")
+
+    opened, stack, _ = output.partition("post_mortem")[2].split("(Pdb)")
+    assert '-> raise ConnectionError("the shop is closed")' in opened
+    assert ("test_that_fails()" in stack, "1 failed, 5 passed" in output) == (True, True)
 
 
 def test_only_the_named_env_file_is_read(tested):

@@ -34,15 +34,20 @@ def for_tests(service: ProjectService, env_file: Path | None, process: OwnProces
     return shared
 
 
-def for_one_test(shared: ProjectService, store_home: Path, observer: Observer) -> ProjectService:
+def for_one_test(shared: ProjectService, store_home: Path, recorder: "FailureRecorder") -> ProjectService:
     open_store = partial(RunStore, store_home, is_scratch=True)
-    return replace(shared, observer=observer, open_store=open_store, owns_workspaces=False)
+    process = shared.own_process and replace(shared.own_process, on_raise=recorder.note_raised)
+    return replace(shared, observer=recorder, open_store=open_store, owns_workspaces=False, own_process=process)
 
 
 class FailureRecorder(Observer):
-    """Keeps what a failed test's report shows."""
+    """Keeps what a failed test's report shows. With `keeps_error`, also the frames that a debugger would want."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_error: bool) -> None:
+        self.error: BaseException | None = None
+        """What was raised in this process by the first task that failed."""
+        self._keeps_error = keeps_error
+        self._raised: BaseException | None = None
         self.failures: list[tuple[str, str]] = []
         """A heading and a text for each of the first tasks that failed."""
         self._interrupts: list[Callable[[], None]] = []
@@ -60,10 +65,17 @@ class FailureRecorder(Observer):
         for interrupt in list(self._interrupts):
             interrupt()
 
+    def note_raised(self, error: BaseException) -> None:
+        self._raised = error if self._keeps_error else None
+
     def printed(self, instance: TaskInstance, lines: bytes) -> None:
         self._logs[instance].append(lines)
 
     def changed(self, instance: TaskInstance) -> None:
+        if instance.state is State.FAILED:
+            self.error = self.error or self._raised
+        elif instance.state is not State.RUNNING:
+            self._raised = None
         if instance.state is State.FAILED and len(self.failures) < _MOST_FAILURES:
             log = b"".join(self._logs.pop(instance, ())).decode(errors="replace")
             text = inert(log + explain(instance.error, instance.traceback))

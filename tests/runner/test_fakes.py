@@ -121,6 +121,23 @@ def test_the_command_takes_results_as_json(api, project):
     assert project.json("run", "d", "--fake", "read=[5,").codes == ["usage"]
 
 
+def test_the_command_takes_a_class_and_does_without_retries(project):
+    project.write(
+        "dags/p.py",
+        """
+        from airflow.providers.standard.operators.bash import BashOperator
+        from airflow.sdk import DAG, task
+
+        with DAG("p", default_args={"retries": 3}):
+            BashOperator(task_id="say", bash_command="exit 1") >> task(lambda: 1 / 0, task_id="typo")()
+        """,
+    )
+
+    result = project.json("run", "p", "--fake", "BashOperator=7", "--no-retries")
+
+    assert (result.values["say"], result.states["typo"], result.tasks["typo"]["try_number"]) == (7, "failed", 1)
+
+
 def test_plain_tasks_keep_all_that_surrounds_their_work(api, project):
     project.write("dags/p.py", PLAIN)
 

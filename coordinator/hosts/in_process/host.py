@@ -44,6 +44,8 @@ class OwnProcess:
     started_in: Path
     fatal: tuple[type[BaseException], ...]
     """What ends the test when a task raises it, and not only the try."""
+    on_raise: Callable[[BaseException], None] = lambda _: None
+    """Is given whatever ends a try."""
 
 
 @dataclass
@@ -150,7 +152,6 @@ class _Try:
         self._start = turn.execution.start
         self._run = host.hosts.run_of(self._start.context, host.spec)
         self._channel = _DirectChannel(turn)
-        self._note_failure = host.hosts.turns.note_failure
         self._stack = contextlib.ExitStack()
         self._airflow: ModuleType | None = None
         self._is_serving = False
@@ -164,6 +165,10 @@ class _Try:
         except BaseException as error:
             self._note_failure(error)
             return outcome_of(error)
+
+    def _note_failure(self, error: BaseException) -> None:
+        self._host.hosts.process.on_raise(error)
+        self._host.hosts.turns.note_failure(error)
 
     def _borrow_process(self) -> None:
         enter = self._stack.enter_context
