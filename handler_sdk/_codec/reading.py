@@ -31,7 +31,9 @@ _LAX = {"strict": False}
 _MASK = "**********"
 _NUMBER_SHAPES = bytes.maketrans(b"123456789,[ -\n\t\r", b"000000000:::::::")
 _LONG_INTEGER = b":" + b"0" * 16
+_FIRST_KEY = re.compile(rb'\[(\{"[^"\\]*":)')
 _FRACTION = re.compile(rb"(?:^|[:,\[])\s*(-?\d+(?:\.\d+(?:[eE][-+]?\d+)?|[eE][-+]?\d+))(?=\s*(?:[,\]}]|$))")
+_PIECE_BYTES = 1 << 17
 
 
 class Reader:
@@ -42,12 +44,17 @@ class Reader:
         self._has_floats = rewriter.has_floats
         self._has_decimals = rewriter.has_decimals
         self._has_untyped_parts = rewriter.has_untyped_parts
+        self._is_plain_list = tree.root["type"] == "list" and tree.root.keys() <= {"type", "items_schema", "metadata"}
 
     def read(self, text: bytes) -> Any:
         if b"NaN" in text or b"Infinity" in text:
             json.loads(text, parse_constant=refuse_constant)
         with _collector_paused():
             try:
+                if self._is_plain_list and len(text) > _PIECE_BYTES:
+                    # On a fault, the whole is read again, so that the message has the right index.
+                    with contextlib.suppress(ValidationError):
+                        return self._read_in_pieces(text)
                 return self._validate(text)
             except ValidationError as error:
                 raise ValueRefused(explain(error)) from None
@@ -68,6 +75,27 @@ class Reader:
     def _exact_validator(self) -> SchemaValidator:
         """For JSON that Python has parsed. Pydantic's parser makes each number a float, even for a `Decimal`."""
         return _ForReading(self._tree, is_careful=True, keeps_digits=True).validator()
+
+    def _read_in_pieces(self, text: bytes) -> list[Any]:
+        """Pydantic first parses all of a text into a tree that is many times its size, so a long list is cut up.
+
+        A cut is made where a record seems to start. If that is within an item, the piece is not JSON and grows.
+        So only a true cut is ever used. Uncut, 50 MB of records take a third more memory.
+        """
+        first_key = _FIRST_KEY.match(text)
+        if not first_key:
+            return list(self._validate(text))
+        items, start, size = [], 1, _PIECE_BYTES
+        while (cut := text.find(b"}," + first_key[1], start + size) + 1) > 0:
+            try:
+                items += self._validate(b"[" + text[start:cut] + b"]")
+                start, size = cut + 1, _PIECE_BYTES
+            except (ValidationError, json.JSONDecodeError) as error:
+                if isinstance(error, ValidationError) and error.errors()[0]["type"] != "json_invalid":
+                    raise
+                size = (cut - start) * 5 // 4
+        items += self._validate(b"[" + text[start:])
+        return items
 
 
 def refuse_constant(name: str) -> NoReturn:

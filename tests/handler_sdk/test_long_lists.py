@@ -1,12 +1,29 @@
-"""A long list is written in pieces, and must come out as if it had not been."""
+"""A long list is written and read in pieces, and must come out as if it had not been."""
 
 import json
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import pytest
 from pydantic import PlainSerializer
 
 from handler_sdk._codec.values import ValueRefused, codec_for, encode
+
+
+@dataclass
+class Branch:
+    weight: float
+    branches: list["Branch"]
+
+
+def test_it_is_read_whole_wherever_its_records_seem_to_start():
+    branches = [Branch(n, [Branch(0.5, [])] * 30) for n in range(600)]
+    rows = [{"a": '},{"a":' * 50, "b": n} for n in range(1000)]
+
+    assert codec_for(list[Branch]).decode(encode(branches)) == branches
+    assert codec_for(list[dict]).decode(encode(rows)) == rows
+    with pytest.raises(ValueRefused, match=r"`\[600\].weight`"):
+        codec_for(list[Branch]).decode(encode([*branches, Branch("heavy", [])]))
 
 
 @pytest.mark.parametrize("length", [4096, 4097, 8192, 10_000])
