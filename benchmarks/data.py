@@ -58,6 +58,7 @@ def directly(size):
     steps.last(began)
 """
 _TABLE = """
+import os
 import numpy, pyarrow, pyarrow.ipc
 
 # pyarrow imports pandas when it is first used. Neither side is timed for that.
@@ -73,10 +74,13 @@ def take(data: pyarrow.Table) -> int:
 
 def directly(size):
     began = steps.first()
-    table = make(size)
-    with pyarrow.ipc.new_file("table.arrow", table.schema) as writer:
+    # As a run does, it writes a new file each time and waits until that is on the disk.
+    table, path = make(size), f"{os.getpid()}.arrow"
+    with pyarrow.ipc.new_file(path, table.schema) as writer:
         writer.write_table(table)
-    take(pyarrow.ipc.open_file(pyarrow.memory_map("table.arrow")).read_all())
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
+    take(pyarrow.ipc.open_file(pyarrow.memory_map(path)).read_all())
     steps.last(began)
 """
 _ROWS_IN_200_MB = 5_000_000
