@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -145,6 +144,8 @@ def _table(document: dict[str, Any], *names: str) -> dict[str, Any]:
 
 
 def _read_toml(file: Path, limits: Limits) -> dict[str, Any]:
+    import tomllib
+
     try:
         return tomllib.loads(read_text(file, limits))
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -10,7 +10,6 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 from coordinator.hosts.builds import store
@@ -147,6 +146,8 @@ def _install(environment: Environment, job: Job) -> None:
         run("sync", "--locked", "--no-default-groups", "--no-install-project")
     else:
         run("pip", "install", "-r", locked.name)
+    from importlib import metadata
+
     # What the SDK needs is added without moving any locked version.
     installed = metadata.distributions(path=list(map(str, folder.glob("lib/*/site-packages"))))
     (folder / ".locked.txt").write_text("".join(f"{each.name}=={each.version}\n" for each in installed))

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from importlib import metadata
 from pathlib import Path
 
 from coordinator.hosts.local.spec import PythonHostSpec
@@ -52,6 +51,8 @@ def _files_beside_handlers(spec: PythonHostSpec, contents: Contents) -> list[Pat
 
 
 def _problem(line: Line, spec: PythonHostSpec, *, may_be_absent: bool) -> str | None:
+    from importlib import metadata
+
     from packaging.requirements import Requirement
 
     try:
