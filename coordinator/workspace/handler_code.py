@@ -1,5 +1,6 @@
 """Digests of handlers' code in any language, and their contracts as text."""
 
+import functools
 import json
 import os
 import re
@@ -12,13 +13,16 @@ from coordinator.hosts.builds.folder import build_outputs
 from coordinator.hosts.builds.sources import file_hashes
 from coordinator.hosts.contracts.sources import evident_sources
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
+from coordinator.hosts.records.secrets import holds_secrets
 from coordinator.model.contract import Handler
 from coordinator.model.preview import digest_of
 from coordinator.model.schema import show_signature
 from coordinator.readers.bundles.imports import is_library
+from coordinator.readers.config.environment import masker_for
 from coordinator.readers.files import DISK
 from coordinator.readers.python.digests import CodeDigests
 from coordinator.readers.python.source import PythonSources
+from coordinator.readers.requirements import requirement_lines
 from coordinator.workspace.checked import CheckedProject
 
 _LIKE_C = {".go", ".java", ".kt", ".scala", ".js", ".mjs", ".cjs", ".ts", ".rs", ".c", ".cpp", ".cs"}
@@ -31,26 +35,53 @@ _REMARKS = ("title", "description", "examples", "$defs", "properties", "required
 
 
 class HandlerCode:
-    """Outside Python, a handler's digest covers its own block and all of its host that is in no handler's block."""
+    """Digests of a project's handlers.
+
+    In Python, one covers the function with all that it uses, the data that this read on import, and its host's `env`
+    and `requirements`. In other languages it covers its own block, and all of its host that is in no handler's block.
+    """
 
     def __init__(self, project: CheckedProject) -> None:
         self._project = project
+        self._names = masker_for({**project.config.airflow_environment, **project.config.environment}).names
         self._sources = PythonSources()
-        self._python: dict[HostSpec, CodeDigests] = {}
+        self._data_files = {
+            (record.bundle, each): record.data_files
+            for record in project.records
+            if record.data_files
+            for each in record.handler_ids
+        }
+        self._python: dict[HostSpec, tuple[CodeDigests, object]] = {}
         self._others: dict[HostSpec, tuple[str, dict[tuple[str, int], str]]] = {}
+        self._of_function = functools.cache(self._function_digest)
 
     def digest(self, handler: Handler) -> str:
         spec, (file, line) = self._project.host_of(handler), (handler.location.file, handler.location.line or 0)
         if isinstance(spec, PythonHostSpec):
-            if spec not in self._python:
-                # A host also imports from what it inherits: PYTHONPATH, and packages that are installed for editing.
-                folders = [folder for folder in (*spec.search_path, *sys.path) if not is_library(f"{folder}/")]
-                self._python[spec] = CodeDigests(self._sources, folders)
-            return self._python[spec].of_function(file, line)
+            return self._of_function(spec, file, line, *self._data_files.get((handler.bundle, handler.id), ()))
         if spec not in self._others:
             self._others[spec] = self._read_host(spec)
         shared, blocks = self._others[spec]
         return f"{blocks.get((file, line), '')}/{shared}"
+
+    def _function_digest(self, spec: PythonHostSpec, file: str, line: int, *data_files: str) -> str:
+        if spec not in self._python:
+            # A host also imports from what it inherits: PYTHONPATH, and packages that are installed for editing.
+            folders = [folder for folder in (*spec.search_path, *sys.path) if not is_library(f"{folder}/")]
+            self._python[spec] = CodeDigests(self._sources, folders), self._settings_of(spec)
+        code, settings = self._python[spec]
+        used = data_files if data_files and code.uses_computed_global(file, line) else ()
+        data = file_hashes((path for path in used if not holds_secrets(path, self._names)), spec.folder)
+        return digest_of([code.of_function(file, line), sorted(data), settings])
+
+    def _settings_of(self, spec: PythonHostSpec) -> object:
+        """Without comments, and without secrets, since a short digest of a weak one could be reversed."""
+        env, wanted = (spec.manifest.env, spec.manifest.requirements) if spec.manifest else ({}, None)
+        if not wanted:
+            return [self._names.redact(env)]
+        lines = requirement_lines(wanted.file, self._project.config.limits, with_constraints=True)
+        locks = file_hashes([str(wanted.lock)] if wanted.lock else [], spec.folder)
+        return [self._names.redact(env), sorted(line.text for line in lines), *locks]
 
     def _read_host(self, spec: HostSpec) -> tuple[str, dict[tuple[str, int], str]]:
         places = {

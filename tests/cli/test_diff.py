@@ -242,6 +242,34 @@ def test_an_edit_to_a_handlers_helper_is_seen_on_pythonpath_and_in_a_submodule(p
     assert changes() == []
 
 
+READING = """
+    from pathlib import Path
+    from handler_sdk import task_handler
+
+    RATE = int(Path(__file__).with_name("rate.txt").read_text())
+
+    @task_handler(dag_id="reads", task_id="load_0")
+    def reads(limit): return limit * RATE
+
+    @task_handler
+    def load(limit): return limit
+"""
+
+
+def test_a_handler_changes_with_the_data_that_it_uses_and_with_its_hosts_env(project, repository):
+    dags = {f"dags/{name}.yaml": yaml_dag(name) for name in ("reads", "other")}
+    manifest = "env: {STAGE: test, PASSWORD: first}"
+    repository.commit(dags | {"dags/h.py": READING, "dags/rate.txt": "2", "dags/handler-host.yaml": manifest})
+
+    with Project(directory=repository.path) as api:
+        edit(repository, "dags/handler-host.yaml", ("first}", "second} # a comment"))
+        assert api.diff().changed_dags == []
+        edit(repository, "dags/rate.txt", ("2", "3"))
+        assert api.diff().changed_dags == ["reads"]
+        edit(repository, "dags/handler-host.yaml", ("test", "production"))
+        assert api.diff().changed_dags == ["other", "reads"]
+
+
 def test_a_kill_leaves_the_repository_alone_and_the_next_comparison_is_right(project, repository):
     waits = "import os, time  # task_handler\nif 'STARTED' in os.environ:\n    open(os.environ['STARTED'], 'w')\n"
     repository.commit(

@@ -5,11 +5,18 @@ import re
 from collections.abc import Mapping
 
 from coordinator.hosts.records.record import FileRecord
+from coordinator.model.masking import SensitiveNames
 from coordinator.readers.config.environment import CONNECTION_PREFIX, masker_for
 from handler_sdk._protocol.inputs import ALL_VARIABLES
 
 _FILES_OF_SECRETS = (".env", ".pem", ".key", ".netrc", ".pgpass")
 _BYTES_OF_A_VALUE = 256
+
+
+def holds_secrets(path: str, names: SensitiveNames) -> bool:
+    """Whether a file's name says so."""
+    name = path.rpartition("/")[2]
+    return name.endswith(_FILES_OF_SECRETS) or names.is_sensitive(name)
 
 
 class SecretFinder:
@@ -29,8 +36,7 @@ class SecretFinder:
     def may_be_in(self, record: FileRecord) -> bool:
         """A secret that was read may have been passed on in any form, so reading one is enough."""
         names, text = self._masker.names, record.description or b""
-        data_files = (path.rpartition("/")[2] for path in record.data_files)
-        if any(name.endswith(_FILES_OF_SECRETS) or names.is_sensitive(name) for name in data_files):
+        if any(holds_secrets(path, names) for path in record.data_files):
             return True
         if any(map(self.is_secret, record.variables)) or self._masker.find(text):
             return True

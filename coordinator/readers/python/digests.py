@@ -13,7 +13,8 @@ from pathlib import Path
 
 from coordinator.readers.python.source import PythonSources
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
 _LEFT_OUT = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _DECLARING = {"task", "task_handler", "setup", "teardown", "asset"}
 """What these decorators are given is known from the task that they make."""
@@ -76,6 +77,12 @@ class CodeDigests:
         parts = (part for code in self._reach(shape.uses) for part in ast.walk(code.node))
         is_bound = name in self._top_level(file)
         return is_bound and not any(isinstance(part, ast.Call | ast.Subscript) for part in parts)
+
+    def uses_computed_global(self, file: str, line: int) -> bool:
+        """True if the function uses a value that a call made on import, which its digest therefore may not show."""
+        reached = self._reach([_Code(file, node) for node in self._sources.functions_at(file, line)])
+        values = (code.node for code in reached if not isinstance(code.node, (*_FUNCTIONS, ast.Lambda)))
+        return any(isinstance(part, ast.Call) for node in values for part in ast.walk(node))
 
     def reached_from(self, file: str, node: ast.AST) -> list[tuple[str, ast.AST]]:
         """The node, and each statement that gives a value to something that it names, with their files."""
