@@ -25,26 +25,8 @@ const CONVERSIONS: Partial<Record<string, Conversion>> = {
   },
 };
 
-const incomingTransforms = new WeakSet<object>();
-
 /** A copy of a schema that takes what `decodeJson` gives, and is otherwise just as strict. */
 export const fromJson = rewriter((copy, original) => {
-  const transform = transformOf(original);
-  if (transform) incomingTransforms.add(transform);
   const decode = isFileSchema(original) ? fileOfReference : CONVERSIONS[definitionOf(original).type];
   return decode ? after(decode, copy) : keepingKeys(copy, original);
 });
-
-/** Whether this program runs the schema's transform on values that it is given. */
-export function transformsIncoming(schema: Node): boolean {
-  const transform = transformOf(schema);
-  return transform !== undefined && incomingTransforms.has(transform);
-}
-
-/** The function of a codec, a transform or a preprocess. Unlike its schema, it is the same after a `.describe()`. */
-export function transformOf(schema: Node): object | undefined {
-  const definition = definitionOf(schema);
-  if (definition.type !== "pipe") return undefined;
-  const steps = [definition.in, definition.out].map(definitionOf).filter(({ type }) => type === "transform");
-  return [definition, ...steps].map((step) => Reflect.get(step, "transform")).find(Boolean);
-}

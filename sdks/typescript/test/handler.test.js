@@ -18,8 +18,8 @@ function binder(schema) {
   return (text) => handler.bind(text === undefined ? {} : { value: Buffer.from(text) }).value;
 }
 
-function sender(schema, args) {
-  const handler = load({ args, returns: schema }).find("dag", "task");
+function sender(schema) {
+  const handler = load({ returns: schema }).find("dag", "task");
   return (value) => JSON.parse(handler.encodeResult(value, { maxBytes: 0 }));
 }
 
@@ -170,13 +170,12 @@ for (const [copy, z] of Object.entries({ "the SDK's own zod": classic, "another 
       assert.throws(() => binder(z.record(z.string(), z.int()))('{"__proto__": 1}'), /drop the key `__proto__`/);
     });
 
-    test("a result is refused if a handler here would transform it again into another value", () => {
+    test("a result is refused if a handler of its type would transform it again into another value", () => {
       const Reading = z.object({ share: z.number().transform((share) => share * 100) });
-      assert.deepEqual(sender(Reading)({ share: 0.25 }), { share: 25 });
-      assert.throws(() => sender(Reading, { Reading })({ share: 0.25 }), /share: .* another value/);
+      assert.throws(() => sender(Reading)({ share: 0.25 }), /share: .* another value/);
       const Code = z.string().transform((code) => code.toUpperCase());
       const Length = z.string().transform((text) => text.length);
-      assert.deepEqual(sender(z.tuple([Code, Length]), { Code, Length })(["eu", "eu"]), ["EU", 2]);
+      assert.deepEqual(sender(z.tuple([Code, Length]))(["eu", "eu"]), ["EU", 2]);
     });
 
     test("a file may stand in a record, and is described with its media type", () => {
@@ -207,8 +206,10 @@ test("zod mini schemas work too", () => {
 
 test("a codec is sent in the form that it reads when it is inverted, and refused when it is not", () => {
   const Percent = classic.codec(classic.number(), classic.number(), { decode: (n) => n / 100, encode: (n) => n * 100 });
-  assert.equal(sender(classic.invertCodec(Percent), { Percent })(0.25), 25);
-  assert.throws(() => sender(Percent, { Percent })(0.25), /z\.invertCodec/);
+  assert.equal(sender(classic.invertCodec(Percent))(0.25), 25);
+  binder(classic.invertCodec(Percent));
+  assert.equal(sender(classic.invertCodec(Percent).describe("A share"))(0.25), 25);
+  assert.throws(() => sender(Percent)(0.25), /z\.invertCodec/);
 });
 
 test("a flood of faults is cut short", () => {

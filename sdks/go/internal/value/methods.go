@@ -69,28 +69,10 @@ func declaresMethod(t reflect.Type, name string) bool {
 	return false
 }
 
-// oneWay holds the types that this program accepts, and that have a method to write JSON but none to read it.
-// Each maps to a function that gives its incoming schema.
-var oneWay sync.Map
-
-func noteAccepted(t reflect.Type) {
-	if !decodesItself(t) && (customJSON(t, Outgoing) || customText(t, Outgoing)) {
-		oneWay.LoadOrStore(t, sync.OnceValues(func() (*jsonschema.Schema, error) { return SchemaOf(t, Incoming) }))
-	}
-}
-
-// checkReadBack refuses a value that another of this program's handlers would take for a different one.
+// checkReadBack refuses a value that a handler of its own type, with this schema, would take for a different one.
 // A form that the type cannot read at all is left alone: it may be meant for another language.
-func checkReadBack(pointer any) error {
+func checkReadBack(pointer any, schema *jsonschema.Schema) error {
 	t := reflect.TypeOf(pointer).Elem()
-	schemaOf, ok := oneWay.Load(t)
-	if !ok {
-		return nil
-	}
-	schema, err := schemaOf.(func() (*jsonschema.Schema, error))()
-	if err != nil {
-		return nil
-	}
 	read := reflect.New(t).Interface()
 	sent, err := json.Marshal(pointer, options)
 	if err != nil || decode(sent, schema, read) != nil {
@@ -110,19 +92,28 @@ var methodGuards = json.JoinMarshalers(
 	json.MarshalToFunc(guard[encoding.TextMarshaler]),
 )
 
-// vetted holds the types that passed checkEmbeddedMethod.
+// vetted holds the types that passed checkEmbeddedMethod. One that has no method to read JSON maps to the schema
+// by which it is read all the same, and any other to nil.
 var vetted sync.Map
 
 func guard[Writer any](_ *jsontext.Encoder, pointer Writer) error {
 	t := reflect.TypeOf(pointer).Elem()
-	if _, ok := vetted.Load(t); !ok {
+	known, ok := vetted.Load(t)
+	if !ok {
 		if err := checkEmbeddedMethod(t, Outgoing); err != nil {
 			return err
 		}
-		vetted.Store(t, true)
+		if !decodesItself(t) {
+			if schema, err := SchemaOf(t, Incoming); err == nil {
+				known = schema
+			}
+		}
+		vetted.Store(t, known)
 	}
-	if err := checkReadBack(pointer); err != nil {
-		return err
+	if schema, isOneWay := known.(*jsonschema.Schema); isOneWay {
+		if err := checkReadBack(pointer, schema); err != nil {
+			return err
+		}
 	}
 	return errors.ErrUnsupported // which leaves the value to its own method
 }

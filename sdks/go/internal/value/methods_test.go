@@ -2,6 +2,7 @@ package value
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -43,6 +44,7 @@ type (
 		Count int `json:"count,omitempty"`
 	}
 	totalled struct{ A, B int }
+	opaque   struct{ count int }
 
 	labels struct {
 		Name string         `json:"name"`
@@ -54,6 +56,8 @@ func (l *labelled) MarshalJSON() ([]byte, error) { return json.Marshal(l.Name) }
 func (b boxed[T]) MarshalJSON() ([]byte, error)  { return json.Marshal(b.Content) }
 func (p percent) MarshalJSON() ([]byte, error)   { return json.Marshal(float64(p) * 100) }
 func (p permille) MarshalJSON() ([]byte, error)  { return json.Marshal(float64(p) * 1000) }
+func (*permille) UnmarshalJSON([]byte) error     { return errors.New("it is only written") }
+func (o opaque) MarshalJSON() ([]byte, error)    { return json.Marshal(map[string]int{"n": o.count}) }
 func (l level) MarshalText() ([]byte, error)     { return fmt.Append(nil, "level ", int(l)), nil }
 func (p prefixed) MarshalText() ([]byte, error)  { return []byte("id-" + p), nil }
 func (r renamed) MarshalJSON() ([]byte, error)   { return json.Marshal(map[string]int{"n": r.Count}) }
@@ -62,15 +66,6 @@ func (t totalled) MarshalJSON() ([]byte, error) {
 }
 
 func TestAValueThatWouldArriveChangedIsRefusedWithItsPlace(t *testing.T) {
-	if _, err := SchemaOf(reflect.TypeFor[struct {
-		A percent
-		B level
-		C prefixed
-		D renamed
-		E totalled
-	}](), Incoming); err != nil {
-		t.Fatal(err)
-	}
 	for _, c := range []struct {
 		value any
 		want  string
@@ -86,8 +81,9 @@ func TestAValueThatWouldArriveChangedIsRefusedWithItsPlace(t *testing.T) {
 		{(*time.Time)(nil), `[null]`},
 		{map[time.Time]int{time.Unix(0, 5).UTC(): 1}, `[{"1970-01-01T00:00:00.000000005Z":1}]`},
 		{(*percent)(nil), `[null]`},
-		{permille(0.25), `[250]`}, // which no handler here takes
-		{level(2), `["level 2"]`}, // which a handler here would refuse
+		{permille(0.25), `[250]`}, // which says that it cannot be read
+		{opaque{3}, `[{"n":3}]`},  // which has no field to read
+		{level(2), `["level 2"]`}, // which a handler would refuse
 		{totalled{1, 2}, `[{"A":1,"B":2,"Sum":3}]`},
 		{time.Unix(0, 0).In(time.FixedZone("Paris", 561)), `["1970-01-01T00:00:00Z"]`},
 		{time.Unix(0, 0).In(time.FixedZone("Paris", 3600)), `["1970-01-01T01:00:00+01:00"]`},

@@ -91,9 +91,6 @@ func (d *describer) byKind(t reflect.Type) (*jsonschema.Schema, error) {
 	if err := checkEmbeddedMethod(t, d.direction); err != nil {
 		return nil, err
 	}
-	if d.direction == Incoming {
-		noteAccepted(t)
-	}
 	switch {
 	case implements(t, reflect.TypeFor[File]()):
 		return describeFile(reflect.New(t).Interface().(File))

@@ -27,9 +27,6 @@ import tools.jackson.databind.ObjectWriter;
 final class Codec {
   private static final Map<Class<?>, Codec> BY_CLASS = new ConcurrentHashMap<>();
 
-  /** The custom classes that some handler of this program takes. */
-  private static final Set<Class<?>> TAKEN = ConcurrentHashMap.newKeySet();
-
   private final JavaType type;
   private final @Nullable String mediaType;
   private final JsonNode schema;
@@ -42,9 +39,6 @@ final class Codec {
     this.mediaType = FileJson.declaredOn(annotated);
     this.schema = description.schema();
     this.customClasses = description.customClasses();
-    if (schemas == Schemas.ACCEPTED) {
-      TAKEN.addAll(customClasses);
-    }
   }
 
   /** Throws {@link IllegalArgumentException} if JSON cannot hold the type. */
@@ -75,7 +69,7 @@ final class Codec {
           "", json.size() + " bytes exceed the limit of " + maxBytes + " (max_value_bytes)");
     }
     JsonNode tree = check(json);
-    if (!customClasses.isEmpty() && TAKEN.containsAll(customClasses)) {
+    if (!customClasses.isEmpty()) {
       checkReadBack(json, tree);
     }
     return json;
@@ -110,8 +104,8 @@ final class Codec {
   }
 
   /**
-   * Refuses a value that another of this program's handlers would take for a different one. A form
-   * that the type cannot read at all is left alone: it may be meant for another language.
+   * Refuses a value that a handler of this type would take for a different one. A form that the
+   * type cannot read at all is left alone: it may be meant for another language.
    */
   private void checkReadBack(ByteString json, JsonNode sent) throws ValueException {
     JsonNode received;

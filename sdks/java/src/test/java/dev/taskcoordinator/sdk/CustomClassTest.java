@@ -65,7 +65,6 @@ class CustomClassTest {
     }
   }
 
-  /** No handler takes this one. */
   static class Summary {
     private final int total;
 
@@ -75,6 +74,19 @@ class CustomClassTest {
 
     Summary(int total) {
       this.total = total;
+    }
+
+    public int getSum() {
+      return total;
+    }
+  }
+
+  /** Jackson cannot make one, so nothing can misread it. */
+  static class Report {
+    private final int total;
+
+    Report(int first, int second) {
+      total = first + second;
     }
 
     public int getSum() {
@@ -109,6 +121,8 @@ class CustomClassTest {
 
     Summary summary();
 
+    Report report();
+
     Hidden hidden();
 
     Named named();
@@ -127,6 +141,7 @@ class CustomClassTest {
 
     assertThat(refusal("policy", policy)).startsWith("it at `retryCount`: a handler that takes");
     assertThat(refusal("tickets", List.of(new Ticket("a", "7")))).startsWith("it at `[0].id`: ");
+    assertThat(refusal("summary", new Summary(3))).startsWith("it at `sum`: ");
     assertThat(refusal("byKey", Map.of(new Key("a"), 1))).contains("another value");
     assertThat(refusal("hidden", new Hidden()))
         .contains("Hidden", "no properties")
@@ -144,7 +159,7 @@ class CustomClassTest {
     assertThat(takenAndSent("login", new Login("a", "b"))).isEqualTo("{\"user\":\"a\"}");
     assertThat(takenAndSent("cached", new Cached(1, "b"))).isEqualTo("{\"size\":1}");
     assertThat(takenAndSent("done", new Done())).isEqualTo("{}");
-    assertThat(sent("summary", new Summary(3))).isEqualTo("{\"sum\":3}");
+    assertThat(sent("report", new Report(1, 2))).isEqualTo("{\"sum\":3}");
     assertThat(sent("figure", new Circle(2))).isEqualTo("{\"radius\":2}");
   }
 
@@ -161,7 +176,7 @@ class CustomClassTest {
   }
 
   private static String refusal(String type, Object value) {
-    return assertThrows(ValueException.class, () -> takenAndSent(type, value)).about("it");
+    return assertThrows(ValueException.class, () -> sent(type, value)).about("it");
   }
 
   private static String takenAndSent(String type, Object value) throws Exception {
