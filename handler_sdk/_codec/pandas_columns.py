@@ -5,7 +5,9 @@ An index level and a column's categories are columns too. What Arrow's type does
 
 import base64
 import contextlib
+import zlib
 from datetime import datetime, timezone
+from decimal import Decimal
 from typing import Any, TypedDict
 from zoneinfo import ZoneInfo
 
@@ -14,7 +16,8 @@ import pandas as pd
 import pandas.core.arrays.arrow.extension_types  # Without it, periods and intervals are read as bare numbers.
 import pyarrow as pa
 
-_MISSING = {"NaN": np.nan, "NA": pd.NA, "NaT": pd.NaT}
+_MISSING = {"None": None, "NaN": np.nan, "NA": pd.NA, "NaT": pd.NaT, "Decimal": Decimal("NaN")}
+"""The ways to mark a missing object. Their order is part of the format."""
 _UNIFORM_OBJECTS = ("string", "bytes", "integer", "boolean", "decimal", "empty")
 _MASKED_ARRAYS = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
 
@@ -28,6 +31,8 @@ class Note(TypedDict, total=False):
     """The name of a pandas type, or "arrow" for any that Arrow backs."""
     missing: str
     """What stands for a missing object, if not None."""
+    gaps: str
+    """If there are several such marks: a byte for each row, compressed. It is 0, or counts `_MISSING` from 1."""
     categories: "Note"
     listed: str
     """The categories, `packed`, if the column is not a dictionary of them."""
@@ -83,7 +88,7 @@ def from_arrow(column: Any, note: Note) -> Any:
     if dtype == "arrow":
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
     if dtype == "object":
-        return _objects(column, _MISSING.get(note.get("missing", "")))
+        return _objects(column, note)
     if "listed" in note:
         return _in_listed_categories(column, note)
     is_of_intervals = getattr(column.type, "extension_name", None) == "pandas.interval"
@@ -100,7 +105,9 @@ def from_arrow(column: Any, note: Note) -> Any:
     if pa.types.is_dictionary(column.type):
         return _categorical(_whole(column), note.get("categories", {}))
     if pa.types.is_nested(column.type) and not _fits_numpy(column):
-        return _objects(column, None)
+        return _objects(column, note)
+    if "missing" in note or "gaps" in note:
+        return _with_marks(from_arrow(column, {}).to_numpy(copy=True), column, note)
     if pa.types.is_integer(column.type) and not column.null_count:
         return pd.Series(column.to_numpy(), copy=True)
     # Without the option, integers with a gap become floats, and large ones are rounded.
@@ -177,22 +184,47 @@ def _fits_numpy(column: Any) -> bool:
     return not getattr(items.type, "tz", None) and not (pa.types.is_integer(items.type) and items.null_count)
 
 
-def _objects(column: Any, missing: Any) -> Any:
+def _objects(column: Any, note: Note) -> Any:
     is_text = pa.types.is_string(column.type)
     values = column.to_numpy(False).copy() if is_text else np.fromiter(column.to_pylist(), object, len(column))
-    if missing is not None:
-        values[np.asarray(column.is_null())] = missing
+    return _with_marks(values, column, note)
+
+
+def _with_marks(values: Any, column: Any, note: Note) -> Any:
+    """A series of these objects, in which each None has become the mark that was sent."""
+    if "missing" in note:
+        values[np.asarray(column.is_null())] = _MISSING.get(note["missing"])
+    elif "gaps" in note:
+        gaps = np.frombuffer(zlib.decompress(base64.b64decode(note["gaps"])), np.uint8)
+        # If another library has moved the gaps, nothing says which is which.
+        if np.array_equal(gaps > 0, np.asarray(column.is_null())):
+            for code, mark in enumerate(_MISSING.values(), 1):
+                values[gaps == code] = mark
     return pd.Series(values, dtype=object, copy=False)
+
+
+def _note_on_marks(values: Any, is_missing: Any) -> Note:
+    marks, names = values[is_missing], list(_MISSING)
+    codes = {kind: _code_of_mark(kind) for kind in set(map(type, marks))}
+    if len(used := set(codes.values())) <= 1:
+        return Note(missing=names[used.pop() - 1]) if used - {1} else {}
+    gaps = np.zeros(len(values), np.uint8)
+    gaps[is_missing] = np.fromiter(map(codes.__getitem__, map(type, marks)), np.uint8, len(marks))
+    return Note(gaps=base64.b64encode(zlib.compress(gaps.tobytes(), 1)).decode())
+
+
+def _code_of_mark(kind: type) -> int:
+    """Numpy's own NaN and NaT count as those of pandas."""
+    kind = type(pd.NaT) if issubclass(kind, np.datetime64 | np.timedelta64) else kind
+    kind = float if issubclass(kind, np.floating) else kind
+    return next((code for code, mark in enumerate(_MISSING.values(), 1) if issubclass(kind, type(mark))), 1)
 
 
 def _note_on_objects(values: Any, stored: Any, note: Note) -> Note:
     is_missing = np.asarray(stored.is_null())
     if is_missing.all() or not isinstance(values[is_missing.argmin()], np.ndarray):
         note["dtype"] = "object"
-        kinds = set(map(type, values[is_missing]))
-        for name, missing in _MISSING.items():
-            if kinds and all(issubclass(kind, type(missing)) for kind in kinds):
-                note["missing"] = name
+    note |= _note_on_marks(values, is_missing)
     if pd.api.types.infer_dtype(values) not in _UNIFORM_OBJECTS:
         read = from_arrow(stored, note).to_numpy()
         for row in np.flatnonzero(~is_missing).tolist():

@@ -3,8 +3,10 @@
 None of these libraries is imported until a handler has one of its tables to write or to read.
 """
 
+import contextlib
 import filecmp
 import importlib
+import re
 import sys
 import tempfile
 from typing import Any
@@ -77,7 +79,7 @@ def read(file: File, cls: type) -> Any:
             return _as_batch(table)
         return frames.from_arrow(table) if frames else table
     except faults as error:
-        raise ValueError(f"`{file.path.name}` cannot be read as a table: {error}") from None
+        raise ValueError(f"`{file.path.name}` cannot be read as a table: {_why_unread(file, error)}") from None
 
 
 def have_same_values(table: Any, read: Any) -> bool:
@@ -111,6 +113,20 @@ def warm_up(classes: set[type]) -> None:
             importlib.import_module("pyarrow.pandas_compat")
     if uses_pandas:
         _pandas_frames()
+
+
+def _why_unread(file: File, error: BaseException) -> str:
+    """Polars panics at a zone that has no name, such as +05:30, and does not say in which column."""
+    if not (zone := re.search(r"unable to parse time zone: '([^']+)'", str(error))):
+        return str(error)
+    column = "a column"
+    with contextlib.suppress(ValueError, OSError, StopIteration):  # Polars does not need pyarrow.
+        schema = _import("pyarrow").ipc.open_file(str(file)).schema
+        column = next(f"the column `{field.name}`" for field in schema if f"tz={zone[1]}]" in str(field.type))
+    return (
+        f"{column} has the time zone `{zone[1]}`, which polars lacks; have its producer convert it to UTC or to a "
+        "named zone, or take the table with pandas or pyarrow"
+    )
 
 
 def _library(cls: type) -> str:

@@ -172,9 +172,31 @@ def test_a_polars_table_arrives_equal_in_each_library():
     assert {name: cells(column) for name, column in read.items()} == cells(frame.to_dict(as_series=False))
 
 
-def test_a_zone_that_polars_lacks_is_a_refusal_and_no_crash():
-    with pytest.raises(ValueRefused, match=r"cannot be read as a table: .*\+05:30"):
-        trip(pd.DataFrame({"at": pd.to_datetime(["2026-05-04T10:00+05:30"])}), pl.DataFrame)
+def test_a_zone_that_polars_lacks_is_a_refusal_that_names_the_column():
+    frame = pd.DataFrame({"n": [1], "at": pd.to_datetime(["2026-05-04T10:00+05:30"])})
+
+    with pytest.raises(ValueRefused, match=r"the column `at` has the time zone `\+05:30`, which polars lacks"):
+        trip(frame, pl.DataFrame)
+
+
+@pytest.mark.parametrize("present", ["a", 7, date(2026, 5, 4), [1], np.array([1.5]), None], ids=repr)
+@pytest.mark.parametrize(
+    "marks", [[np.nan], [Decimal("NaN")], [None, np.nan], [pd.NA, None, pd.NaT, np.nan, None]], ids=repr
+)
+def test_each_missing_object_keeps_its_mark(present, marks):
+    values = [present, *marks, present]
+
+    read = trip(pd.DataFrame({"x": pd.Series(np.fromiter(values, object), dtype=object)}), pd.DataFrame)
+
+    assert list(map(repr, read["x"])) == list(map(repr, values))
+
+
+def test_marks_never_land_on_rows_that_another_library_has_moved():
+    table = trip(pd.DataFrame({"x": pd.Series(["a", np.nan, pd.NA, "b"], dtype=object)}), pa.Table)
+
+    assert table["x"].null_count == 2
+    assert trip(table.sort_by("x"), pd.DataFrame)["x"].tolist() == ["a", "b", None, None]
+    assert trip(table.slice(2), pd.DataFrame)["x"].tolist() == [None, "b"]
 
 
 def test_dictionaries_that_are_no_categories_reach_pandas():
