@@ -50,6 +50,8 @@ class Analysis:
     def __init__(self, tree: Tree) -> None:
         self.can_be_misread = False
         """Two different values may have the same JSON, as two members of a union may."""
+        self.has_clashing_names = False
+        """A field is read under another's name, which matters if it is written without aliases."""
         self.has_checks = False
         """A value of the right classes may still be invalid."""
         self.may_be_one_way = False
@@ -251,6 +253,7 @@ class Analysis:
                 self.unknown_classes = unknown_classes
             if is_conditional:
                 slot = _custom(slot)
+            self.has_clashing_names |= bool(member.get("may_be_confused_by_name"))
             if _may_be_lost(member, place):
                 self.can_be_misread = True
                 slot = Slot(slot.forms, must_be_equal=True)
@@ -275,7 +278,7 @@ def _has_post_init(cls: type) -> bool:
 
 def _may_be_lost(field: Node, place: _Place) -> bool:
     """Whether a field may be read as its default or another field's value, in spite of what `building` does."""
-    if field.get("may_be_confused") or field.get("init") is False:
+    if field.get("may_be_confused") or field.get("may_be_confused_by_name") or field.get("init") is False:
         return True
     if place.has_own_init and not field.get("is_read_by_pydantic", True):
         return True

@@ -148,6 +148,7 @@ def _with_keys(node: Node, config: dict[str, Any]) -> Node:
     taken = {path[0] for own in paths.values() for path in own}
     written = {name: field.get("serialization_alias", name) for name, field in fields.items()}
     computed = [field.get("alias", field["property_name"]) for field in node.get("computed_fields", ())]
+    names = {*fields, *(field["property_name"] for field in node.get("computed_fields", ()))}
     adapted = {}
     for name, field in fields.items():
         others = {key for other, key in written.items() if other != name}.union(computed)
@@ -156,6 +157,8 @@ def _with_keys(node: Node, config: dict[str, Any]) -> Node:
         adapted[name] = field | {
             "is_read_by_pydantic": [written[name]] in paths[name],
             "may_be_confused": [written[name]] not in paths[name] + added or any(p[0] in others for p in paths[name]),
+            "may_be_confused_by_name": [name] not in paths[name] + added
+            or any(path[0] != name and path[0] in names for path in paths[name]),
         }
         if added and (own_keys := [path[0] for path in paths[name] if len(path) == 1]):
             adapted[name]["renamed"] = {key: own_keys[0] for [key] in added}

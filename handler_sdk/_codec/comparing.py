@@ -9,6 +9,9 @@ from handler_sdk._codec.errors import Path, ValueRefused
 from handler_sdk._codec.forms import Form, Slot
 from handler_sdk._files import is_reference
 
+_READ_OTHERWISE = (
+    "the value would not arrive as it is, since its type reads it otherwise, as when an alias is another field's name"
+)
 _TAG_THEM = "JSON cannot tell the members of this union apart; give each a `Literal` field, or declare only one"
 
 
@@ -19,7 +22,7 @@ def compare(sent: Any, read: Any, slot: Slot) -> None:
     """
     for path, part, read_part, place in _pairs(sent, read, slot, ()):
         if place.must_be_equal and _differ(part, read_part):
-            raise ValueRefused.at(path, "the value would not arrive as it is, since its type reads it otherwise")
+            raise ValueRefused.at(path, _READ_OTHERWISE)
         if len(place.forms) > 1 and _are_other_members(part, read_part, place) and _differ(part, read_part):
             names = type(part).__name__, type(read_part).__name__
             raise ValueRefused.at(path, f"a `{names[0]}` would arrive as a `{names[1]}`: {_TAG_THEM}")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from handler_sdk import _files
-from handler_sdk._codec import tables
+from handler_sdk._codec import attrs_classes, tables
 from handler_sdk._codec.file_types import open_references
 from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._codec.names import Names
@@ -20,11 +20,12 @@ from handler_sdk._files import File
 def store_files(value: Any, folder: str | None = None) -> Any:
     """The value, with a reference in place of each table and `File`. They are stored in `folder`, or else the try's.
 
-    Raises `ValueRefused` for a record that a handler would change by reading it.
+    Raises `ValueRefused` for a record that a handler would misread, or change by reading it.
     """
 
     def store(part: Any) -> Any:
         if codec := _codec_of_record(part.__class__):
+            codec.refuse_misreading(part, _as_airflow_writes)
             codec.refuse_changes(part)
         if tables.table_class_of(type(part)):
             part = tables.write(part)
@@ -79,6 +80,21 @@ def _codec_of_record(cls: Any) -> Codec | None:
         return None
     names = Names(may_import=False)
     return codec_for(names.resolve(cls, {}), names)
+
+
+def _as_airflow_writes(value: Any) -> Any:
+    """A model dumps itself, and any other record is taken apart by its fields' names."""
+
+    def taken_apart(part: Any) -> Any:
+        cls: Any = type(part)
+        if hasattr(cls, "model_dump"):
+            return part.model_dump(mode="json")
+        if dataclasses.is_dataclass(cls) or attrs_classes.is_attrs(cls):
+            fields = getattr(cls, "__attrs_attrs__", None) or dataclasses.fields(cls)
+            return {field.name: _as_airflow_writes(getattr(part, field.name)) for field in fields}
+        return part
+
+    return _replace(value, taken_apart)
 
 
 def _as_one_of(classes: frozenset[type], part: Any) -> Any:

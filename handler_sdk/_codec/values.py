@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import GeneratorType
 from typing import Any, Never, NoReturn
 
@@ -54,6 +54,9 @@ class Codec:
 
     def refuse_changes(self, value: Any) -> None:
         """For a value that something else writes: raises `ValueRefused` only if reading it would change it."""
+
+    def refuse_misreading(self, value: Any, as_written: Callable[[Any], Any]) -> None:
+        """The same for a field or a member of a union that would be taken for another. `as_written` drops aliases."""
 
 
 class _TypedCodec(Codec):
@@ -119,6 +122,17 @@ class _TypedCodec(Codec):
         except Exception:
             return
         self._require_unchanged(value, read, text)
+
+    def refuse_misreading(self, value: Any, as_written: Callable[[Any], Any]) -> None:
+        # Airflow keeps the classes within any record but a model, so a plain consumer may get its unions right.
+        is_model = hasattr(value, "model_dump")
+        if not (self._analysis.can_be_misread if is_model else self._analysis.has_clashing_names):
+            return
+        try:
+            read = self.decode(encode(as_written(value)))
+        except Exception:
+            return
+        compare(value, read, self._analysis.root)
 
     def _require_unchanged(self, value: Any, read: Any, text: bytes) -> None:
         """A serializer may round, and a validator may tidy what none has seen yet, if a second trip changes no more."""

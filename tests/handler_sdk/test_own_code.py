@@ -222,3 +222,67 @@ def test_a_model_is_read_as_airflow_writes_it_without_aliases(cls):
     order = cls(orderId=8, a=[1])
 
     assert codec_for(list[cls]).decode(json.dumps([order.model_dump(mode="json")]).encode()) == [order]
+
+
+class Swapped(BaseModel):
+    a: int = Field(alias="b")
+    b: int = Field(alias="a")
+
+
+class SwappedAndSaid(Swapped, serialize_by_alias=True):
+    pass
+
+
+class Shifted(BaseModel):
+    a: int = Field(alias="b")
+    b: int = Field(0, alias="c")
+
+
+class Nesting(BaseModel):
+    inner: list[Swapped]
+
+
+class Either(BaseModel):
+    when: str | date
+
+
+@dataclass
+class SwappedData:
+    a: Annotated[int, Field(alias="b")]
+    b: Annotated[int, Field(alias="a")]
+
+
+@dataclass
+class Holding:
+    inner: SwappedAndSaid
+
+
+@pytest.mark.parametrize(
+    ("value", "place"),
+    [
+        (Swapped(b=1, a=2), "a"),
+        (Shifted(b=1, c=2), "a"),
+        (Shifted(b=1, c=1), "b"),
+        (Nesting(inner=[Swapped(b=1, a=2)]), "inner[0].a"),
+        (SwappedData(1, 2), "a"),
+        (Either(when=date(2026, 5, 4)), "when"),
+    ],
+)
+def test_a_plain_tasks_record_that_a_handler_would_misread_is_refused(value, place):
+    with pytest.raises(ValueRefused) as refusal:
+        store_files({"records": [value]})
+
+    assert str(refusal.value).startswith(f"at `{place}`, ")
+
+
+@pytest.mark.parametrize(
+    "value", [Swapped(b=1, a=1), SwappedAndSaid(b=1, a=2), Holding(SwappedAndSaid(b=1, a=2)), Either(when="now")]
+)
+def test_one_that_is_read_rightly_passes(value):
+    assert store_files(value) is value
+
+
+def test_swapped_aliases_cross_between_handlers():
+    codec = codec_for(Swapped)
+
+    assert codec.decode(codec.encode(Swapped(b=1, a=2))) == Swapped(b=1, a=2)
