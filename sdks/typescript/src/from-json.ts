@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { keepingKeys } from "./dropped-keys.js";
 import { fileOfReference, isFileSchema } from "./file.js";
-import { after, type Node, rewriter } from "./rewrite.js";
+import { after, rewriter } from "./rewrite.js";
 import { definitionOf } from "./schema.js";
 
 type Conversion = (value: unknown, payload: z.core.ParsePayload) => unknown;
