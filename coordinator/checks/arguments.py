@@ -12,6 +12,7 @@ from coordinator.model.ambiguous_yaml import ambiguous_scalars
 from coordinator.model.contract import Handler, Parameter, Schema
 from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, Unsendable
 from coordinator.model.diagnostics import Code, Diagnostic, Location, Related
+from coordinator.model.masking import MASK, SensitiveNames
 from coordinator.model.schema import SchemaView, show_signature
 from coordinator.model.wording import clipped, did_you_mean, listed, near_miss
 from coordinator.model.yaml_nodes import Scalar
@@ -21,8 +22,10 @@ _LONGEST_SIGNATURE = 400
 _WHAT_CROSSES = "a stub takes JSON literals and whole results of tasks; a handler can read the rest from its context"
 
 
-def check_arguments(dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer) -> Iterator[Diagnostic]:
-    checker = _Checker(dag, handlers, comparer)
+def check_arguments(
+    dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer, names: SensitiveNames
+) -> Iterator[Diagnostic]:
+    checker = _Checker(dag, handlers, comparer, names)
     for task in dag.tasks.values():
         handler = handlers.get(task.task_id)
         for diagnostic in dict.fromkeys(checker.check(task, handler)):
@@ -40,11 +43,14 @@ def stub_defaults(task: Task, handler: Handler) -> dict[str, str]:
 
 
 class _Checker:
-    def __init__(self, dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer) -> None:
+    def __init__(
+        self, dag: Dag, handlers: Mapping[str, Handler], comparer: TypeComparer, names: SensitiveNames
+    ) -> None:
         self._dag = dag
         self._handlers = handlers
         self._flow = Dataflow(dag, handlers)
         self._comparer = comparer
+        self._sensitive_names = names
         self._violations: dict[tuple[str, int, int], tuple[list[Violation], Constant]] = {}
 
     def check(self, task: Task, handler: Handler | None) -> Iterator[Diagnostic]:
@@ -85,7 +91,7 @@ class _Checker:
     def _literal(self, task: Task, name: str, literal: Constant, schema: Schema, at: Location) -> Iterator[Diagnostic]:
         key = name, id(literal.value), id(schema)
         if key not in self._violations:
-            self._violations[key] = violations(name, literal.value, schema), literal
+            self._violations[key] = violations(name, literal.value, schema, self._sensitive_names), literal
         reported = set()
         for violation in self._violations[key][0]:
             code = Code.INVALID_ARGUMENT if violation.is_certain else Code.POSSIBLE_MISMATCH
@@ -101,7 +107,7 @@ class _Checker:
             return fits and SchemaView.of(schema).name() in ("bool", "bool | None")
 
         if literal.node:
-            yield from ambiguous_scalars(literal.node, "argument", name, is_flag)
+            yield from ambiguous_scalars(literal.node, "argument", name, self._sensitive_names, is_flag)
 
     def _edge(self, task: Task, name: str, produced: Produced, schema: Schema, at: Location) -> Iterator[Diagnostic]:
         fit = self._comparer.fit(produced.shape, SchemaView.of(schema))
@@ -159,7 +165,10 @@ class _Checker:
                     task, name, Constant(json.loads(own.default)), wanted[name].schema, task.location
                 )
             elif theirs is not None and json.loads(theirs) != json.loads(own.default):
-                message = f"the default of `{name}` is {own.default} in the stub, but its handler's {theirs} is used"
+                shown = {name: json.loads(own.default)}
+                is_secret = self._sensitive_names.is_sensitive(name) or self._sensitive_names.redact(shown) != shown
+                stubs = MASK if is_secret else own.default
+                message = f"the default of `{name}` is {stubs} in the stub, but its handler's {theirs} is used"
                 yield Diagnostic(
                     Code.DIFFERENT_DEFAULT, message, task.location, "make them equal, or pass the argument"
                 )

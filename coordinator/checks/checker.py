@@ -15,6 +15,8 @@ from coordinator.model.contract import Handler
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Related
 from coordinator.model.facts import Body
+from coordinator.model.masking import SensitiveNames
+from coordinator.readers.config.environment import sensitive_names
 
 CheckResults = dict[str, tuple[Dag, list[Handler | None], list[Diagnostic]]]
 """By Dag id, what was found in a Dag whose tasks had these handlers."""
@@ -25,6 +27,7 @@ class Checker:
 
     `read_body` gives what a Python handler's source does, or None. Without it, no handler's body is checked.
     `results` spare a later checker the Dags whose records, and whose handlers' records, are still the same.
+    `names` say which values a diagnostic may not quote. They are those of this process's environment by default.
     """
 
     def __init__(
@@ -32,8 +35,10 @@ class Checker:
         index: HandlerIndex,
         read_body: Callable[[Handler], Body | None] = lambda _: None,
         results: CheckResults | None = None,
+        names: SensitiveNames | None = None,
     ) -> None:
         self._results = {} if results is None else results
+        self._names = names or sensitive_names()
         self._index = index
         self._read_body = read_body
         self._comparer = TypeComparer()
@@ -51,20 +56,22 @@ class Checker:
     def _check_bound(self, dag: Dag, handlers: dict[str, Handler]) -> list[Diagnostic]:
         bodies = {task_id: body for task_id, handler in handlers.items() if (body := self._read_body(handler))}
         diagnostics = [
-            *check_arguments(dag, handlers, self._comparer),
-            *_apply_rules(DagView(dag, handlers, bodies, self._comparer, LoadedDags()), between_dags=False),
+            *check_arguments(dag, handlers, self._comparer, self._names),
+            *_apply_rules(
+                DagView(dag, handlers, bodies, self._comparer, LoadedDags(), self._names), between_dags=False
+            ),
         ]
         if cycle := find_cycle(dag):
             diagnostics.insert(0, cycle)
         return diagnostics
 
 
-def check_together(dags: Sequence[Dag], variable_names: Iterable[str]) -> Iterator[Diagnostic]:
+def check_together(dags: Sequence[Dag], variable_names: Iterable[str], names: SensitiveNames) -> Iterator[Diagnostic]:
     """All that can only be told from several Dags, or with the names of the project's environment variables."""
     yield from find_duplicates(dags)
     loaded, comparer = LoadedDags(dags, variable_names), TypeComparer()
     for dag in dags:
-        yield from _apply_rules(DagView(dag, {}, {}, comparer, loaded), between_dags=True)
+        yield from _apply_rules(DagView(dag, {}, {}, comparer, loaded, names), between_dags=True)
 
 
 def _apply_rules(view: DagView, *, between_dags: bool) -> Iterator[Diagnostic]:

@@ -12,6 +12,7 @@ from typing import Any
 from coordinator.checks.literals import violations
 from coordinator.model.contract import Handler, HandlerId, Signature
 from coordinator.model.diagnostics import Code, Diagnostic
+from coordinator.model.masking import USUAL_NAMES
 from coordinator.model.schema import ANY, SchemaView, Variant, covers_media_type, show_signature
 from coordinator.model.wording import clipped
 
@@ -243,7 +244,7 @@ def _accepts(option: Variant, value: Any) -> bool:
         return True
     if isinstance(value, list | dict) or not rules.keys() <= _TESTED_ON_VALUES:
         return False
-    return not violations("", value, rules)
+    return not violations("", value, rules, USUAL_NAMES)
 
 
 def _implies(narrow: Variant, wide: Variant, keyword: str) -> bool:

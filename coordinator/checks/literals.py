@@ -10,7 +10,7 @@ import msgspec
 
 from coordinator.model.contract import Schema
 from coordinator.model.diagnostics import Location
-from coordinator.model.masking import MASK, is_sensitive, redact
+from coordinator.model.masking import MASK, SensitiveNames
 from coordinator.model.schema import ANY, SchemaView, Variant, json_type
 from coordinator.model.wording import Suggestion, clipped, did_you_mean, near_miss
 from coordinator.model.yaml_nodes import Mapping, Node, Scalar, Sequence
@@ -41,8 +41,10 @@ class Violation(msgspec.Struct, frozen=True):
         return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
 
 
-def violations(name: str, value: Any, schema: Schema, *, is_param: bool = False) -> list[Violation]:
-    """`name` is the argument's or the param's, which says whether the value may be shown.
+def violations(
+    name: str, value: Any, schema: Schema, names: SensitiveNames, *, is_param: bool = False
+) -> list[Violation]:
+    """`name` is the argument's or the param's, by which `names` says whether the value may be shown.
 
     An argument is judged as the SDKs judge it, and a param as Airflow does.
     """
@@ -54,7 +56,7 @@ def violations(name: str, value: Any, schema: Schema, *, is_param: bool = False)
         errors = list(islice(_validator(json.dumps(schema), is_param).iter_errors(value), _MOST_VIOLATIONS))
     except Exception:  # The schema is at fault: a foreign pattern, a remote `$ref`, or one that loops.
         return []
-    found = [_violation(name, _most_telling(error), schema) for error in errors]
+    found = [_violation(name, _most_telling(error), schema, names) for error in errors]
     return list(dict.fromkeys(found)) or list(_ignored_keys(value, SchemaView.of(schema), ()))
 
 
@@ -144,10 +146,10 @@ def _most_telling(error: "ValidationError") -> "ValidationError":
     return error
 
 
-def _violation(owner: str, error: "ValidationError", root: Schema) -> Violation:
+def _violation(owner: str, error: "ValidationError", root: Schema, names: SensitiveNames) -> Violation:
     path, value, shape = tuple(error.absolute_path), error.instance, SchemaView(error.schema, root)
-    is_secret = any(is_sensitive(str(step)) for step in (owner, *path))
-    shown = MASK if is_secret else clipped(json.dumps(redact(value), ensure_ascii=False), 60)
+    is_secret = any(names.is_sensitive(str(step)) for step in (owner, *path))
+    shown = MASK if is_secret else clipped(json.dumps(names.redact(value), ensure_ascii=False), 60)
     fields = [key for branch in shape.branches() for key in branch.field_names]
     if error.validator == "required" and isinstance(value, dict):
         missing = next(name for name in error.validator_value if error.message.startswith(repr(name)))  # type: ignore[union-attr]

@@ -11,6 +11,7 @@ from coordinator.checks.keys import AbsentKey, Keys
 from coordinator.model.contract import Handler, Schema
 from coordinator.model.dag import Dag, Output, Task
 from coordinator.model.facts import AssetMention, Body, DagLink, Function, Pull, RenderFacts, TaskFacts, TemplateFacts
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.schedule import Schedule
 from coordinator.model.whole_preview import schedule_of
 
@@ -49,12 +50,14 @@ class DagView:
         bodies: Mapping[str, Body],
         comparer: TypeComparer,
         loaded: LoadedDags,
+        sensitive_names: SensitiveNames,
     ) -> None:
         self.dag = dag
         self.handlers = handlers
         self.handler_bodies = [(dag.tasks[task_id], body) for task_id, body in bodies.items()]
         self.comparer = comparer
         self.loaded = loaded
+        self.sensitive_names = sensitive_names
         self.graph = Graph(dag)
         self.flow = Dataflow(dag, handlers)
 

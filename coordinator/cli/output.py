@@ -1,5 +1,6 @@
 """What a command has to say when it ends, and how that is written in each format."""
 
+import contextlib
 import functools
 import json
 import sys
@@ -11,7 +12,9 @@ from typing import Any
 import click
 
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_order
+from coordinator.model.masking import Masker
 from coordinator.readers.config.environment import masker_for
+from coordinator.readers.config.load import Config
 from coordinator.render.diagnostics import Renderer
 from coordinator.runner.results import CoordinatorError
 
@@ -78,8 +81,22 @@ def reporting(**on_error: Any) -> Callable[[Callable[..., Report | int]], Callab
     return decorate
 
 
+def hide_secrets_of(configure: Callable[[], Config]) -> None:
+    """Have the command's report masked as this project's files ask, and not only as the environment does."""
+    if context := click.get_current_context(silent=True):
+        context.meta[__name__] = configure
+
+
+def project_masker() -> Masker:
+    context = click.get_current_context(silent=True)
+    if context and (configure := context.meta.get(__name__)):
+        with contextlib.suppress(DiagnosticError):  # The report may be about just that.
+            return masker_for(configure().variables)
+    return masker_for()
+
+
 def emit(report: Report, output_format: str) -> int:
-    renderer = Renderer(masker_for())
+    renderer = Renderer(project_masker() if report.diagnostics else Masker())
     diagnostics = in_order(report.diagnostics)
     if output_format == "json":
         sys.stdout.write(json.dumps({**report.data, "diagnostics": [renderer.as_json(d) for d in diagnostics]}) + "\n")

@@ -9,7 +9,7 @@ from typing import Any, Self
 import click
 
 from coordinator.cli.debugger import making_way
-from coordinator.cli.output import Report, announce
+from coordinator.cli.output import Report, announce, hide_secrets_of
 from coordinator.cli.progress import Progress
 from coordinator.hosts.interrupts import interruptible
 from coordinator.model.dag import Dag
@@ -109,6 +109,7 @@ class TerminalProject:
         self.api = Project.from_service(self.service)
         self.configure = self.service.configure
         self.load = self.service.load
+        hide_secrets_of(self.configure)
 
     def __enter__(self) -> Self:
         return self

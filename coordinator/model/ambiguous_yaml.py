@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from coordinator.model.diagnostics import Code, Diagnostic
-from coordinator.model.masking import is_sensitive
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.wording import Suggestion
 from coordinator.model.yaml_nodes import Mapping, Node, Scalar, Sequence
 
@@ -15,13 +15,11 @@ _MOST_IN_A_VALUE = 10
 
 
 def ambiguous_scalars(
-    node: Node, noun: str, name: str, is_meant: Callable[[Scalar], bool] = lambda _: False
+    node: Node, noun: str, name: str, names: SensitiveNames, is_meant: Callable[[Scalar], bool] = lambda _: False
 ) -> Iterator[Diagnostic]:
     """For the value of an argument or a param, as `noun` says."""
-    for scalar, is_secret in islice(
-        (found for found in _found(node, name) if not is_meant(found[0])), _MOST_IN_A_VALUE
-    ):
-        if is_secret:
+    for scalar, keys in islice((found for found in _found(node, name) if not is_meant(found[0])), _MOST_IN_A_VALUE):
+        if any(map(names.is_sensitive, keys)):
             message = f"YAML does not read the unquoted secret in the {noun} `{name}` as text"
             hint = "put it in quotes"
         else:
@@ -32,7 +30,7 @@ def ambiguous_scalars(
         yield Diagnostic(Code.AMBIGUOUS_YAML, message, scalar.location, hint)
 
 
-def _found(node: Node, *keys: str) -> Iterator[tuple[Scalar, bool]]:
+def _found(node: Node, *keys: str) -> Iterator[tuple[Scalar, tuple[str, ...]]]:
     if isinstance(node, Sequence):
         for item in node.items:
             yield from _found(item, *keys)
@@ -40,4 +38,4 @@ def _found(node: Node, *keys: str) -> Iterator[tuple[Scalar, bool]]:
         for key, entry in node.entries.items():
             yield from _found(entry.value, *keys, str(key))
     elif node.unquoted and _AMBIGUOUS.fullmatch(node.unquoted):
-        yield node, any(map(is_sensitive, keys))
+        yield node, keys

@@ -19,7 +19,7 @@ from coordinator.model.dag import (
     Task,
     Value,
 )
-from coordinator.model.masking import redact
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.preview import FOR_PEOPLE, Preview, TaskPreview, stand_in
 from coordinator.model.schedule import CRON_PRESETS, Period, Schedule, zone_name
 
@@ -34,17 +34,17 @@ _YAML_DEFAULTS = {
 }
 
 
-def preview_of(dag: Dag) -> Preview:
+def preview_of(dag: Dag, names: SensitiveNames) -> Preview:
     """Its stubs' arguments are masked only by their names."""
     made = dag.facts.preview
     is_yaml = dag.run_rules is None
-    tasks = {i: _task(task, made.tasks.get(i, TaskPreview()), is_yaml) for i, task in dag.tasks.items()}
+    tasks = {i: _task(task, made.tasks.get(i, TaskPreview()), is_yaml, names) for i, task in dag.tasks.items()}
     if not is_yaml:
         return replace(made, tasks=tasks)
     owners = {owner.strip() for task in tasks.values() for owner in task.options.get("owner", "airflow").split(",")}
     settings = {name: value for name, value in dag.options.items() if name not in _IN_THE_SCHEDULE | FOR_PEOPLE}
     tags = tuple(sorted(dag.options.get("tags") or ()))
-    return Preview(schedule_of(dag), tuple(sorted(owners)), tags, redact(_plain(settings)), tasks, _YAML_DEFAULTS)
+    return Preview(schedule_of(dag), tuple(sorted(owners)), tags, names.redact(_plain(settings)), tasks, _YAML_DEFAULTS)
 
 
 def schedule_of(dag: Dag) -> Schedule:
@@ -87,14 +87,14 @@ def shown(value: Value) -> Any:
     return stand_in("not a value for a handler")
 
 
-def _task(task: Task, made: TaskPreview, is_yaml: bool) -> TaskPreview:
+def _task(task: Task, made: TaskPreview, is_yaml: bool, names: SensitiveNames) -> TaskPreview:
     if is_yaml:
         options = _plain({name: value for name, value in task.options.items() if name not in FOR_PEOPLE})
         options = {name: value for name, value in options.items() if value != _YAML_DEFAULTS.get(name)}
         made = replace(
             made,
             operator=made.operator or (task.call.classpath if task.call else "EmptyOperator"),
-            options=redact(options),
+            options=names.redact(options),
         )
     if task.kind is not Kind.STUB:
         return made
@@ -103,7 +103,7 @@ def _task(task: Task, made: TaskPreview, is_yaml: bool) -> TaskPreview:
         fields["expand"] = (
             {**fields.get("expand", {}), axis.name: shown(axis.source)} if axis.name else shown(axis.source)
         )
-    return replace(made, operator="@task.stub", fields=redact(fields), code="")
+    return replace(made, operator="@task.stub", fields=names.redact(fields), code="")
 
 
 def _plain(value: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from coordinator.model.diagnostics import Code, Diagnostic, Fix, Location
-from coordinator.model.masking import Masker, is_sensitive
+from coordinator.model.masking import Masker, SensitiveNames
 from coordinator.model.wording import listed
 from coordinator.readers.files import DISK
 
@@ -142,9 +142,10 @@ class Renderer:
         if not location.line or location.line > len(lines) or not (line := lines[location.line - 1].rstrip()):
             return None
         is_config = code is Code.INVALID_CONFIG and not location.column
-        if is_config or self._masker.mask(line) != line or re.search(r"://[^/\s]+@", line) or _assigns_secret(line):
+        if is_config or self._masker.mask(line) != line or re.search(r"://[^/\s]+@", line):
             return None
-        if location.file.endswith((".yaml", ".yml")) and _is_under_secret(lines, location.line):
+        names, is_yaml = self._masker.names, location.file.endswith((".yaml", ".yml"))
+        if _assigns_secret(line, names) or (is_yaml and _is_under_secret(lines, location.line, names)):
             return None
         start = location.column - 1 if location.column else len(line) - len(line.lstrip())
         width = location.width or len(line) - start
@@ -159,18 +160,19 @@ class Renderer:
         return _CONTROL.sub("", self.shorten(self._masker.mask(text)))
 
 
-def _assigns_secret(line: str) -> bool:
+def _assigns_secret(line: str, names: SensitiveNames) -> bool:
     return any(
-        is_sensitive(name) for name in re.findall(r"""([\w-]{1,100})["']?\s{0,9}[:=]\s{0,9}(?![\s{])""", line[:10_000])
+        names.is_sensitive(name)
+        for name in re.findall(r"""([\w-]{1,100})["']?\s{0,9}[:=]\s{0,9}(?![\s{])""", line[:10_000])
     )
 
 
-def _is_under_secret(lines: list[str], number: int) -> bool:
+def _is_under_secret(lines: list[str], number: int, names: SensitiveNames) -> bool:
     """Whether a line of YAML is indented beneath a sensitive key."""
     depth = math.inf
     for line in reversed(lines[max(number - _MOST_LINES_ABOVE, 0) : number]):
         if (text := line.lstrip(" -")) and (indent := len(line) - len(text)) < depth:
-            if depth < math.inf and is_sensitive(text.partition(":")[0]):
+            if depth < math.inf and names.is_sensitive(text.partition(":")[0]):
                 return True
             depth = indent
     return False

@@ -13,7 +13,7 @@ from coordinator.checks.literals import violations
 from coordinator.model.assets import Asset
 from coordinator.model.dag import Constant, Dag, Kind, Retries
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, in_order
-from coordinator.model.masking import Masker
+from coordinator.model.masking import Masker, SensitiveNames
 from coordinator.model.run import Run, RunOptions
 from coordinator.model.run_rules import DEFAULT_MAX_ACTIVE_RUNS, RunRules, task_rules
 from coordinator.readers.config.environment import masker_for
@@ -77,7 +77,7 @@ class Command:
         self.observer = observer
         self.options = options
         self.overrides = overrides
-        self.masker = masker_for({**config.airflow_environment, **config.environment, **overrides.environment})
+        self.masker = masker_for({**config.variables, **overrides.environment})
         self.diagnostics: dict[Diagnostic, None] = {}
         """Those that have been given."""
         self.fake_keys = FakeKeys(dag_id, overrides.fakes)
@@ -124,7 +124,7 @@ class Command:
 
     def runnable(self, dag_id: str, conf: dict[str, Any], run_id: str | None = None) -> CheckedDag:
         checked, diagnostics = self.load(dag_id, run_id)
-        if errors := checked.errors or list(_preflight(checked.dag, conf, self.options.pools)):
+        if errors := checked.errors or list(_preflight(checked.dag, conf, self.options.pools, self.masker.names)):
             raise Refusal(in_order([*diagnostics, *errors]), dag_id, run_id, len(errors))
         return checked
 
@@ -292,7 +292,7 @@ def _rules_of(dag: Dag, config: Config) -> RunRules:
     return RunRules(tasks, max_active_runs, bool(dag.options.get("catchup")))
 
 
-def _preflight(dag: Dag, conf: dict[str, Any], pools: dict[str, int]) -> Iterator[Diagnostic]:
+def _preflight(dag: Dag, conf: dict[str, Any], pools: dict[str, int], names: SensitiveNames) -> Iterator[Diagnostic]:
     """What rules out this run of a Dag that has no errors of its own."""
     params = dag.params | conf
     for name, schema in dag.param_schemas.items():
@@ -300,7 +300,7 @@ def _preflight(dag: Dag, conf: dict[str, Any], pools: dict[str, int]) -> Iterato
             message = f"the param `{name}` has no default"
             yield Diagnostic(Code.INVALID_PARAM, message, dag.location, "give it with --conf", dag.dag_id)
             continue
-        for violation in violations(name, params[name], schema, is_param=True):
+        for violation in violations(name, params[name], schema, names, is_param=True):
             if violation.is_certain:
                 message = f"the param `{name}{violation.steps}` {violation.problem}"
                 yield Diagnostic(Code.INVALID_PARAM, message, dag.location, violation.hint, dag.dag_id)

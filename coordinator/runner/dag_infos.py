@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from coordinator.model.dag import Dag, Task
 from coordinator.model.diagnostics import Code, Diagnostic
-from coordinator.model.masking import redact
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.preview import Preview
 from coordinator.model.whole_preview import preview_of
 from coordinator.model.wording import did_you_mean, listed
@@ -73,7 +73,10 @@ class DagInfo:
 class DagInfos(Mapping[str, DagInfo]):
     """While there are `errors`, which may hide a Dag, going through all of them raises: a rule would skip that one."""
 
-    def __init__(self, dags: Mapping[str, Dag], errors: list[Diagnostic], directory: str) -> None:
+    def __init__(
+        self, dags: Mapping[str, Dag], errors: list[Diagnostic], directory: str, names: SensitiveNames
+    ) -> None:
+        self._names = names
         self._dags = dags
         self._errors = errors
         self._directory = directory
@@ -81,7 +84,7 @@ class DagInfos(Mapping[str, DagInfo]):
     def __getitem__(self, dag_id: str) -> DagInfo:
         if dag_id not in self._dags:
             raise KeyError("\n".join([str(dag_id), *map(str, self._errors)]) if self._errors else dag_id)
-        return _dag_info(self._dags[dag_id], self._directory)
+        return _dag_info(self._dags[dag_id], self._directory, self._names)
 
     def __iter__(self) -> Iterator[str]:
         if self._errors:
@@ -95,8 +98,8 @@ class DagInfos(Mapping[str, DagInfo]):
         return f"<the Dags {sorted(self._dags)}>"
 
 
-def _dag_info(dag: Dag, directory: str) -> DagInfo:
-    preview = preview_of(dag)
+def _dag_info(dag: Dag, directory: str, names: SensitiveNames) -> DagInfo:
+    preview = preview_of(dag, names)
     schedule = preview.schedule.as_of(datetime.now(UTC))
     texts = {name: dag.options[name] for name in ("description", "doc_md") if name in dag.options} | dag.facts.texts
     downstream: dict[str, set[str]] = {task_id: set() for task_id in dag.tasks}
@@ -113,7 +116,7 @@ def _dag_info(dag: Dag, directory: str) -> DagInfo:
         frozenset(preview.owners),
         frozenset(preview.tags),
         dag.callbacks,
-        _read_only(redact(dag.params)),
+        _read_only(names.redact(dag.params)),
         _read_only({**preview.settings, **texts}),
         tuple(_task_info(task, dag, preview, frozenset(downstream[i])) for i, task in dag.tasks.items()),
     )

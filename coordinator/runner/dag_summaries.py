@@ -133,7 +133,7 @@ def details(
 
 
 def _summary(dag: Dag, runs: Sequence[ScheduledRun], project: CheckedProject) -> DagSummary:
-    preview = preview_of(dag)
+    preview = preview_of(dag, project.config.sensitive_names)
     schedule = preview.schedule
     next_run = runs[0].run_after.astimezone(schedule.timezone).isoformat() if runs else None
     file = dag.location.file.removeprefix(f"{project.config.directory}/")

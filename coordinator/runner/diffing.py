@@ -60,7 +60,7 @@ def diff(
                 again = load_both()
                 old, new = _steadied(old, snapshot_of(again[0], (tree, root))), _steadied(new, snapshot_of(again[1]))
     comparison = compare(old, new, datetime.now(UTC))
-    maskers = tuple(masker_for({**each.airflow_environment, **each.environment}) for each in (earlier, config))
+    maskers = tuple(masker_for(each.variables) for each in (earlier, config))
     found = [*comparison.diagnostics, *_unseen_edits(projects[0], comparison.not_compared, repository, commit)]
     diagnostics = list(apply_policy(found, config.codes, DISK.lines))
     for each in maskers:

@@ -112,7 +112,7 @@ class Engine:
         command = self._command
         call = TaskCall.find(command.workspace, command.dag_id, instance.task_id)
         call = call.given(arguments, earlier, instance, command)
-        diagnostics = list(map(_with_remedy, call.check(earlier is not None)))
+        diagnostics = list(map(_with_remedy, call.check(earlier is not None, command.masker.names)))
         if errors := [diagnostic for diagnostic in diagnostics if diagnostic.is_error]:
             raise Refusal(diagnostics, command.dag_id, None, len(errors))
         run = command.new_run(call.checked, conf, logical_date)

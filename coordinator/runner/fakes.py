@@ -16,7 +16,7 @@ from coordinator.model import payload
 from coordinator.model.contract import Contract, Handler, HandlerId, Schema, Signature
 from coordinator.model.dag import Kind, Task
 from coordinator.model.diagnostics import Code, Diagnostic
-from coordinator.model.masking import Masker
+from coordinator.model.masking import USUAL_NAMES, Masker
 from coordinator.model.run import StoredFake
 from coordinator.workspace.checked import CheckedDag
 from handler_sdk import FailTask, SkipTask
@@ -102,7 +102,7 @@ class Fake(msgspec.Struct, frozen=True):
             text = value.text.encode() if isinstance(value, StoredFake) else encode(store_files(value, file_folder))
         except ValueError as error:
             raise ValueError(f"{what} cannot be a result: {error}") from None
-        for violation in violations("result", json.loads(text), self.returns):
+        for violation in violations("result", json.loads(text), self.returns, USUAL_NAMES):
             if violation.is_certain:
                 problem = f"`result{violation.steps}` {violation.problem}"
                 raise ValueError(f"{what} does not fit what the task declares: {problem}")

@@ -232,7 +232,9 @@ class ProjectService:
 
         project = self.load()
         loaded = {dag_id: checked.dag for dag_id, checked in project.dags.items() if checked.is_loaded}
-        return DagInfos(loaded, self.presented(_load_errors(project)), str(self.directory))
+        return DagInfos(
+            loaded, self.presented(_load_errors(project)), str(self.directory), project.config.sensitive_names
+        )
 
     def dag_summaries(self) -> tuple[list["DagSummary"], list[Diagnostic]]:
         """With the errors that may have kept a Dag from loading."""

@@ -62,7 +62,7 @@ class RenderResult:
 
 def render_dags(workspace: Workspace, dags: Sequence[CheckedDag], request: RenderRequest) -> Iterator[RenderResult]:
     config = workspace.config
-    masker = masker_for({**config.airflow_environment, **config.environment, **request.environment})
+    masker = masker_for({**config.variables, **request.environment})
     masker.add_named("", request.conf)
     for secret in request.earlier.secrets() if request.earlier else ():
         masker.add(json.loads(b'"%s"' % secret))
@@ -85,7 +85,7 @@ def _render(
         job = airflow_messages.RenderTasks(operators, run, run_id, conf, xcoms, dict(request.environment), most)
         for rendered in hosts.ask(checked, job, list[RenderedTask]):
             by_task[rendered.task_id].append(rendered)
-    previews = preview_of(dag).tasks
+    previews = preview_of(dag, masker.names).tasks
     for task in (task for task in tasks if task.task_id not in operators):
         pulled = {name: each.source for name, each in task.arguments.items() if isinstance(each.source, Output)}
         known = {name: xcoms[o.task_id][o.key] for name, o in pulled.items() if o.key in xcoms.get(o.task_id, ())}

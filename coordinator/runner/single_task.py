@@ -18,6 +18,7 @@ from coordinator.hosts.interrupts import result_of
 from coordinator.model.binding import HandlerLookup, ids_serving
 from coordinator.model.dag import Argument, Constant, Dag, Derived, Kind, Output, Task
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.run import InstanceKey, TaskInstance
 from coordinator.model.run_rules import RunRules
 from coordinator.model.wording import did_you_mean, listed
@@ -127,11 +128,11 @@ class TaskCall(msgspec.Struct, frozen=True):
         alone = CheckedDag(dag, self.checked.bundle, {task_id: handler}, {task_id: self.checked.hosts[task_id]})
         return TaskCall(alone, task)
 
-    def check(self, has_earlier_run: bool) -> list[Diagnostic]:
+    def check(self, has_earlier_run: bool, names: SensitiveNames) -> list[Diagnostic]:
         if self.task.kind is Kind.OPERATOR:
             return [] if has_earlier_run else list(self._missing_results())
         alone = msgspec.structs.replace(self.checked.dag, tasks={self.task.task_id: self.task})
-        return list(check_arguments(alone, self.checked.handlers, TypeComparer()))
+        return list(check_arguments(alone, self.checked.handlers, TypeComparer(), names))
 
     def _missing_results(self) -> Iterator[Diagnostic]:
         """Airflow would pass None in place of the result of a task that has not run."""

@@ -151,7 +151,7 @@ class LocalBundle:
             files |= {sources.relative(file, spec.folder) for file in modules if self._owns(file)}
             without_dags = sorted(sources.relative(file, spec.folder) for file in _without_dags(observed.records))
         made_from = Sources(sorted(files - outputs), sorted(outputs), without_dags)
-        masker = masker_for({**self._config.airflow_environment, **self._config.environment, **spec.env})
+        masker = masker_for({**self._config.variables, **spec.env})
         file = ContractFile(VERSION, language, entries_of(contract, spec.folder, masker), made_from, digest="")
         digest = file.digest_with(file_hashes(made_from.files, spec.folder))
         return msgspec.structs.replace(file, digest=digest)

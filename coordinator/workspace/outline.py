@@ -9,7 +9,7 @@ from coordinator.checks.dataflow import Dataflow, Produced
 from coordinator.model.contract import Handler, Signature
 from coordinator.model.dag import Constant, Dag, Derived, Kind, Output, Task, TaskGroup
 from coordinator.model.diagnostics import Code, Diagnostic, Location, Severity
-from coordinator.model.masking import Masker, redact
+from coordinator.model.masking import Masker
 from coordinator.model.outline import EdgeOutline, Finding, GroupOutline, Outline, TaskOutline
 from coordinator.model.schema import show_signature
 from coordinator.model.wording import clipped
@@ -109,7 +109,7 @@ def _signature(signature: Signature, masker: Masker) -> str:
 
 
 def _literal(name: str, value: Any, masker: Masker) -> str:
-    text = json.dumps(redact({name: value})[name], ensure_ascii=False, default=str)
+    text = json.dumps(masker.names.redact({name: value})[name], ensure_ascii=False, default=str)
     return clipped(masker.mask(text), _LONGEST_LITERAL)
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from coordinator.model.changes import DagSnapshot, Snapshot
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.preview import Preview
 from coordinator.model.whole_preview import preview_of
 from coordinator.readers.bundles.imports import is_library
@@ -38,7 +39,7 @@ def snapshot_of(project: CheckedProject, moved: tuple[Path, Path] | None = None)
     code, needs, dags = HandlerCode(project), Needs(), {}
     loaded = {dag_id: checked for dag_id, checked in project.dags.items() if checked.is_loaded}
     for dag_id, checked in loaded.items():
-        preview = _with_handlers(checked, code)
+        preview = _with_handlers(checked, code, project.config.sensitive_names)
         if moved and old in (text := msgspec.json.encode(preview, enc_hook=str).decode()):
             preview = msgspec.json.decode(here(text), type=Preview)
         dags[dag_id] = DagSnapshot(preview, {i: tuple(sorted(task.upstream)) for i, task in checked.dag.tasks.items()})
@@ -98,8 +99,8 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
     )
 
 
-def _with_handlers(checked: CheckedDag, code: HandlerCode) -> Preview:
-    preview = preview_of(checked.dag)
+def _with_handlers(checked: CheckedDag, code: HandlerCode, names: SensitiveNames) -> Preview:
+    preview = preview_of(checked.dag, names)
     for task_id, handler in checked.handlers.items():
         about = {"language": handler.language, "contract": contract_of(handler)}
         preview.tasks[task_id] = msgspec.structs.replace(

@@ -137,7 +137,9 @@ class Workspace:
             whole.add(each)
         dags = [found for found in whole.dags if found.dag.dag_id == dag_id] or whole.dags
         index = index_of(contents, self.config.routes)
-        check_project = functools.partial(check_together, variable_names=self.config.environment)
+        check_project = functools.partial(
+            check_together, variable_names=self.config.environment, names=self.config.sensitive_names
+        )
         compare = check_project if dag_id is None else find_duplicates
         project = CheckedProject(
             self.config,
@@ -156,7 +158,7 @@ class Workspace:
         firsts: dict[str, FoundDag] = {}
         for found in dags:
             firsts.setdefault(found.dag.dag_id, found)
-        checker = Checker(index, PythonSources().handler_body, self._results)
+        checker = Checker(index, PythonSources().handler_body, self._results, self.config.sensitive_names)
         bindings = [checker.check(found.dag, found.bundle.name) for found in firsts.values()]
         project.dag_diagnostics.extend(diagnostic for each in bindings for diagnostic in each.diagnostics)
         if dag_id is None:

@@ -49,7 +49,8 @@ class YamlLoader:
         known_versions, file = self._read.get(path, ([], None))
         versions = _versions(files, path, *(file.included if file else ()))
         if versions != known_versions:
-            file = read_dag_file(path, self._config.limits, files, is_for_airflow=self._has_policies)
+            limits, names = self._config.limits, self._config.sensitive_names
+            file = read_dag_file(path, limits, files, is_for_airflow=self._has_policies, names=names)
             if file and self._config.task_defaults:
                 file = file.with_task_defaults(self._config.task_defaults)
             if file and (self._config.timezone is not UTC or self._config.has_cron_intervals):

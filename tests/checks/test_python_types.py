@@ -35,6 +35,7 @@ from coordinator.checks.assignability import Level
 from coordinator.checks.literals import violations
 from coordinator.checks.sendability import secrets_on_edge, unsendable_types
 from coordinator.model.diagnostics import Location
+from coordinator.model.masking import USUAL_NAMES
 from coordinator.model.schema import SchemaView
 from handler_sdk._codec.values import ValueRefused, codec_for
 from handler_sdk._files import File, MediaType
@@ -127,7 +128,7 @@ def test_these_edges_are_errors(produced, wanted):
 )
 def test_a_literal_is_refused_exactly_when_the_run_would_refuse_it(annotation, value):
     codec = codec_for(annotation)
-    found = violations("x", value, json.loads(codec.accepts))
+    found = violations("x", value, json.loads(codec.accepts), USUAL_NAMES)
 
     try:
         codec.decode(json.dumps(value).encode())
@@ -141,14 +142,18 @@ def test_a_field_may_be_named_like_a_keyword():
     class Document(BaseModel):
         definitions: int = Field(0, alias="$defs")
 
-    assert violations("x", {"definitions": "1"}, json.loads(codec_for(Document).accepts))
+    assert violations("x", {"definitions": "1"}, json.loads(codec_for(Document).accepts), USUAL_NAMES)
 
 
 def test_a_param_is_judged_as_airflow_judges_it():
     schema = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
 
-    assert violations("sizes", [10.0], schema) and not violations("sizes", [10.0], schema, is_param=True)
-    assert violations("sizes", [1, 1], schema, is_param=True) and violations("sizes", [0.5], schema, is_param=True)
+    assert violations("sizes", [10.0], schema, USUAL_NAMES) and not violations(
+        "sizes", [10.0], schema, USUAL_NAMES, is_param=True
+    )
+    assert violations("sizes", [1, 1], schema, USUAL_NAMES, is_param=True) and violations(
+        "sizes", [0.5], schema, USUAL_NAMES, is_param=True
+    )
 
 
 def test_a_validator_does_not_hide_the_declared_type():

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from coordinator.checks.assignability import Level, TypeComparer
 from coordinator.checks.literals import violations
+from coordinator.model.masking import USUAL_NAMES
 from coordinator.model.schema import SchemaView
 from handler_sdk._codec import schemas
 from handler_sdk._codec.values import ValueRefused, codec_for
@@ -76,7 +77,9 @@ def test_an_edge_or_a_literal_that_check_refuses_never_succeeds():
             assert variation or fit.level <= Level.UNKNOWN, (seed, fit)
             refused["edges"] += fit.level is Level.NEVER
             for text in texts:
-                faults = [found for found in violations("x", json.loads(text), accepts) if found.is_certain]
+                faults = [
+                    found for found in violations("x", json.loads(text), accepts, USUAL_NAMES) if found.is_certain
+                ]
                 refused["literals"] += bool(faults)
                 if faults or fit.level is Level.NEVER:
                     assert not attempt(consumer.decode, text), (seed, fit, faults, text)

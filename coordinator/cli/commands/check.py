@@ -163,7 +163,7 @@ def _report(checked: CheckedProject, selection: _Selection, strict: bool, *, has
 
 def _unchecked(checked: CheckedProject, selection: _Selection) -> list[dict[str, Any]]:
     """A reason may quote the user's own exception."""
-    renderer = Renderer(masker_for({**checked.config.airflow_environment, **checked.config.environment}))
+    renderer = Renderer(masker_for(checked.config.variables))
     return [
         {
             "dag_id": task.dag_id,

@@ -3,9 +3,8 @@ from pathlib import Path
 import click
 
 from coordinator.cli import options
-from coordinator.cli.output import Report, reporting
+from coordinator.cli.output import Report, project_masker, reporting
 from coordinator.cli.project import TerminalProject
-from coordinator.readers.config.environment import masker_for
 from coordinator.render.changes import changes_as_json, changes_as_markdown, changes_as_text, summary_of
 from coordinator.render.diagnostics import Renderer
 
@@ -35,7 +34,7 @@ def command(
         result = project.service.diff(ref)
     status = int(any(strict or diagnostic.is_error for diagnostic in result.diagnostics))
     if output_format == "markdown":
-        return Report(status, text=changes_as_markdown(result, Renderer(masker_for())))
+        return Report(status, text=changes_as_markdown(result, Renderer(project_masker())))
     if output_format == "json":
         return Report(status, result.diagnostics, changes_as_json(result))
     if text := changes_as_text(result):

@@ -93,7 +93,7 @@ def command(
 def _masker(project: TerminalProject, run: Run | None) -> Masker:
     """Knows the secrets in the project's environment. A stored run is drawn even if its configuration is broken."""
     try:
-        return masker_for(project.configure(run).environment)
+        return masker_for(project.configure(run).variables)
     except DiagnosticError:
         return masker_for()
 

@@ -75,7 +75,7 @@ class BackgroundCheck:
             config = load_config(self._config_file, self._folders, directory=self.root)
             with self._workspaces.using(config, None, {}) as workspace:
                 project = workspace.load_for_editing(files, is_typing=is_typing)
-            return project, presented(project.diagnostics, masker_for(config.environment), self.root)
+            return project, presented(project.diagnostics, masker_for(config.variables), self.root)
         except DiagnosticError as error:
             failure = error.diagnostic
         except Exception as error:

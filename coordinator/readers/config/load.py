@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Routes
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.limits import Limits
+from coordinator.model.masking import SensitiveNames
 from coordinator.readers.config import builds, codes, exports
 from coordinator.readers.config.airflow_cfg import Settings
 from coordinator.readers.config.bundle_list import BundleSource, GivenFolder, dags_folder, read_sources, with_folders
 from coordinator.readers.config.env_file import default_env_file, named_env_file, read_env_file
+from coordinator.readers.config.environment import sensitive_names
 from coordinator.readers.config.git_connection import unused_options
 from coordinator.readers.config.layout import Layout, airflow_home, project_root, read_layout
 from coordinator.readers.config.options import (
@@ -82,6 +85,15 @@ class Config:
     build_store: str | None = None
     environments_folder: Path | None = None
     warnings: tuple[Diagnostic, ...] = ()
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment, with the file's settings in it too. These are what a masker should know."""
+        return {**self.airflow_environment, **self.environment}
+
+    @functools.cached_property
+    def sensitive_names(self) -> SensitiveNames:
+        return sensitive_names(self.variables)
 
 
 def default_home(directory: Path | None = None, environment: Mapping[str, str] = os.environ) -> Path:

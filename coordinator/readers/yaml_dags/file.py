@@ -13,9 +13,11 @@ from coordinator.model.dag import ClassCall, Dag, Task, scheduling
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
 from coordinator.model.facts import DagFacts
 from coordinator.model.limits import Limits
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.preview import Preview
 from coordinator.model.whole_preview import yaml_schedule
 from coordinator.model.yaml_nodes import Mapping
+from coordinator.readers.config.environment import sensitive_names
 from coordinator.readers.files import DISK, Files, decode_text, read_bytes
 from coordinator.readers.yaml import airflow_objection, read_documents
 from coordinator.readers.yaml_dags.budget import Budget, TooLarge
@@ -69,7 +71,14 @@ class DagFile:
             yield from ((dag.dag_id, task.task_id, task.call) for task in dag.tasks.values() if task.call)
 
 
-def read_dag_file(path: Path, limits: Limits, files: Files = DISK, *, is_for_airflow: bool = False) -> DagFile | None:
+def read_dag_file(
+    path: Path,
+    limits: Limits,
+    files: Files = DISK,
+    *,
+    is_for_airflow: bool = False,
+    names: SensitiveNames | None = None,
+) -> DagFile | None:
     """None for any other YAML file, which is never parsed and so may be a template or hold anything.
 
     With `is_for_airflow`, its `texts` are kept even if it names no operator.
@@ -81,14 +90,16 @@ def read_dag_file(path: Path, limits: Limits, files: Files = DISK, *, is_for_air
     # Without its NULs, a UTF-16 file is recognised, and is then refused by name rather than skipped.
     head = data.replace(b"\0", b"")
     if b"$schema" in head and SCHEMA_PREFIX.encode() in head:
-        return _read(path, data, limits, files, is_for_airflow)
+        return _read(path, data, limits, files, is_for_airflow, names or sensitive_names())
     return _lookalike(path, head.lstrip(b"\xef\xbb\xbf\xff\xfe"))
 
 
-def _read(path: Path, data: bytes, limits: Limits, files: Files, is_for_airflow: bool) -> DagFile | None:
+def _read(
+    path: Path, data: bytes, limits: Limits, files: Files, is_for_airflow: bool, names: SensitiveNames
+) -> DagFile | None:
     findings, budget = Findings(), Budget(limits)
     markers = Markers(path.parent, budget, findings, files)
-    reader = TaskReader(markers, findings)
+    reader = TaskReader(markers, findings, names)
     dags = []
     try:
         with findings.catching():

@@ -24,6 +24,7 @@ from coordinator.model.dag import (
     scheduling,
 )
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError, Location
+from coordinator.model.masking import SensitiveNames
 from coordinator.model.yaml_nodes import Entry, Mapping, Node, Scalar, Sequence, is_empty, plain, scalars
 from coordinator.readers.yaml_dags.findings import Findings, wrong
 from coordinator.readers.yaml_dags.markers import MARKERS, Included, Markers
@@ -45,7 +46,8 @@ class _Value(msgspec.Struct, frozen=True):
 
 
 class TaskReader:
-    def __init__(self, markers: Markers, findings: Findings) -> None:
+    def __init__(self, markers: Markers, findings: Findings, sensitive_names: SensitiveNames) -> None:
+        self._sensitive_names = sensitive_names
         self._markers = markers
         self._findings = findings
 
@@ -91,7 +93,7 @@ class TaskReader:
         return value
 
     def _check_param(self, name: str, node: Node) -> None:
-        for warning in ambiguous_scalars(node, "param", name):
+        for warning in ambiguous_scalars(node, "param", name, self._sensitive_names):
             self._findings.add(warning)
         for scalar in scalars(node):
             if what := _obstacle(scalar, is_whole=True):
@@ -146,7 +148,7 @@ class TaskReader:
                 hint = "move it out of `with`" if name in TASK_OPTIONS else REFUSED.get(name)
                 message = f"`{name}` is not an argument for `with`"
                 self._findings.add(Diagnostic(Code.UNKNOWN_KEY, message, entry.key.location, hint))
-            for warning in ambiguous_scalars(values[name].node, "argument", name, _is_flag):
+            for warning in ambiguous_scalars(values[name].node, "argument", name, self._sensitive_names, _is_flag):
                 self._findings.add(warning)
         call = ClassCall(
             classpath,

@@ -40,7 +40,7 @@ def check(view: DagView) -> Iterator[Finding]:
 
 def _literal(view: DagView, task: Task, name: str, value: Any, schema: Schema) -> Iterator[Finding]:
     renders_objects = view.dag.facts.of(task.task_id).renders_objects
-    for violation in violations(name, value, schema):
+    for violation in violations(name, value, schema, view.sensitive_names):
         if violation.is_certain and _holds_in_python(violation, value, SchemaView.of(schema), renders_objects):
             message = f"the argument `{name}{violation.steps}` of `{task.task_id}` {violation.problem}"
             hint = violation.hint
