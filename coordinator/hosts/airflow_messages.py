@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from coordinator.model.assets import AssetCondition, AssetEvent
+from coordinator.model.contract import Signature
 from coordinator.model.dag import Dag
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.facts import DagFacts
@@ -86,6 +87,10 @@ class RunOperator(_Message, frozen=True):
     """If so, the operator too asks `CallHandler` in place of its own work."""
     known_xcoms: list[tuple[str, str, str]] = []
     """The task id, key and JSON text of some XComs that it is going to read, which saves asking for each."""
+    refusal: str = ""
+    """Why its function may not be called with its arguments. It then fails for good, with its callbacks."""
+    promised: Signature | None = None
+    """Its signature, if the tables in its result must have the columns there."""
 
 
 class RunCallbacks(_Message, frozen=True):

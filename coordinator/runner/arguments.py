@@ -113,6 +113,12 @@ class Inputs:
         given = {name: self._input(argument.source, task, reader) for name, argument in task.arguments.items()}
         return given | self._along(task.axes, task, reader)
 
+    def argument(self, task: Task, name: str, reader: InstanceKey) -> Payload | None:
+        """One of them alone, since a plain task's others may be of a kind that only Airflow can work out."""
+        if name in task.arguments:
+            return self._input(task.arguments[name].source, task, reader)
+        return self._along(task.axes, task, reader, only=name).get(name)
+
     def settled_xcoms(self, task: Task, reader: InstanceKey) -> Iterator[tuple[Output, bytes]]:
         """The small XComs among a task's arguments, as they are stored, whose producers are sure to have ended."""
         if task.trigger_rule != "all_success":

@@ -1,6 +1,7 @@
 """Makes a preview of each table in a value."""
 
 import json
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
@@ -13,7 +14,7 @@ from coordinator.model.payload import FileReference
 from coordinator.model.schema import TABLE
 from coordinator.model.table_preview import PREVIEW_KEY, TablePreview, replace_records
 from coordinator.model.wording import clipped
-from coordinator.readers import arrow_file
+from coordinator.readers import airflow_frames, arrow_file
 from coordinator.readers.arrow_rows import Compressed, first_rows
 from coordinator.readers.flatbuffers import Bytes
 
@@ -22,9 +23,11 @@ _MOST_ROWS = 10
 _MOST_COLUMNS = 100
 _LONGEST_CELL = 100
 _FRAME_CLASSES = ("pandas.DataFrame", "pandas.core.frame.DataFrame")
-_MARKS = (TABLE.encode(), b'DataFrame"')
-_FIRST_SAFE_PYARROW = 15
-"""An earlier one may unpickle a column's type as it reads it."""
+_MARKS = (b'DataFrame"', TABLE.encode())
+_FRAME_START = re.compile(
+    rb'"__classname__": ?"pandas\.(?:core\.frame\.)?DataFrame", ?"__version__": ?\d+, ?"__data__": ?"(?=%s)'
+    % airflow_frames.START.encode()
+)
 
 
 def with_previews(text: bytes, locate: Callable[[str], Path], masker: Masker) -> bytes:
@@ -36,6 +39,10 @@ def with_previews(text: bytes, locate: Callable[[str], Path], masker: Masker) ->
         return text
     made: list[TablePreview] = []
     seen = 0
+    rest, frames = _without_frames(text)
+
+    def digits_of(frame: dict[str, Any]) -> bytes | memoryview:
+        return frames.get(frame["__data__"]) or frame["__data__"].encode(errors="replace")
 
     def add(record: dict[str, Any], place: str) -> Any:
         nonlocal seen
@@ -51,14 +58,26 @@ def with_previews(text: bytes, locate: Callable[[str], Path], masker: Masker) ->
         elif seen > _MOST_TABLES:
             made.append(TablePreview(note=f"Only the first {_MOST_TABLES} tables of a value are read."))
         else:
-            made.append(_of_file(locate(file.location), masker) if file else _of_frame(record["__data__"], masker))
+            made.append(_of_file(locate(file.location), masker) if file else _of_frame(digits_of(record), masker))
         return (record if file else {}) | {PREVIEW_KEY: msgspec.to_builtins(made[-1])}
 
     try:
-        value = replace_records(msgspec.json.Decoder(float_hook=msgspec.Raw).decode(text), add)
+        value = replace_records(msgspec.json.Decoder(float_hook=msgspec.Raw).decode(rest), add)
     except msgspec.DecodeError:
         return text
     return msgspec.json.encode(value) if made else text
+
+
+def _without_frames(text: bytes) -> tuple[bytes, dict[str, memoryview]]:
+    """The text with a short name in place of each frame's digits, which are thus neither parsed nor copied."""
+    frames: dict[str, memoryview] = {}
+    parts, position = [], 0
+    while (start := _FRAME_START.search(text, position)) and (end := text.find(b'"', start.end())) > 0:
+        name = f"frame {len(frames)}"
+        frames[name] = memoryview(text)[start.end() : end]
+        parts += [text[position : start.end()], name.encode()]
+        position = end
+    return b"".join([*parts, text[position:]]), frames
 
 
 def _of_file(path: Path, masker: Masker) -> TablePreview:
@@ -71,25 +90,12 @@ def _of_file(path: Path, masker: Masker) -> TablePreview:
         return TablePreview(note="Its file is not in Arrow's IPC file format.")
 
 
-def _of_frame(hexadecimal: str, masker: Masker) -> TablePreview:
-    """Between plain tasks, Airflow passes a frame as Parquet, which it wrote with this environment's pyarrow."""
+def _of_frame(digits: bytes | memoryview, masker: Masker) -> TablePreview:
     try:
-        import pyarrow.parquet
-
-        if int(pyarrow.__version__.partition(".")[0]) < _FIRST_SAFE_PYARROW:
-            raise ImportError
-    except ImportError:
-        return TablePreview(note=f"To see what it holds, install pyarrow {_FIRST_SAFE_PYARROW} or later.")
-    try:
-        frame = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(bytes.fromhex(hexadecimal)))
-        start = pyarrow.BufferOutputStream()
-        with pyarrow.ipc.new_file(start, frame.schema_arrow) as writer:
-            if frame.metadata.num_rows and (batch := next(frame.iter_batches(_MOST_ROWS, use_threads=False), None)):
-                writer.write(batch)
-        preview = _preview(start.getvalue().to_pybytes(), masker)
-    except (ValueError, OSError, pyarrow.ArrowException):
-        return TablePreview(note="It is not the Parquet that Airflow makes of a frame.")
-    return msgspec.structs.replace(preview, row_count=frame.metadata.num_rows)
+        start, row_count = airflow_frames.start_of_frame(digits, _MOST_ROWS)
+        return msgspec.structs.replace(_preview(start, masker), row_count=row_count)
+    except ValueError as error:
+        return TablePreview(note=str(error))
 
 
 def _preview(data: Bytes, masker: Masker) -> TablePreview:

@@ -20,6 +20,7 @@ from coordinator.model.run import State, TaskInstance, explain
 from coordinator.model.wording import inert
 from coordinator.readers.config.for_tests import how_to_give
 from coordinator.runner.arguments import mappable
+from coordinator.runner.plain_columns import argument_faults, promised_to_stubs
 from coordinator.runner.run_context import RunContext
 from coordinator.runner.scheduling.states import CannotExpand
 from coordinator.runner.store.run_record import Outputs
@@ -102,13 +103,26 @@ class TaskTry:
         if self._is_direct:
             return self._run_handler()
         if self._task.kind is not Kind.STUB and self._task.task_id not in self._prepared.fakes:
-            return self._run_operator(_timeout(self._task, _OPERATOR_GRACE))
+            return self._run_plain_task()
         # Airflow's task runner runs the task's hooks and callbacks, and asks for its body in between.
         outcome = self._run_operator(None)
         if (cause := self._body_failure) and outcome.HasField("failure"):
             message, traceback = map(self._scope.masker.mask, (cause.message, cause.traceback))
             return failed(message, retryable=outcome.failure.retryable, traceback=traceback)
         return outcome
+
+    def _run_plain_task(self) -> pb.Outcome:
+        refusal = self._column_faults(Kind.STUB)
+        outcome = self._run_operator(_timeout(self._task, _OPERATOR_GRACE), refusal)
+        if outcome.HasField("failure") and not self._stop_reason and (faults := self._column_faults(Kind.OPERATOR)):
+            outcome.failure.message += f"\n{faults}"
+            outcome.failure.traceback += f"{faults}\n" if outcome.failure.traceback else ""
+        return outcome
+
+    def _column_faults(self, from_kind: Kind) -> str:
+        dag, inputs, scope = self._context.dag, self._context.inputs, self._scope
+        faults = argument_faults(dag, self.instance.key, inputs, scope.files, self._given, from_kind)
+        return scope.masker.mask("\n".join(faults))
 
     def _run_handler(self) -> pb.Outcome:
         task, checked = self._task, self._prepared.checked
@@ -154,7 +168,7 @@ class TaskTry:
             whole = json.loads(notes.rendered or "{}") | {name: json.loads(text) for name, text in fields.items()}
             notes.rendered = self._scope.masker.mask_json("", payload.dump(whole)).decode()
 
-    def _run_operator(self, timeout: Timeout | None) -> pb.Outcome:
+    def _run_operator(self, timeout: Timeout | None, refusal: str = "") -> pb.Outcome:
         if not (host := self._prepared.hosts.airflow):
             message = needs_airflow(f"`{self._task.operator}`") + f"; {install_hint()}"
             return failed(message, retryable=False)
@@ -168,6 +182,8 @@ class TaskTry:
             answer=self._context.command.overrides.answers.get(self._task.task_id),
             is_faked=self._task.task_id in self._prepared.fakes,
             known_xcoms=list(self._known_xcoms()),
+            refusal=refusal,
+            promised=promised_to_stubs(self._context.dag, self._task),
         )
         return self._to_airflow.run_job(host, self._for_protocol(), job, timeout)
 

@@ -10,6 +10,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import click
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -175,6 +176,19 @@ def test_frames_that_airflow_has_written_into_a_value_give_way_to_their_previews
     assert "not the Parquet" in previews(value["all"] | {"__data__": "00"})[""].note
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "install pyarrow" in previews(value)["all"].note
+
+
+def test_a_long_frame_is_neither_copied_nor_decoded_whole():
+    numbers = np.random.default_rng(0).random(1_000_000)
+    text = json.dumps([as_airflow_sends(pd.DataFrame({"n": numbers})), "after"]).encode()
+    tracemalloc.start()
+    shown = with_previews(text, Path, Masker())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    value, found = take_previews(json.loads(shown))
+    assert peak < len(text) / 4
+    assert value == ["<table of 1,000,000 rows and 1 column>", "after"]
+    assert [float(cell) for [cell] in found["[0]"].rows] == numbers[:10].tolist()
 
 
 def test_a_runs_summary_and_a_call_show_a_table_and_the_call_still_prints_json(project):

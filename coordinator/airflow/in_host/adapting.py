@@ -11,11 +11,19 @@ from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub, stub_class
 from coordinator.airflow.in_host.questions import ask
 from coordinator.hosts import airflow_messages
+from coordinator.hosts.table_columns import require_columns
+from coordinator.model import payload
+from coordinator.model.contract import Signature
+from coordinator.model.dag import RETURN_VALUE
 from handler_sdk._extension import Channel, open_files, store_files, taking_files
 
 _MOST_PARTS_LOOKED_AT = 100
 _errors = release.exceptions
 _before_stubs: dict[int, set[str]] = {}
+
+
+class Refused(_errors.AirflowFailException):  # type: ignore[misc, name-defined]
+    """A value that a plain task may not take or give. The message says all, so no traceback is shown."""
 
 
 @contextlib.contextmanager
@@ -45,7 +53,7 @@ def result_of_handler(channel: Channel, arguments: dict[str, str]) -> Any:
 
 
 @contextlib.contextmanager
-def exchanging_files(task: Any) -> Iterator[None]:
+def exchanging_files(task: Any, promised: Signature | None = None) -> Iterator[None]:
     """Tables cross to stubs as files. Between plain tasks alone they stay Airflow's own affair.
 
     A custom XCom backend never sees a file's reference, since the coordinator has to.
@@ -53,9 +61,21 @@ def exchanging_files(task: Any) -> Iterator[None]:
     serialize, deserialize = sdk.XCom.serialize_value, sdk.XCom.deserialize_value
 
     def serialize_value(value: Any, **ids: Any) -> Any:
-        if not sdk.has_xcom_backend() and task.task_id in tasks_before_stubs(task.dag):
+        if sdk.has_xcom_backend() or task.task_id not in tasks_before_stubs(task.dag):
+            return serialize(value, **ids)
+        key = ids.get("key") or RETURN_VALUE
+        what = "the result" if key == RETURN_VALUE else f"the XCom `{key}`"
+        try:
             value = store_files(value)
-        return serialize(value, **ids)
+        except ValueError as error:
+            raise Refused(f"{what} of `{task.task_id}` is refused: {error}") from None
+        serialized = serialize(value, **ids)
+        if promised and key == RETURN_VALUE:
+            try:
+                require_columns(payload.untag(payload.dump(serialized)), promised.returns, promised.name)
+            except ValueError as error:
+                raise Refused(f"{what} {error}") from None
+        return serialized
 
     def deserialize_value(result: Any) -> Any:
         opened = open_files(result.value)

@@ -48,7 +48,7 @@ def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator)
         serving_subprocesses(supervisor.answer) as children,
         sdk.connected(supervisor.answer, children),
         sdk.polling_triggered_runs(_POLL_SECONDS),
-        adapting.calling_handler(task, channel) if is_stub(task) else adapting.exchanging_files(task),
+        adapting.calling_handler(task, channel) if is_stub(task) else adapting.exchanging_files(task, job.promised),
         faked(task, channel) if job.is_faked and not is_stub(task) else contextlib.nullcontext(),
     ):
         try:
@@ -68,6 +68,8 @@ def run_operator(task: Any, channel: Channel, job: airflow_messages.RunOperator)
     may_retry = state == "up_for_retry"
     if error is None:
         return failure(supervisor.history.trouble or "its trigger marked it as failed", retryable=may_retry)
+    if isinstance(error, adapting.Refused):
+        return failure(str(error), retryable=False)
     return failure(_explain(error, task), retryable=may_retry, traceback=_traceback(error, instance.task))
 
 
@@ -82,6 +84,8 @@ def _run_to_its_end(
     def prepare(rendered: Any) -> None:
         supervisor.arguments = noted_arguments(rendered, task)
         adapting.adapt(rendered, job.arguments)
+        if job.refusal:
+            raise adapting.Refused(job.refusal)
 
     while True:
         instance = _new_instance(
