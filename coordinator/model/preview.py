@@ -22,6 +22,8 @@ FOR_PEOPLE = frozenset(
     {"doc", "doc_md", "doc_json", "doc_yaml", "doc_rst", "description", "task_display_name", "dag_display_name"}
 )
 """The arguments that change nothing of what runs, and so are left out."""
+GROUP_EXPANSION = "group.expand"
+"""Among a task's arguments, what its task group is mapped over."""
 _STAND_IN = re.compile(f"{OPENING}([^{OPENING}{CLOSING}]*){CLOSING}")
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from coordinator.model.dag import Constant, Dag, Task
 from coordinator.model.diagnostics import Code, Diagnostic
 from coordinator.model.masking import redact
-from coordinator.model.preview import digest_of
+from coordinator.model.preview import GROUP_EXPANSION, digest_of
 from coordinator.model.wording import listed
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.handler_code import HandlerCode
@@ -28,9 +28,10 @@ def fingerprints_with_work(checked: CheckedDag, project: CheckedProject) -> dict
     code = HandlerCode(project)
 
     def work(task_id: str) -> str:
+        preview = checked.dag.facts.preview.tasks.get(task_id)
         if handler := checked.handlers.get(task_id):
-            return code.digest(handler)
-        if preview := checked.dag.facts.preview.tasks.get(task_id):
+            return digest_of([code.digest(handler), preview and preview.arguments.get(GROUP_EXPANSION)])
+        if preview:
             # A template may have changed only in a branch that the preview did not take.
             sources = {name: [each.source for each in templates] for name, templates in preview.templates.items()}
             return digest_of([preview.digest, sources])

@@ -70,9 +70,10 @@ class HandlerCode:
             folders = [folder for folder in (*spec.search_path, *sys.path) if not is_library(f"{folder}/")]
             self._python[spec] = CodeDigests(self._sources, folders), self._settings_of(spec)
         code, settings = self._python[spec]
-        used = data_files if data_files and code.uses_computed_global(file, line) else ()
+        function = code.function_at(file, line)
+        used = data_files if data_files and code.computed_globals(function) else ()
         data = file_hashes((path for path in used if not holds_secrets(path, self._names)), spec.folder)
-        return digest_of([code.of_function(file, line), sorted(data), settings])
+        return digest_of([code.digest(function), sorted(data), settings])
 
     def _settings_of(self, spec: PythonHostSpec) -> object:
         """Without comments, and without secrets, since a short digest of a weak one could be reversed."""

@@ -11,7 +11,7 @@ import msgspec
 from coordinator.model.changes import DagSnapshot, Snapshot
 from coordinator.model.diagnostics import Code, Diagnostic, DiagnosticError
 from coordinator.model.masking import SensitiveNames
-from coordinator.model.preview import Preview
+from coordinator.model.preview import GROUP_EXPANSION, Preview
 from coordinator.model.whole_preview import preview_of
 from coordinator.readers.bundles.imports import is_library
 from coordinator.readers.config.bundle_list import GivenFolder
@@ -102,10 +102,10 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
 def _with_handlers(checked: CheckedDag, code: HandlerCode, names: SensitiveNames) -> Preview:
     preview = preview_of(checked.dag, names)
     for task_id, handler in checked.handlers.items():
-        about = {"language": handler.language, "contract": contract_of(handler)}
-        preview.tasks[task_id] = msgspec.structs.replace(
-            preview.tasks[task_id], arguments=about, code=code.digest(handler)
-        )
+        task = preview.tasks[task_id]
+        about = {name: value for name, value in task.arguments.items() if name == GROUP_EXPANSION}
+        about |= {"language": handler.language, "contract": contract_of(handler)}
+        preview.tasks[task_id] = msgspec.structs.replace(task, arguments=about, code=code.digest(handler))
     return preview
 
 

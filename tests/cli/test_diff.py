@@ -168,6 +168,60 @@ def test_renames_new_tasks_and_catch_ups_are_told_in_each_format(project, reposi
     assert "````diff\n" in markdown.stdout and 't0["clean<br>added"]:::added' in markdown.stdout
 
 
+HIDDEN_VALUES = """
+    from airflow.providers.standard.operators.python import PythonOperator
+    from airflow.sdk import DAG, BaseOperator, task, task_group
+    import helpers
+
+    class Counter:
+        def __init__(self, step): self._step = step
+        def count(self): return self._step
+
+    class Reading(BaseOperator):
+        def execute(self, context): return READ._step
+
+    def make(shop):
+        with DAG(f"shop_{shop}"):
+            task(lambda: shop, task_id="t")()
+
+    @task_group
+    def each(item):
+        task(lambda item: item, task_id="t")(item)
+
+    READ = Counter(helpers.READ)
+    for shop in range(1):
+        make(shop)
+    works = {"method": Counter(1).count, "object": lambda: READ, "data": helpers.read, "filled": helpers.filled}
+    for name, work in works.items():
+        with DAG(name):
+            PythonOperator(task_id="t", python_callable=work)
+    with DAG("operator"):
+        Reading(task_id="t")
+    with DAG("group"):
+        each.expand(item=[1])
+"""
+HELPERS = """
+    from pathlib import Path
+
+    READ = Path(__file__).with_name("value.txt").read_text()
+    FILLED = []
+    FILLED.append(1)
+
+    def read(): return READ
+    def filled(): return FILLED
+"""
+
+
+def test_a_value_that_reaches_a_task_outside_its_own_source_is_a_change_to_that_task_alone(repository):
+    repository.commit({"dags/d.py": HIDDEN_VALUES, "dags/helpers.py": HELPERS, "dags/value.txt": "1"})
+    edit(repository, "dags/d.py", ("(1)", "(2)"), ("[1]", "[2]"))
+    edit(repository, "dags/helpers.py", ("1", "2"))
+    edit(repository, "dags/value.txt", ("1", "2"))
+
+    with Project(directory=repository.path) as api:
+        assert api.diff().changed_dags == ["data", "filled", "group", "method", "object", "operator", "shop_1"]
+
+
 def yaml_dag(dag_id, *, limit=1, tasks=1):
     steps = ", ".join(f"{{id: load_{number}, run: {{limit: {limit}}}}}" for number in range(tasks))
     return f"{SCHEMA}dag_id: {dag_id}\nparams: {{task_handler: load}}\ntasks: [{steps}]\n"

@@ -13,7 +13,7 @@ from coordinator.airflow.preview.renderer import Rendering
 from coordinator.airflow.preview.stand_ins import StandIn
 from coordinator.airflow.preview.values import LONGEST_STORED, code_of, plain
 from coordinator.model.masking import MASK
-from coordinator.model.preview import FOR_PEOPLE, TaskPreview, Template
+from coordinator.model.preview import FOR_PEOPLE, GROUP_EXPANSION, TaskPreview, Template
 
 RETURNED = "returned_commands"
 """The field under which the literal results of a `@task.bash` function are rendered."""
@@ -33,6 +33,8 @@ def preview_of_task(view: TaskView, rendered: Rendering) -> TaskPreview:
     arguments = {name: plain(value, name) for name, value in own.items() if not _is_same(value, defaults.get(name))}
     if function and not code_of(function):
         arguments["python_callable"] = plain(function)
+    if group := task.get_closest_mapped_task_group():
+        arguments[GROUP_EXPANSION] = plain(definitions.expansion_of(group))
     return TaskPreview(
         task.operator_name,
         fields,

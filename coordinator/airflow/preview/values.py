@@ -6,12 +6,13 @@ import enum
 import functools
 import inspect
 import json
+import logging
 import math
 import os
 import re
 import sys
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, time, timedelta, tzinfo
 from decimal import Decimal
 from pathlib import Path
@@ -31,12 +32,15 @@ from coordinator.model.masking import MASK, Masker
 from coordinator.model.preview import CLOSING, OPENING, digest_of, is_stand_in, stand_in
 from coordinator.model.schedule import Period
 from coordinator.readers.config.environment import masker_for
-from coordinator.readers.python.digests import CodeDigests
+from coordinator.readers.python.digests import Code, CodeDigests
 
 LONGEST_STORED = 256 * 1024
 _MOST_PARTS = 100_000
 _DEEPEST = 30
+_DATA = (str, int, float, bool, list, tuple, dict)
 _AS_TEXT = (Decimal, UUID, os.PathLike, relativedelta, tzinfo, re.Pattern, range)
+_NO_SIGN_OF_AN_EDIT = (date, UUID, types.ModuleType, logging.Logger)
+"""The classes of globals that come from the clock or from chance, or that say nothing."""
 _PRIVATE = re.compile(r"^private_|(?:^|_)(?:pass|pwd)$", re.IGNORECASE)
 """A preview may end up in a pull request, so it hides more than a log does, such as Docker's `private_environment`."""
 _NAMES_A_SECRET = ("conn_id", "_name", "_path", "_file")
@@ -64,8 +68,7 @@ def _open_again(file: str) -> None:
 def begin_dag() -> None:
     """Forget what would hide from the host that this Dag too depends on a file."""
     _open_again.cache_clear()
-    _code_of_class.cache_clear()
-    _function_digests.clear()
+    _digests.clear()
     digests().definitions.clear()
 
 
@@ -90,37 +93,48 @@ def _repository() -> str:
 
 
 def code_of(value: Any) -> str:
-    """The digest of a function or a class, which is empty for a library's."""
-    if isinstance(value, type):
-        return _code_of_class(value)
-    function = inspect.unwrap(getattr(value, "__func__", value))
-    return _code_of_function(function) if inspect.isfunction(function) else ""
+    """The digest of a function, a method or a class, which is empty for a library's."""
+    if inspect.ismethod(value):
+        code = code_of(value.__func__)
+        return code and f"{code}/{portable_digest(plain(value.__self__))}"
+    if not isinstance(value, type) and not inspect.isfunction(value := inspect.unwrap(value)):
+        return ""
+    if value not in _digests:
+        # It may use a value that holds itself.
+        _digests[value] = ""
+        _digests[value] = _code_of_class(value) if isinstance(value, type) else _code_of_function(value)
+    return _digests[value]
 
 
-@functools.cache
+_digests: dict[type | types.FunctionType, str] = {}
+
+
 def _code_of_class(kind: type) -> str:
     files = ((getattr(sys.modules.get(base.__module__), "__file__", None), base.__name__) for base in kind.__mro__)
-    own = [digests().of_class(file, name) for file, name in files if file and not is_library(file)]
-    return digest_of(own) if own else ""
-
-
-_function_digests: dict[types.FunctionType, str] = {}
+    if not (own := [(file, name) for file, name in files if file and not is_library(file)]):
+        return ""
+    starts = [code for file, name in own for code in digests().class_named(file, name)]
+    return _with_values(starts, _globals_used_by(starts, {})) or digest_of([])
 
 
 def _code_of_function(function: types.FunctionType) -> str:
-    code = function.__code__
-    if function not in _function_digests and not is_library(code.co_filename):
-        # A closure may hold the function itself.
-        _function_digests[function] = ""
-        written = digests().of_function(code.co_filename, code.co_firstlineno)
-        values = [plain(value, name) for name, value in _values_used_by(function)]
-        # In two parts, so that a value from the clock does not hide an edit.
-        _function_digests[function] = f"{written}/{portable_digest(values)}" if values else written
-    return _function_digests.get(function, "")
+    if is_library(file := function.__code__.co_filename):
+        return ""
+    starts = digests().function_at(file, function.__code__.co_firstlineno)
+    visible = function.__globals__.copy()
+    for name in function.__code__.co_freevars:
+        visible.pop(name, None)
+    return _with_values(starts, [*_values_held_by(function), *_globals_used_by(starts, {file: visible})])
 
 
-def _values_used_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """Those that its source does not show, since a factory, a loop or a file has supplied them."""
+def _with_values(starts: list[Code], used: Iterable[tuple[str, Any]]) -> str:
+    """In two parts, so that a value from the clock does not hide an edit."""
+    written, values = digests().digest(starts), [plain(value, name) for name, value in used]
+    return f"{written}/{portable_digest(values)}" if values else written
+
+
+def _values_held_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
+    """Its defaults and its closure, which a factory or a loop may have supplied."""
     code, defaults = function.__code__, function.__defaults__ or ()
     named = zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults), strict=False)
     yield from (pair for pair in (*named, *(function.__kwdefaults__ or {}).items()) if pair[1] is not None)
@@ -129,9 +143,15 @@ def _values_used_by(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
             yield name, cell.cell_contents
         except ValueError:
             continue
-    for name in code.co_names:
-        is_data = type(value := function.__globals__.get(name)) in (str, int, float, bool, list, tuple, dict)
-        if is_data and not name.startswith("__") and not digests().is_written_out(code.co_filename, name):
+
+
+def _globals_used_by(starts: list[Code], by_file: dict[str, dict[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Those that the source does not show, as when a file has supplied them. `by_file` has the globals at hand."""
+    for file, name in digests().computed_globals(starts):
+        if file not in by_file:
+            modules = (vars(each) for each in list(sys.modules.values()) if type(each) is types.ModuleType)
+            by_file[file] = next((names for names in modules if names.get("__file__") == file), {})
+        if name in by_file[file] and not issubclass(type(value := by_file[file][name]), _NO_SIGN_OF_AN_EDIT):
             yield name, value
 
 
@@ -251,7 +271,10 @@ def _object(value: Any) -> Any:
         names = list(getattr(value, "__dict__", ()))
     else:
         return kind.__name__
-    parts = {name: inspect.getattr_static(value, name, None) for name in names if not name.startswith("_")}
+    parts = {name: inspect.getattr_static(value, name, None) for name in names}
+    private = {name: parts.pop(name) for name in names if name.startswith("_")}
+    if code and (data := {name: part for name, part in private.items() if type(part) in _DATA}):
+        code = f"{code}/{portable_digest(plain(data))}"
     parts = {n: getattr(value, n, None) if inspect.ismemberdescriptor(part) else part for n, part in parts.items()}
     return {"class": stand_in(f"code {code}") if code else kind.__name__} | {
         name: part for name, part in parts.items() if part is not None

@@ -5,6 +5,7 @@ docstrings, layout, annotations, the names of local variables and helpers, and w
 """
 
 import ast
+import builtins
 import functools
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -13,15 +14,16 @@ from pathlib import Path
 
 from coordinator.readers.python.source import PythonSources
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_CHANGING = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "sort"}
+"""The methods by which a later statement fills a list, a set or a dict."""
 _LEFT_OUT = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _DECLARING = {"task", "task_handler", "setup", "teardown", "asset"}
 """What these decorators are given is known from the task that they make."""
 
 
 @dataclass(frozen=True)
-class _Code:
+class Code:
     """A statement or a lambda of the project's."""
 
     file: str
@@ -31,11 +33,13 @@ class _Code:
 @dataclass
 class _Shape:
     tokens: list[str] = field(default_factory=list)
-    uses: list[_Code] = field(default_factory=list)
+    uses: list[Code] = field(default_factory=list)
     local_names: dict[str, str] = field(default_factory=dict)
     """What stands for each."""
     imports: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Those that it makes itself."""
+    globals: list[tuple[str, str]] = field(default_factory=list)
+    """Those that it names, each with the file that has it."""
     files: set[str] = field(default_factory=set)
     """Those in which its names were looked up."""
 
@@ -60,35 +64,27 @@ class CodeDigests:
         self._roots = [Path(root) for root in roots]
         self._bindings: dict[str, dict[str, list[ast.stmt]]] = {}
         self._modules: dict[tuple[str, ...], str | None] = {}
-        self._shapes: dict[_Code, _Shape] = {}
+        self._shapes: dict[Code, _Shape] = {}
 
-    def of_function(self, file: str, line: int) -> str:
+    def function_at(self, file: str, line: int) -> list[Code]:
         """`line` is that of the `def` or of a decorator."""
-        return self._digest([_Code(file, node) for node in self._sources.functions_at(file, line)])
+        return [Code(file, node) for node in self._sources.functions_at(file, line)]
 
-    def of_class(self, file: str, name: str) -> str:
+    def class_named(self, file: str, name: str) -> list[Code]:
         nodes = self._top_level(file).get(name) or ast.walk(self._sources.tree(file))
-        return self._digest([_Code(file, n) for n in nodes if isinstance(n, ast.ClassDef) and n.name == name])
+        return [Code(file, node) for node in nodes if isinstance(node, ast.ClassDef) and node.name == name]
 
-    def is_written_out(self, file: str, name: str) -> bool:
-        """True if the digest of what uses a global has its value too, since nothing but literals makes that."""
-        shape = _Shape()
-        self._add_global((name,), shape, file, set())
-        parts = (part for code in self._reach(shape.uses) for part in ast.walk(code.node))
-        is_bound = name in self._top_level(file)
-        return is_bound and not any(isinstance(part, ast.Call | ast.Subscript) for part in parts)
-
-    def uses_computed_global(self, file: str, line: int) -> bool:
-        """True if the function uses a value that a call made on import, which its digest therefore may not show."""
-        reached = self._reach([_Code(file, node) for node in self._sources.functions_at(file, line)])
-        values = (code.node for code in reached if not isinstance(code.node, (*_FUNCTIONS, ast.Lambda)))
-        return any(isinstance(part, ast.Call) for node in values for part in ast.walk(node))
+    def computed_globals(self, starts: list[Code]) -> list[tuple[str, str]]:
+        """The file and name of each global that the code or its helpers use, and whose value the digest may miss."""
+        shapes = self._reach(starts, through=_DEFINITIONS).values()
+        used = dict.fromkeys(each for shape in shapes for each in shape.globals)
+        return [(file, name) for file, name in used if not self._is_written_out(file, name)]
 
     def reached_from(self, file: str, node: ast.AST) -> list[tuple[str, ast.AST]]:
         """The node, and each statement that gives a value to something that it names, with their files."""
-        return [(code.file, code.node) for code in self._reach([_Code(file, node)])]
+        return [(code.file, code.node) for code in self._reach([Code(file, node)])]
 
-    def _digest(self, starts: list[_Code]) -> str:
+    def digest(self, starts: list[Code]) -> str:
         shapes = self._reach(starts)
         order = {code: number for number, code in enumerate(shapes)}
         for code, shape in shapes.items():
@@ -97,24 +93,34 @@ class CodeDigests:
         parts = [(shape.digest, [order[used] for used in shape.uses]) for shape in shapes.values()]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12] if starts else ""
 
-    def _reach(self, starts: list[_Code]) -> dict[_Code, _Shape]:
+    def _is_written_out(self, file: str, name: str) -> bool:
+        """True if it is defined once, as a function or a class or from nothing but literals."""
+        match self._top_level(file).get(name):
+            case [statement] if isinstance(statement, _DEFINITIONS):
+                return True
+            case [statement]:
+                parts = (part for code in self._reach([Code(file, statement)]) for part in ast.walk(code.node))
+                return not any(isinstance(part, ast.Call | ast.Subscript) for part in parts)
+        return False
+
+    def _reach(self, starts: list[Code], through: tuple[type, ...] = (ast.AST,)) -> dict[Code, _Shape]:
         shapes = {code: self._cached_shape(code) for code in starts}
         pending = list(shapes.values())
         for shape in pending:
             for used in shape.uses:
-                if used not in shapes:
+                if used not in shapes and isinstance(used.node, through):
                     shapes[used] = self._cached_shape(used)
                     pending.append(shapes[used])
         for file in {file for shape in pending for file in shape.files}:
             self._on_file(file)
         return shapes
 
-    def _cached_shape(self, code: _Code) -> _Shape:
+    def _cached_shape(self, code: Code) -> _Shape:
         if code not in self._shapes:
             self._shapes[code] = self._shape(code)
         return self._shapes[code]
 
-    def _shape(self, code: _Code) -> _Shape:
+    def _shape(self, code: Code) -> _Shape:
         shape, nodes = _Shape(files={code.file}), list(ast.walk(code.node))
         stored = (node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
         if not isinstance(code.node, ast.ClassDef):
@@ -129,7 +135,7 @@ class CodeDigests:
             shape.tokens = [self._sources.text(code.file)]
         return shape
 
-    def _add(self, node: object, shape: _Shape, code: _Code) -> None:
+    def _add(self, node: object, shape: _Shape, code: Code) -> None:
         if isinstance(node, list):
             for item in node:
                 self._add(item, shape, code)
@@ -164,6 +170,9 @@ class CodeDigests:
         bindings = self._top_level(file)
         shape.files.add(file)
         statements = bindings.get(path[0]) or bindings.get("*", [])
+        is_imported = any(isinstance(each, ast.Import | ast.ImportFrom) for each in bindings.get(path[0], ()))
+        if not is_imported and not path[0].startswith("__") and (statements or not hasattr(builtins, path[0])):
+            shape.globals.append((file, path[0]))
         if not statements or (file, path) in seen:
             shape.tokens += path
             return
@@ -177,7 +186,7 @@ class CodeDigests:
                 shape.tokens += (repr(value.value), *path[1:])
             else:
                 shape.tokens += ("use", *path[1:])
-                shape.uses.append(_Code(file, statement))
+                shape.uses.append(Code(file, statement))
 
     def _add_import(self, path: tuple[str, ...], shape: _Shape, file: str, seen: set[object]) -> None:
         """A library's name counts by the library and its last part, since such names move between modules."""
@@ -217,6 +226,9 @@ def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
             names = (node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
             yield from ((name, statement) for name in names)
+        elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+            if len(path := _path(statement.value.func)) == 2 and path[1] in _CHANGING:
+                yield path[0], statement
         else:
             for block in (statement, *getattr(statement, "handlers", ())):
                 for part in ("body", "orelse", "finalbody"):
