@@ -18,7 +18,6 @@ from coordinator.model.contract import Handler
 from coordinator.model.preview import digest_of
 from coordinator.model.schema import show_signature
 from coordinator.readers.bundles.imports import is_library
-from coordinator.readers.config.environment import masker_for
 from coordinator.readers.files import DISK
 from coordinator.readers.python.digests import CodeDigests
 from coordinator.readers.python.source import PythonSources
@@ -43,7 +42,7 @@ class HandlerCode:
 
     def __init__(self, project: CheckedProject) -> None:
         self._project = project
-        self._names = masker_for({**project.config.airflow_environment, **project.config.environment}).names
+        self._names = project.config.sensitive_names
         self._sources = PythonSources()
         self._data_files = {
             (record.bundle, each): record.data_files

@@ -16,6 +16,7 @@ from coordinator.model.whole_preview import preview_of
 from coordinator.readers.bundles.imports import is_library
 from coordinator.readers.config.bundle_list import GivenFolder
 from coordinator.readers.config.env_file import ENV_FILE_VARIABLE
+from coordinator.readers.config.environment import SENSITIVE_NAMES
 from coordinator.readers.config.load import Config, load_config
 from coordinator.workspace.checked import CheckedDag, CheckedProject
 from coordinator.workspace.handler_code import HandlerCode, contract_of
@@ -74,6 +75,9 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
     installed = [str(there(Path(each))) for each in sys.path[1:] if _is_projects(each, root)]
     if installed:
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), *installed]))
+    # What is a secret now was one then.
+    if further := present.variables.get(SENSITIVE_NAMES):
+        variables[SENSITIVE_NAMES] = further
     if present.env_file:
         variables[ENV_FILE_VARIABLE] = str(kept if (kept := there(present.env_file)).exists() else present.env_file)
     directory = there(present.directory)

@@ -45,7 +45,8 @@ def test_check_quotes_no_such_literal_and_no_line_that_has_one(project):
 def test_nor_do_render_and_diff(project):
     repository = Repository(project.root / "repository")
     project.root = repository.path
-    repository.commit({"airflow.cfg": CONFIG, "dags/handlers.py": HANDLERS, "dags/d.yaml": yaml_dag("card: 1")})
+    repository.commit({"dags/handlers.py": HANDLERS, "dags/d.yaml": yaml_dag("card: {pin: hidden-0}")})
+    project.write("airflow.cfg", CONFIG)
     project.write("dags/d.yaml", yaml_dag("pin: hidden-1"))
 
     for command in (["render", "d"], ["diff"]):

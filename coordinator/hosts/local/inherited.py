@@ -8,10 +8,9 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
-from coordinator.model.masking import is_sensitive
-from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX
+from coordinator.readers.config.environment import CONNECTION_PREFIX, VARIABLE_PREFIX, sensitive_names
 from coordinator.readers.host_manifest import Manifest
 
 _SECRET_SETTINGS = (
@@ -45,10 +44,11 @@ def without_airflow_secrets(variables: Mapping[str, str]) -> dict[str, str]:
 
 def without_credentials(variables: Mapping[str, str]) -> dict[str, str]:
     """Without Airflow's connections, its variables, and each setting whose name or value may be sensitive."""
-    return {name: value for name, value in variables.items() if not _is_credential(name, value)}
+    is_sensitive = sensitive_names(variables).is_sensitive
+    return {name: value for name, value in variables.items() if not _is_credential(name, value, is_sensitive)}
 
 
-def _is_credential(name: str, value: str) -> bool:
+def _is_credential(name: str, value: str, is_sensitive: Callable[[str], bool]) -> bool:
     if name.startswith((CONNECTION_PREFIX, VARIABLE_PREFIX)) or _SECRET.fullmatch(name):
         return True
     if not name.startswith("AIRFLOW__"):

@@ -11,10 +11,11 @@ from coordinator.model.masking import USUAL_NAMES, Masker, SensitiveNames
 
 VARIABLE_PREFIX = "AIRFLOW_VAR_"
 CONNECTION_PREFIX = "AIRFLOW_CONN_"
+SENSITIVE_NAMES = "AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES"
 
 
 def sensitive_names(environment: Mapping[str, str] = os.environ) -> SensitiveNames:
-    further = environment.get("AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES")
+    further = environment.get(SENSITIVE_NAMES)
     return SensitiveNames(further) if further else USUAL_NAMES
 
 
