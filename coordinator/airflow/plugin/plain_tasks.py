@@ -4,8 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from airflow.sdk import get_current_context
+from airflow.sdk import XComArg, get_current_context
 
+from coordinator.airflow.compat import definitions
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.plugin.files import ObjectFiles
 from coordinator.airflow.plugin.settings import file_store
@@ -27,7 +29,7 @@ def _wrap_python_operator(store: str) -> None:
     def execute_callable(self: Any) -> Any:
         declared = self.dag.task_dict.get(self.task_id) if self.has_dag() else None
         feeds_stub = declared is not None and _feeds_stub(declared)
-        producers = declared.upstream_list if declared else []
+        producers = _producers_of(declared) if declared else []
         if not feeds_stub and not any(is_stub(task) or _feeds_stub(task) for task in producers):
             return airflows_own(self)
         from handler_sdk._extension import taking_files
@@ -43,7 +45,18 @@ def _wrap_python_operator(store: str) -> None:
 
 
 def _feeds_stub(task: Any) -> bool:
-    return any(map(is_stub, task.downstream_list))
+    after_loop = task.dag.task_dict[loop.gate_task_id].downstream_list if (loop := release.loop_of(task)) else []
+    readers = [other for other in after_loop if any(each is task for each in _producers_of(other))]
+    return any(map(is_stub, [*task.downstream_list, *readers]))
+
+
+def _producers_of(task: Any) -> list[Any]:
+    """A task that takes results from a loop is downstream only of the loop's gate, so its arguments are read too."""
+    if isinstance(task, definitions.MappedOperator):
+        arguments = [task.partial_kwargs.get("op_kwargs"), definitions.expansion_of(task)]
+    else:
+        arguments = [getattr(task, name, None) for name in ("op_args", "op_kwargs")]
+    return [*task.upstream_list, *(producer for producer, _ in XComArg.iter_xcom_references(arguments))]
 
 
 def _received(value: Any, files: ObjectFiles) -> Any:

@@ -10,6 +10,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from airflow.sdk.log import mask_secret
 
 from coordinator.airflow.compat import core
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.plugin.files import ObjectFiles
 from coordinator.hosts import airflow_messages
 from coordinator.model import connection, payload
@@ -36,6 +37,11 @@ def plain_json(value: Any, files: ObjectFiles | None = None) -> bytes:
 
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, allow_nan=False, default=simplify)
     return payload.untag(text.encode(errors="backslashreplace"))
+
+
+def _has_many_results(producer: Any, reader: Any) -> bool:
+    """Those of a mapped task's instances, or of the iterations of a loop that the reader is not in."""
+    return bool(producer.get_needs_expansion()) or release.loop_of(producer) not in (None, release.loop_of(reader))
 
 
 class AirflowServices:
@@ -82,7 +88,7 @@ class AirflowServices:
     def get_xcom(self, task_id: str, key: str, map_index: int | None) -> bytes | None:
         instance = self._instance
         producer = instance.task.dag.task_dict.get(task_id)
-        if map_index is None and producer and producer.get_needs_expansion():
+        if map_index is None and producer and _has_many_results(producer, instance.task):
             values = core.XCom.get_all(key=key, dag_id=instance.dag_id, task_id=task_id, run_id=instance.run_id)
             return plain_json(values or [], self.files)
         value = instance.xcom_pull(task_id, key=key, map_indexes=-1 if map_index is None else map_index)

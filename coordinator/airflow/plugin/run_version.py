@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from coordinator.airflow.compat import core
+from coordinator.airflow.compat.releases import release
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.plugin import metrics
 from coordinator.airflow.plugin.releases.commits import Commits
@@ -135,9 +136,14 @@ class _XComBoard:
         names = {name for name, state in states.get(instance.run_id, {}).items() if state}
         # An instance of a mapped task has its index after its id.
         names |= {re.sub(r"_\d+$", "", name) for name in names}
-        return [task_id for task_id in self._stubs if task_id in names]
+        # Airflow gives the state of a loop's latest iteration, in which a stub that ran before may not have begun.
+        tasks = instance.task.dag.task_dict
+        return [task_id for task_id in self._stubs if task_id in names or release.loop_of(tasks[task_id])]
 
     def _read(self, key: str, task_ids: list[str]) -> Iterator[str]:
-        run = {"dag_id": self._instance.dag_id, "run_id": self._instance.run_id, "key": key}
+        """Within a loop, Airflow gives the XComs of the reader's own iteration unless asked for the one before."""
+        instance = self._instance
+        run = {"dag_id": instance.dag_id, "run_id": instance.run_id, "key": key}
         for task_id in task_ids:
             yield from filter(None, core.XCom.get_all(task_id=task_id, **run) or ())
+            yield from filter(None, release.previous_xcoms(instance, instance.task.dag.task_dict[task_id], key))

@@ -81,6 +81,14 @@ class Newest:
         """What the API server tells a starting task about mapping, as fields of `TIRunContext`."""
         return {"expanded_ti_count": count(task.task_id)} if map_index >= 0 else {}
 
+    def previous_xcoms(self, instance: Any, task: Any, key: str) -> list[Any]:
+        """What a task in the same loop as a running instance wrote in the iteration before that instance's."""
+        if not (loop := self.loop_of(task)) or loop is not self.loop_of(instance.task) or instance.loop.index == 1:
+            return []
+        sequences = importlib.import_module("airflow.sdk.execution_time.lazy_sequence")
+        source = importlib.import_module("airflow.sdk.definitions.xcom_arg").PlainXComArg(task, key)
+        return list(sequences.LazyXComSequence(xcom_arg=source, ti=instance, previous_iteration=True)[:])
+
     def loop_context(self, task: Any, iteration: int) -> dict[str, Any]:
         """What it tells a task about its loop."""
         if not iteration or not (loop := self.loop_of(task)):
