@@ -43,6 +43,8 @@ class HostFiles(NamedTuple):
     """What the coordinator wants the extension to load besides the files."""
     other_files: frozenset[str] = frozenset()
     """Those that other hosts are given. What one of them declares is its own, whichever file imports it."""
+    withheld: tuple[str, ...] = ()
+    """The names of the environment variables that Airflow has, and that the host did not inherit."""
 
 
 class Role(enum.Enum):

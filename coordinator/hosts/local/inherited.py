@@ -84,6 +84,11 @@ def inherited_environment(*, with_credentials: bool) -> dict[str, str]:
     return without_airflow_secrets(ours) if with_credentials else without_credentials(ours)
 
 
+def withheld_on_airflow() -> set[str]:
+    """The names of the variables that a local host would inherit, and that one on Airflow does not."""
+    return inherited_environment(with_credentials=True).keys() - inherited_environment(with_credentials=False).keys()
+
+
 @contextlib.contextmanager
 def inheriting(variables: Mapping[str, str]) -> Iterator[None]:
     """In this block hosts inherit these, while tries that run in this process change its own."""

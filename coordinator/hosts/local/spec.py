@@ -10,7 +10,7 @@ from pathlib import Path
 from coordinator.hosts.builds.environment import Environment
 from coordinator.hosts.builds.job import BuildSettings
 from coordinator.hosts.coverage import coverage_environment
-from coordinator.hosts.local.inherited import inherited_environment, without_airflow_secrets
+from coordinator.hosts.local.inherited import inherited_environment, withheld_on_airflow, without_airflow_secrets
 from coordinator.model.diagnostics import Location
 from coordinator.model.limits import Limits
 from coordinator.readers.bundles.discovery import Discovery
@@ -147,6 +147,7 @@ class PythonHostSpec:
             "is_apart": self.is_apart,
             "paths": list(map(str, self.paths)),
             "environment": settings | coverage_environment(),
+            "withheld": sorted(withheld_on_airflow() - self.env.keys()) if self.on_airflow else [],
             "memory_limit_bytes": self.manifest.memory_limit if self.manifest else 0,
         }
         return pb.DescribeRequest(

@@ -6,12 +6,13 @@ from types import TracebackType
 from handler_sdk._host.messages import AIRFLOW_STEP, FileReport, utf8
 from handler_sdk._host.runtime.forking import ForkGuard
 from handler_sdk._host.runtime.program import Program
-from handler_sdk._host.runtime.reads import Reads, being_described, spelling_of
+from handler_sdk._host.runtime.reads import Reads, being_described, lookups_among
 from handler_sdk._host.runtime.separation import Separator
 from handler_sdk._host.runtime.time_limit import ImportTimeout
+from handler_sdk._host.runtime.withheld import Withheld
 from handler_sdk._protocol.inputs import AIRFLOWS_VALUES, CONNECTION_PREFIX
 
-_PASSING_FAULTS = (ImportTimeout, MemoryError, OSError, KeyboardInterrupt)
+_PASSING_FAULTS = (ImportTimeout, MemoryError, OSError, KeyboardInterrupt, Withheld)
 
 
 def describe_together(program: Program, guard: ForkGuard | None) -> dict[str, FileReport]:
@@ -47,7 +48,8 @@ def describe_apart(program: Program) -> dict[str, FileReport]:
 
 
 def shared_report(program: Program) -> FileReport:
-    return _with_reads(FileReport(), program.importer.observer.total_shared())
+    shared = program.importer.observer.total_shared()
+    return _with_reads(FileReport(looked_up=lookups_among(shared.variables)), shared)
 
 
 def _take(
@@ -62,13 +64,15 @@ def _take(
     reads.uses.update(one for one in observer.modules.values() if one.module is program.importer.modules.get(step))
     being_described[:] = [on_import := reads.total()]
     looked_up = {name: value for name, value in on_import.variables.items() if name.startswith(AIRFLOWS_VALUES)}
+    # A library that it imported may have looked one up, too.
+    by_libraries = {} if step == AIRFLOW_STEP else lookups_among(observer.shared.variables)
     with observer.scope(reads, runs_users_code=False):
         watching(AIRFLOW_STEP, lambda: program.show_to_extension(step))
     being_described.clear()
     if isinstance(error, _PASSING_FAULTS) or (error and program.bundle.refused):
         reads.doubt = "fails for a reason that may pass"
     report = _with_reads(program.reports[step], reads.total())
-    report.looked_up = {spelling_of(name): value for name, value in looked_up.items()}
+    report.looked_up = by_libraries | lookups_among(looked_up)
     if any(name.startswith(CONNECTION_PREFIX) for name in looked_up) or (looked_up and report.doubt):
         report.varies = report.varies or "reads a connection or a secrets backend"
     if program.importer.has_library_handlers:

@@ -11,7 +11,10 @@ from handler_sdk._host.runtime.libraries import is_library
 from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 _AIRFLOW_2 = "it may be written for Airflow 2; `ruff check --select AIR3` says what has changed"
-_ON_AIRFLOW = "on Airflow, a file with handlers gets it only if `pass_env` names it in `handler-host.yaml`"
+_ON_AIRFLOW = (
+    "on Airflow, a file with handlers is first imported with no variables or connections, so read it inside the"
+    " handler, or name its environment variable under `pass_env` in `handler-host.yaml`"
+)
 _READ_BY = {"Variable": ("key", "AIRFLOW_VAR_"), "Connection": ("conn_id", "AIRFLOW_CONN_")}
 """For each of Airflow's classes, the parameter of its `get` and the start of its environment variables."""
 
@@ -47,6 +50,8 @@ def _hint(error: BaseException, bundle: HostFiles) -> str | None:
         return _import_hint(error, bundle)
     frames = traceback.extract_tb(error.__traceback__)
     if isinstance(error, KeyError) and frames and frames[-1].filename in ("<frozen os>", os.__file__):
+        if error.args[0] in bundle.withheld:
+            return _ON_AIRFLOW
         return f"the environment variable `{error.args[0]}` is not set; export it, or put it in the project's .env"
     if isinstance(error, TypeError) and "'schedule_interval'" in str(error):
         return _AIRFLOW_2

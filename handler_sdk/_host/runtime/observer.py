@@ -20,8 +20,16 @@ from typing import Any, Literal
 from handler_sdk._host.runtime import clock
 from handler_sdk._host.runtime.libraries import is_library, module_files
 from handler_sdk._host.runtime.patches import Patches
-from handler_sdk._host.runtime.reads import COUNTERS, Reads, unseen_bytes
-from handler_sdk._protocol.inputs import AIRFLOWS_VALUES, ALL_VARIABLES, Kind, digest, state_of, status_of
+from handler_sdk._host.runtime.reads import COUNTERS, Reads, note_text, unseen_bytes
+from handler_sdk._protocol.inputs import (
+    AIRFLOWS_VALUES,
+    ALL_VARIABLES,
+    CONNECTION_PREFIX,
+    Kind,
+    digest,
+    state_of,
+    status_of,
+)
 
 _NETWORK = ("connect", "getaddrinfo", "gethostbyaddr", "gethostbyname", "sendmsg", "sendto")
 _PROCESSES = ("subprocess.Popen", "os.system", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn")
@@ -296,6 +304,10 @@ class Observer:
 
     def _on_variable(self, name: str, value: str | None) -> None:
         """What we read ourselves serves only to mask secrets."""
+        if self._scopes and name.startswith(CONNECTION_PREFIX):
+            reader = _caller(sys._getframe(), _PASS_THROUGH)
+            if reader and not _module_of(reader).startswith("airflow."):
+                note_text(name)
         if self._scopes and name not in self._scopes[-1].variables and (asker := self._asker()) != "host":
             self._scopes[-1].variables[name] = value
             # A library may remember the value, and so not ask again for the next file.

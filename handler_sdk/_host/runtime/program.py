@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 from handler_sdk._codec.functions import TypedFunction
 from handler_sdk._host.messages import AIRFLOW_STEP, FileReport, HostFiles, Message, too_slow, utf8
-from handler_sdk._host.runtime import airflow_imports, import_hints, tracebacks
+from handler_sdk._host.runtime import airflow_imports, import_hints, tracebacks, withheld
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
 from handler_sdk._host.runtime.time_limit import ImportTimeout, TimeLimit
@@ -72,6 +72,7 @@ class Program:
         # By `id`. One function may serve thousands of tasks, and each fork takes longer the more memory there is.
         self._functions: dict[int, TypedFunction] = {}
         importer.use(bundle)
+        withheld.guard(bundle.withheld)
         airflow_imports.install(self._attach_extension, self.time_limit.paused)
         if "airflow" in sys.modules:
             # It was imported ahead, perhaps by a library that makes Dags, so no file need ever ask for it.

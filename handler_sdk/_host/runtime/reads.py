@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import ModuleType
 
-from handler_sdk._protocol.inputs import Inputs, Kind
+from handler_sdk._protocol.inputs import AIRFLOWS_VALUES, Inputs, Kind
 
 COUNTERS = "/proc/self/io"
 _spellings: dict[str, str] = {}
+_read_as_text: set[str] = set()
 being_described: list["Reads"] = []
 """While the extension describes a file, what importing that file has read."""
 
@@ -24,9 +25,21 @@ def note_lookup(prefix: str, key: str) -> None:
     _spellings[prefix + key.upper()] = prefix + key
 
 
-def spelling_of(name: str) -> str:
-    """The name of such an environment variable, with the key as it was written."""
-    return _spellings.get(name, name)
+def note_text(name: str) -> None:
+    """Code other than Airflow's has read the text of a connection from the environment."""
+    _read_as_text.add(name)
+
+
+def lookups_among(variables: dict[str, str | None]) -> dict[str, str | None]:
+    """Those of these environment variables that a try can be given anew, each with its key as it was written.
+
+    The text of a connection cannot, since the coordinator has only its parts.
+    """
+    return {
+        _spellings.get(name, name): value
+        for name, value in variables.items()
+        if name.startswith(AIRFLOWS_VALUES) and (name in _spellings or name not in _read_as_text)
+    }
 
 
 @dataclass(eq=False)

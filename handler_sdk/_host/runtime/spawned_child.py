@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from handler_sdk._host.messages import HostFiles
-from handler_sdk._host.runtime import airflow_imports, debugging
+from handler_sdk._host.runtime import airflow_imports, debugging, withheld
 from handler_sdk._host.runtime.channel import Channel
 from handler_sdk._host.runtime.importer import Importer
 from handler_sdk._session import PARENT_VARIABLE
@@ -29,6 +29,7 @@ def prepare() -> None:
 
     importer = Importer(bundle.roots, bundle.paths)
     importer.use(bundle)
+    withheld.guard(bundle.withheld)
     importer.enter_archive_of(reply["steps"])
     airflow_imports.install(connect_airflow)
     debugging.install()

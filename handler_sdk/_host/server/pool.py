@@ -50,6 +50,7 @@ class Pool:
         self._handler_files: dict[HandlerId, str] = {}
         self._dag_files: dict[str, str] = {}
         self._looked_up: dict[str, dict[str, str | None]] = {}
+        self._libraries_look_up = False
         self._first_imports: dict[str, Imports] = {AIRFLOW_STEP: (("airflow.sdk", ("DAG",)),)}
         # Started now, so that it imports pydantic while the front imports gRPC.
         self._fork_server = self._spawn()
@@ -77,6 +78,7 @@ class Pool:
             import_timeout=import_timeout,
             request=settings.request.encode(),
             other_files=frozenset(settings.other_files),
+            withheld=tuple(settings.withheld),
         )
         loaded = self._load_fork_server(Role.DESCRIBE_APART if settings.is_apart else Role.DESCRIBE)
         for file, reason in refused.items():
@@ -86,6 +88,7 @@ class Pool:
             return loaded
         self.bundle.sources.update(loaded.sources)
         self._dag_files = loaded.dag_files
+        self._libraries_look_up = bool(loaded.shared.looked_up)
         for file, report in loaded.reports.items():
             self._looked_up[file] = report.looked_up
             for handler in report.handlers:
@@ -116,7 +119,9 @@ class Pool:
         return self._looked_up.get(steps[0], {}) if steps else {}
 
     def imports_afresh(self, steps: list[str]) -> bool:
-        """Whether the next worker that `take` gives has yet to import the first of these."""
+        """Whether the next worker that `take` gives has yet to import the first of these, and all that looks up."""
+        if self._libraries_look_up:
+            return False
         return not self.reuses_workers and (not self._can_fork or steps[0] in self._unforkable)
 
     def take_fresh(self) -> Child:

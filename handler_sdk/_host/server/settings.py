@@ -33,6 +33,8 @@ class Settings:
 
     environment: dict[str, str] = field(default_factory=dict)
     """Variables to set before anything is imported."""
+    withheld: list[str] = field(default_factory=list)
+    """As in `HostFiles`."""
     paths: list[str] = field(default_factory=list)
     """Folders to add at the end of `sys.path`."""
     held: list[str] = field(default_factory=list)

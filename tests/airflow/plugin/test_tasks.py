@@ -39,7 +39,7 @@ DAG = """
         echo.override(task_id="nothing")(plain.override(task_id="none")())
         [split(), mapped] >> plain.override(task_id="context")()
         neighbour()
-        for name in ("secrets", "hooks", "unimplemented"):
+        for name in ("secrets", "hooks", "on_import", "unimplemented"):
             plain.override(task_id=name)()
         for queue in ("separate", "alias", "java"):
             plain.override(task_id=queue, queue=queue)()
@@ -128,6 +128,20 @@ HANDLERS = """
         return "the wrong bundle"
 """
 
+ON_IMPORT = """
+    from airflow.sdk import Variable, conf
+    from handler_sdk import task_handler
+
+    FOUND = [Variable.get(key, "default") for key in ("colour", "region", "absent")]
+
+    @task_handler(dag_id="d")
+    def on_import():
+        try:
+            return conf.get("team", "api_key", fallback="default")
+        except BaseException as error:
+            return [*FOUND, str(error)]
+"""
+
 SEPARATE = """
     from airflow.sdk import task_handler
 
@@ -143,6 +157,8 @@ def run(install):
     stock = install(migrated=True)
     stock.write("dags/d.py", DAG)
     stock.handlers(HANDLERS)
+    stock.write("dags/on_import.py", ON_IMPORT)
+    stock.env |= {"AIRFLOW_VAR_REGION": "north", "AIRFLOW__TEAM__API_KEY": "setting-s3cret"}
     stock.write("more/handlers.py", SEPARATE)
     stock.write("slow/handlers.py", "from handler_sdk import task_handler\n@task_handler\ndef plain(): return 'built'")
     # It takes longer than the task may, and fails at once in the parse, which would otherwise do the work.
@@ -198,6 +214,12 @@ def test_variables_and_connections_come_from_the_secrets_backend_and_are_masked(
 
 def test_a_handler_can_use_airflows_own_hooks(run):
     assert run.xcom("hooks") == ["db", "by a handler"]
+
+
+def test_airflows_own_variables_are_right_on_import_and_a_withheld_setting_gives_no_fallback(run):
+    *variables, setting = run.xcom("on_import")
+    assert variables == ["teal", "north", "default"]
+    assert "pass_env: [AIRFLOW__TEAM__API_KEY]" in setting
 
 
 def test_a_routed_queue_uses_the_named_bundle_under_either_classpath(run):
