@@ -111,7 +111,9 @@ def ensure_built(job: Job) -> set[str]:
                 _save(stamp, file)
             return changed
     except OSError as error:
-        hint = "a host with a `build` needs a folder that can be written, even if it is fetched"
+        hint = "a `build` writes in its folder, even if it is fetched: mount the bundle writable, or use a git bundle"
+        if not manifest.command:
+            hint += "; a Python host that needs only libraries can name them under `requirements` instead"
         raise job.error(f"cannot build in `{manifest.folder}`: {error.strerror}", hint) from None
 
 

@@ -7,6 +7,7 @@ from coordinator.hosts import counts
 from coordinator.hosts.builds import environment, folder
 from coordinator.hosts.builds.job import Job
 from coordinator.hosts.builds.store import Publication
+from coordinator.hosts.builds.writable_copy import writable_manifest
 from coordinator.hosts.local.spec import HostSpec, PythonHostSpec
 from coordinator.model.diagnostics import DiagnosticError
 from coordinator.model.limits import Limits
@@ -31,6 +32,21 @@ def ensure_ready(
         if is_wanted():
             counts.add("build_failures")
         raise
+
+
+def ready_to_start(
+    spec: HostSpec, limits: Limits, announce: Callable[[str], None], is_wanted: Callable[[], bool]
+) -> HostSpec:
+    """As `ensure_ready`. Returns what to start, which for a `command` in a read-only folder is in a copy of that."""
+    if isinstance(spec, PythonHostSpec):
+        ensure_ready(spec, limits, announce, is_wanted)
+        return spec
+    job = Job(spec.manifest, spec.env, spec.builds, limits, announce, is_wanted)
+    ready = None
+    # An edit that comes during a build does not reach the copy that is being built.
+    while (wanted := replace(spec, manifest=writable_manifest(job))) != ready:
+        ensure_ready(ready := wanted, limits, announce, is_wanted)
+    return wanted
 
 
 def publish(

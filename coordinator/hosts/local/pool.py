@@ -10,7 +10,7 @@ from coordinator.hosts import counts
 from coordinator.hosts.builds.folder import forget_build
 from coordinator.hosts.describe import read_contract
 from coordinator.hosts.execution import Execution, StreamBroken, failed
-from coordinator.hosts.local.build import ensure_ready
+from coordinator.hosts.local.build import ready_to_start
 from coordinator.hosts.local.memory_limit import memory_limited
 from coordinator.hosts.local.process import HostError, HostProcess
 from coordinator.hosts.local.spares import Spares
@@ -35,6 +35,7 @@ class LocalHost:
         self.contract = Contract()
         self.started_at = 0.0
         """When its first process became ready, by the monotonic clock."""
+        self._started_as = spec
         self._bundle = bundle
         self._limits = limits
         self._announce = announce
@@ -55,7 +56,7 @@ class LocalHost:
     def build(self) -> bool:
         """Here and in `start`, a failure becomes a diagnostic in `contract`."""
         try:
-            ensure_ready(self.spec, self._limits, self._announce, lambda: not self._is_closed)
+            self._started_as = ready_to_start(self.spec, self._limits, self._announce, lambda: not self._is_closed)
         except DiagnosticError as error:
             self._fail(error.diagnostic)
             return False
@@ -71,8 +72,8 @@ class LocalHost:
         try:
             process, response = self._start_process(spares.take(self.spec) if spares else None)
         except HostError as error:
-            if self.spec.manifest and not self._is_closed:
-                forget_build(self.spec.manifest)
+            if self._started_as.manifest and not self._is_closed:
+                forget_build(self._started_as.manifest)
             self._fail(Diagnostic(Code.HOST_FAILED, str(error), self.spec.location))
             return
         self.contract = self._contract_in(response)
@@ -173,7 +174,7 @@ class LocalHost:
         return process
 
     def _start_process(self, spare: HostProcess | None = None) -> tuple[HostProcess, pb.DescribeResponse]:
-        spec = self.spec
+        spec = self._started_as
         with self._changed:
             if self._is_closed:
                 if spare:
