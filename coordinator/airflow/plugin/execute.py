@@ -5,6 +5,7 @@ import functools
 import json
 from typing import Any
 
+from airflow.sdk import get_parsing_context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from coordinator.airflow.plugin import metrics, stub_call
@@ -79,7 +80,7 @@ _prepared: list[_StubTry] = []
 @functools.cache
 def implement_stubs(operator: Any) -> None:
     """On the class, so that mapped stubs and `dag.test()` are covered, and a serialized Dag does not change."""
-    refuse, render = operator.execute, operator.render_template
+    refuse, render, read_source = operator.execute, operator.render_template, operator.get_python_source
 
     def pre_execute(self: Any, context: Any) -> None:
         """Airflow calls it after the task's own `pre_execute` and `skip_if`, so a skipped task builds nothing."""
@@ -107,8 +108,12 @@ def implement_stubs(operator: Any) -> None:
     def render_template(self: Any, content: Any, *args: Any, **kwargs: Any) -> Any:
         return content if isinstance(content, str) else render(self, content, *args, **kwargs)
 
+    def get_python_source(self: Any) -> Any:
+        """Airflow reads it only to see that it is empty, as the parse did. Each task would import libcst for it."""
+        return read_source(self) if get_parsing_context().task_id is None else "def stub(): ..."
+
     operator.pre_execute, operator.execute, operator.on_kill = pre_execute, execute, lambda _: client.cancel()
-    operator.render_template = render_template
+    operator.render_template, operator.get_python_source = render_template, get_python_source
 
 
 def _prepare(stub: Any, instance: Any, deployment: Deployment) -> _StubTry:

@@ -33,9 +33,13 @@ class Folder(NamedTuple):
 class _AirflowSettings(Settings):
     def __init__(self) -> None:
         super().__init__(None, {})
+        self._texts: dict[tuple[str, str], str | None] = {}
+        """Airflow looks in several places each time, and a try asks for most settings twice."""
 
     def get(self, section: str, key: str) -> Setting | None:
-        text = conf.get(section, key, fallback=None, suppress_warnings=True)
+        if (section, key) not in self._texts:
+            self._texts[section, key] = conf.get(section, key, fallback=None, suppress_warnings=True)
+        text = self._texts[section, key]
         return Setting(f"`[{section}] {key}`", text.strip()) if text and text.strip() else None
 
 
