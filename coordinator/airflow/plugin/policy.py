@@ -62,9 +62,23 @@ def dag_policy(dag: Any) -> None:
             allow_mapped_arguments()
             validate(dag)
     except (ImportError, AttributeError) as error:
-        _refuse(stubs, str(core.unsupported(error).diagnostic))
+        if not _defer_until_restart(dag):
+            _refuse(stubs, str(core.unsupported(error).diagnostic))
     except DiagnosticError as error:
         _refuse(stubs, str(error.diagnostic))
+
+
+def _defer_until_restart(dag: Any) -> bool:
+    """True if a parse has failed on a mix of two versions' modules, which must not disable the Dag."""
+    greeting = sys.modules.get("coordinator.hosts.daemon.greeting")
+    notices = sys.modules.get("coordinator.airflow.plugin.notices")
+    if not (greeting and notices and _is_for_checking() and greeting.was_upgraded()):
+        return False
+    from coordinator.model.diagnostics import Code, Diagnostic
+
+    message = "the stubs were not checked, because task-coordinator has been upgraded; restart the Dag processor"
+    notices.show_in_ui(dag, [Diagnostic(Code.UNRESOLVED_HANDLER, message)])
+    return True
 
 
 def _require_stubs_to_reach_us(stubs: list[Any]) -> None:
@@ -110,7 +124,7 @@ def _before_fork() -> None:
         core.require_stub_support()
         reports.clear_errors_with_their_loader()
         # Every stub would otherwise spend 20 ms on these imports.
-        from coordinator.airflow.plugin import execute, plain_tasks  # noqa: F401
+        from coordinator.airflow.plugin import execute, notices, plain_tasks  # noqa: F401
 
         core.require_all()
         execute.implement_stubs(core.stub_operator())

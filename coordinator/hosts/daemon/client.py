@@ -19,7 +19,6 @@ from coordinator.hosts.daemon.framing import (
     AskStatus,
     Borrow,
     BundleRef,
-    Counted,
     Describe,
     Discard,
     Download,
@@ -327,11 +326,10 @@ def _frames(link: FrameSocket, while_waiting: Callable[[], None] | None = None) 
             while_waiting()
         if (frame := link.receive()) is None:
             return
-        if isinstance(frame, Counted):
+        if isinstance(frame, Offer | Relayed):
             for event, count in frame.counts.items():
                 counts.add(event, count)
-        else:
-            yield frame
+        yield frame
 
 
 def _hints_folder(shared: Path) -> Path:

@@ -1,4 +1,8 @@
-"""What a client and a server say to each other. Every stub imports this, so it must stay quick to import."""
+"""What a client and a server say to each other. Every stub imports this, so it must stay quick to import.
+
+A worker that has not been restarted since an upgrade starts a private server of the new version. Its client ignores a
+new field, but fails on a new kind of frame, so a server sends one only to a client that has asked for it.
+"""
 
 import contextlib
 import select
@@ -164,6 +168,8 @@ class Offer(_Frame, frozen=True):
     """For a stub that finds no handler in it."""
     is_loaded: bool = True
     """False if a contract file stood in for a host."""
+    counts: dict[str, int] = {}
+    """What has happened to its hosts since it last told any client, for this client's metrics."""
 
     @classmethod
     def of(cls, contract: Contract, skipped_files_note: str | None, *, is_loaded: bool = True) -> "Offer":
@@ -177,12 +183,6 @@ class Notice(_Frame, frozen=True):
     """From a server: a line about its progress, for the client's log."""
 
     text: str
-
-
-class Counted(_Frame, frozen=True):
-    """From a server: what has happened to its hosts since it last told any client, for that client's metrics."""
-
-    counts: dict[str, int]
 
 
 class Download(_Frame, frozen=True):
@@ -206,6 +206,8 @@ class Relayed(_Frame, frozen=True):
     """The protocol's own `ExecuteRequest` from a client, or its `ExecuteResponse` from a server."""
 
     message: bytes
+    counts: dict[str, int] = {}
+    """With an outcome, as in an `Offer`."""
 
 
 Frame = (
@@ -219,7 +221,6 @@ Frame = (
     | Offer
     | Status
     | Notice
-    | Counted
     | Download
     | Downloaded
     | Relayed

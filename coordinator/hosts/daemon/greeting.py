@@ -14,5 +14,14 @@ def digest_of_sources(root: Path) -> str:
     return digest.hexdigest()
 
 
-GREETING = f"{sys.prefix} {digest_of_sources(Path(__file__).parents[3])}".encode()
+def _installed_now() -> bytes:
+    return f"{sys.prefix} {digest_of_sources(Path(__file__).parents[3])}".encode()
+
+
+GREETING = _installed_now()
 """It is made on import, so a process that was started before an upgrade keeps the old one."""
+
+
+def was_upgraded() -> bool:
+    """Whether this package's files have been replaced since this process, or its parent, imported this module."""
+    return _installed_now() != GREETING

@@ -8,6 +8,8 @@ import time
 import traceback
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from coordinator.hosts import counts
 from coordinator.hosts.daemon.bundles import ServedBundles
 from coordinator.hosts.daemon.downloads import ClientDownloads
@@ -16,12 +18,10 @@ from coordinator.hosts.daemon.framing import (
     AskStatus,
     Borrow,
     BundleRef,
-    Counted,
     Describe,
     Discard,
     Downloaded,
     Following,
-    Frame,
     FrameSocket,
     Offer,
     Relayed,
@@ -116,11 +116,10 @@ class _Responder:
             self.downloads.close()
             self._link.shut(socket.SHUT_RDWR)
 
-    def _answer(self, frame: Frame) -> None:
-        """The counts go first, since a client stops reading once it has its answer."""
+    def _answer(self, frame: Offer | Relayed | Discard) -> None:
         self.downloads.close()
-        if not self._is_stopped and (taken := counts.take()):
-            self._link.send(Counted(taken))
+        if not self._is_stopped and not isinstance(frame, Discard):
+            frame = replace(frame, counts=counts.take())
         self._link.send(frame)
 
     def _execute(self, host: Host, start: pb.Start) -> pb.Outcome:

@@ -6,12 +6,15 @@ The Variables, git, the builds, the hosts and the parses are real. A node is a f
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import structlog
@@ -21,14 +24,18 @@ from airflow.dag_processing.dagbag import BundleDagBag
 from airflow.dag_processing.processor import DagFileParseRequest, _parse_file
 from airflow.sdk.exceptions import AirflowException
 
-from coordinator.airflow.compat import variables
+from coordinator.airflow.compat import core, variables
 from coordinator.airflow.plugin.releases import command, promotion
 from coordinator.airflow.plugin.releases.commits import Commits, FetchError
 from coordinator.airflow.plugin.releases.new_run import choose_commit
 from coordinator.airflow.plugin.releases.store import ReleaseStore, StoreError
+from coordinator.airflow.plugin.run_version import handler_folder
 from coordinator.airflow.plugin.settings import Deployment, Folder, client
+from coordinator.hosts.builds.folder import build_outputs
 from coordinator.model.contract import HandlerId
+from coordinator.model.limits import Limits
 from coordinator.model.releases import ReleaseRequest
+from coordinator.readers.host_manifest import read_manifest
 from tests.project import eventually
 from tests.repositories import Repository
 
@@ -93,12 +100,15 @@ class Story:
     def commits(self):
         return Commits(self.name, Deployment(), print)
 
-    def run(self, dag_id="sales", *, was_cleared=False, dag_version=None):
-        """What a new run's first stub chooses, once it has that on its disk."""
+    def dag(self, dag_id):
         file, namespace = self.root / "dags/dags.py", {}
         source = file.read_text().replace(f"with DAG({dag_id!r}):", f"with DAG({dag_id!r}) as wanted:")
         exec(compile(source, file, "exec"), namespace)
-        dag, own, wanted = namespace["wanted"], Folder("dags", file.parent, dag_version), [HandlerId(None, "load")]
+        return namespace["wanted"]
+
+    def run(self, dag_id="sales", *, was_cleared=False, dag_version=None):
+        """What a new run's first stub chooses, once it has that on its disk."""
+        dag, own, wanted = self.dag(dag_id), Folder("dags", self.root / "dags", dag_version), [HandlerId(None, "load")]
         choice = choose_commit(dag, own, wanted, self.commits(), Deployment(), was_cleared=was_cleared)
         assert self.commits().folder(choice.version).path.is_dir()
         return choice
@@ -314,16 +324,57 @@ def a_revert_cancels_a_build_that_hangs(story):
         reverted.result()
 
 
-def an_upgrade_starts_from_the_latest_good_commit_that_any_node_had(story):
-    def chose(node, commit):
-        story.on(node).commits().folder(commit)
-        record = {"format": 1, "good": commit, "handlers": [{"dag_id": None, "name": "load"}], "faults": []}
-        record |= {"looked_at": time.time(), "broken": None, "reason": None, "tried_at": 0.0}
-        (file := story.root / node / story.name / "coordinator_built.json").write_text(json.dumps(record))
-        return file
+def left_by_first_version(story, node, commit):
+    """The files of a node on which version 0.1 found a commit good. Returns the one that says so."""
+    story.on(node).commits().folder(commit)
+    shutil.rmtree(story.root / node / story.name / "coordinator_fetched")
+    record = {"format": 1, "good": commit, "handlers": [{"dag_id": None, "name": "load"}], "faults": []}
+    record |= {"looked_at": time.time(), "broken": None, "reason": None, "tried_at": 0.0}
+    (file := story.root / node / story.name / "coordinator_built.json").write_text(json.dumps(record))
+    return file
 
-    stale = chose("stale", story.first)
-    chose("fresh", hotfix := story.push())
+
+def a_run_that_the_first_version_began_keeps_its_commit_and_a_clear_picks_up_a_fix(story):
+    def second_stub(clears):
+        instance = mock.Mock(task=story.dag("sales").task_dict["total"], dag_id="sales", run_id="run")
+        instance.get_template_context.return_value = {"dag_run": SimpleNamespace(clear_number=clears)}
+        instance.get_task_states.return_value = {"run": {"load": "success", "total": "running"}}
+        with (
+            mock.patch.object(core.XCom, "get_all", lambda task_id, key, **_: xcoms.get((task_id, key))),
+            handler_folder(instance, [HandlerId(None, "total")], Deployment(), mock.Mock()) as folder,
+        ):
+            return folder
+
+    story.write_dags(sales="load(region='eu') >> total(rows=1)")
+    began = story.push({"handler-host.yaml": "build: cp number.txt made"}, total="rows")
+    checkout = left_by_first_version(story, "worker", began).parent / "versions" / began
+    (checkout / "made").write_text("1")
+    (checkout / ".handler-host.stamp").write_text(
+        '{"files": {"made": [1, 1], "number.txt": [1, 1]}, "outputs": ["made"]}'
+    )
+    xcoms = {("load", "handler_bundle_proposal"): [began], ("load", "handler_bundle_version"): [began]}
+    fix = story.push()
+    story.outage()
+    assert second_stub(clears=0) == (story.name, checkout, began)
+    assert story.commits().load(began, starts_all=True).errors == ""
+    assert build_outputs(read_manifest(checkout / "handler-host.yaml", Limits())) == {"made"}
+    (story.root / "away").rename(story.remote.path)
+    assert [second_stub(clears).version for clears in (0, 1)] == [began, fix]
+    xcoms["load", "handler_bundle_version_after_clear_2"] = [began]
+    assert second_stub(clears=2).version == began
+
+
+def a_pin_at_an_upgrade_keeps_a_stale_node_from_choosing_the_release(story):
+    left_by_first_version(story, "stale", story.first)
+    hotfix = story.push()
+    story.push({"load.py": HANDLER.format("load(region)") + "syntax error"})
+    assert story.on("scheduler").command(pin=hotfix).release == story.command(unpin=True).release == hotfix
+    assert story.on("stale").run().version == hotfix
+
+
+def an_upgrade_starts_from_the_latest_good_commit_that_any_node_had(story):
+    stale = left_by_first_version(story, "stale", story.first)
+    left_by_first_version(story, "fresh", hotfix := story.push())
     story.push({"load.py": HANDLER.format("load(region)") + "syntax error"})
     assert [story.on(node).run().version for node in ("stale", "fresh", "stale")] == [story.first, hotfix, hotfix]
     mended = story.push(load="region")

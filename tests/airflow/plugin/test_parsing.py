@@ -153,6 +153,45 @@ def test_a_name_that_airflow_has_removed_gives_one_message_and_spares_dags_with_
     """)
 
 
+def test_a_task_leaves_the_source_of_its_stubs_to_the_dag_processor(install):
+    stock = install()
+    stock.write("dags/d.py", "from airflow.sdk import DAG, task\n@task.stub\ndef s(): return 1\nwith DAG('d'): s()")
+    stock.script("""
+        import os, sys
+        from airflow.dag_processing.dagbag import DagBag
+        from coordinator.airflow.plugin import policy
+        import airflow.sdk.execution_time.supervisor
+
+        policy._before_fork()
+        os.environ["_AIRFLOW_PARSING_CONTEXT_TASK_ID"] = "s"
+        assert "d" in DagBag("dags").dags and "libcst.native" not in sys.modules
+        del os.environ["_AIRFLOW_PARSING_CONTEXT_TASK_ID"]
+        assert "must be an empty function" in str(DagBag("dags").import_errors)
+    """)
+
+
+def test_an_upgrade_under_a_running_dag_processor_disables_no_dag(install):
+    stock = install()
+    python_dag(stock, "fits", "load(3)")
+    stock.script("""
+        import sys
+        from airflow.dag_processing.dagbag import DagBag
+        from coordinator.airflow.plugin import policy
+        from coordinator.hosts.daemon import greeting
+        import airflow.sdk.execution_time.supervisor
+
+        policy._before_fork()
+        # A module that is imported only now is of the new version, and fails beside the old ones.
+        sys.modules["coordinator.airflow.plugin.parse_checks"] = None
+        assert "unsupported-airflow" in str(DagBag("dags").import_errors)
+        greeting.GREETING = b"an earlier version"
+        bag = DagBag("dags")
+        assert not bag.import_errors
+        shown = [bag.dags["fits"].doc_md, *(warning.message for warning in bag.dag_warnings)]
+        assert "restart the Dag processor" in str(shown), shown
+    """)
+
+
 def test_a_build_that_outlasts_the_parse_defers_the_checks_and_is_stopped(install):
     stock = install()
     stock.set("dag_processor", dag_file_processor_timeout="2")
