@@ -1,5 +1,6 @@
 """The configuration and the bundles, as the running Airflow has them."""
 
+import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,7 @@ from coordinator.model.codes import CodePolicy
 from coordinator.model.contract import Route, Routes
 from coordinator.readers.config.airflow_cfg import Setting, Settings
 from coordinator.readers.config.codes import read_code_policy
+from coordinator.readers.config.environment import SENSITIVE_NAMES
 from coordinator.readers.config.options import read_ignore_syntax, read_limits
 from coordinator.readers.config.queues import read_routes
 from coordinator.readers.files import absolute
@@ -52,6 +54,9 @@ class Deployment:
         self.limits = read_limits(self._settings)
         self.socket = socket_path(self._settings, Path(AIRFLOW_HOME))
         self.file_store = file_store()
+        if further := self._settings.get("core", "sensitive_var_conn_names"):
+            # All that masks looks in the environment, here and in the processes that this one starts.
+            os.environ.setdefault(SENSITIVE_NAMES, further.text)
 
     @cached_property
     def codes(self) -> CodePolicy:

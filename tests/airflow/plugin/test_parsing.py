@@ -11,7 +11,7 @@ HANDLERS = """
     def load(limit: int, region: str = "us") -> list[str]:
         return []
 
-    for dag_id in ("fits", "misspelt", "edge", "twice", "foreign", "sound_yaml", "bad_yaml"):
+    for dag_id in ("fits", "misspelt", "edge", "twice", "foreign", "sound_yaml", "bad_yaml", "secret"):
         task_handler(dag_id=dag_id)(load)
 
     @task_handler(dag_id="twice", task_id="load")
@@ -62,6 +62,8 @@ def parsed(install):
     python_dag(stock, "misspelt", 'load(3, regoin="eu")')
     python_dag(stock, "edge", "total(load(3))")
     python_dag(stock, "twice", "load(3)")
+    stock.write("airflow.cfg", "[core]\nsensitive_var_conn_names = limit")
+    python_dag(stock, "secret", 'load(limit="hidden-1")')
     python_dag(stock, "not_json", "load({1, 2})")
     python_dag(stock, "unresolved", "load(3)")
     python_dag(stock, "foreign", 'load(3, regoin="eu")', queue="java")
@@ -79,7 +81,7 @@ def parsed(install):
 
 def test_a_dag_loads_unless_it_has_a_mistake(parsed):
     assert parsed["dags"].keys() == {"fits", "unresolved", "foreign", "away", "sound_yaml", "neighbour", "tables"}
-    wrong = {"misspelt.py", "edge.py", "twice.py", "not_json.py", "bad_yaml.yaml", "nested/typo.yaml"}
+    wrong = {"misspelt.py", "edge.py", "twice.py", "not_json.py", "secret.py", "bad_yaml.yaml", "nested/typo.yaml"}
     assert parsed["errors"].keys() == wrong
 
 
@@ -106,6 +108,11 @@ def test_the_import_error_is_our_diagnostic_at_the_line_of_the_call(parsed):
 def test_the_checks_are_those_of_the_command_line(parsed, file, expected):
     assert expected in parsed["errors"][file]
     assert "/coordinator/airflow/" not in parsed["errors"][file]
+
+
+def test_an_import_error_hides_what_airflows_own_file_calls_sensitive(parsed):
+    assert "the argument `limit` of `load` is ***" in parsed["errors"]["secret.py"]
+    assert "hidden-1" not in parsed["errors"]["secret.py"] + parsed["log"]
 
 
 def test_the_log_says_what_was_not_checked_and_why(parsed):
