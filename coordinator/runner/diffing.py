@@ -12,6 +12,7 @@ import msgspec
 from coordinator.checks.changes.compare import compare
 from coordinator.checks.changes.steadying import steadied
 from coordinator.checks.policy import apply_policy
+from coordinator.hosts.records.loader import Purpose
 from coordinator.model.changes import Change, Comparison, Snapshot
 from coordinator.model.diagnostics import Code, Diagnostic, Location
 from coordinator.model.masking import Masker
@@ -50,8 +51,9 @@ def diff(
         ):
 
             def load_both() -> tuple[CheckedProject, CheckedProject]:
-                loading = thread.submit(past.load)
-                now = present.load()
+                purpose = Purpose.CHECKING if present.has_records else Purpose.COMPARING
+                loading = thread.submit(past.load, purpose=purpose)
+                now = present.load(purpose=purpose)
                 return loading.result(), now
 
             projects = load_both()

@@ -80,16 +80,23 @@ class Workspace:
     def bundles(self) -> list[Bundle]:
         return [loader.bundle for loader in self._loaders]
 
+    @property
+    def has_records(self) -> bool:
+        return (self.config.home / FOLDER_NAME).exists()
+
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
             for loader in self._loaders:
                 stack.callback(loader.hosts.close)
 
-    def load(self, dag_id: str | None = None, files: Files = DISK) -> CheckedProject:
+    def load(
+        self, dag_id: str | None = None, files: Files = DISK, purpose: Purpose = Purpose.CHECKING
+    ) -> CheckedProject:
         """Everything or, with `dag_id`, that Dag alone. If there is no such Dag, the others are there to suggest."""
         with self._loading:
             loads = [loader.begin(files) for loader in self._loaders]
-            contents = load_everything(loads) if dag_id is None else load_for_dag(loads, dag_id, self.config.routes)
+            routes = self.config.routes
+            contents = load_everything(loads, purpose) if dag_id is None else load_for_dag(loads, dag_id, routes)
             return self._check(loads, contents, dag_id, files)
 
     def load_for_editing(self, files: Files = DISK, *, is_typing: bool = False) -> CheckedProject:
@@ -106,7 +113,7 @@ class Workspace:
         """The hosts that seem to have some. If nothing has a record yet, processes begin to import their libraries."""
         with self._loading:
             loads = [loader.begin(DISK) for loader in self._loaders]
-            for load in () if (self.config.home / FOLDER_NAME).exists() else loads:
+            for load in () if self.has_records else loads:
                 load.expect_edits()
         specs = [spec for load in loads for spec in load.plan.specs if isinstance(spec, PythonHostSpec)]
         return [spec for spec in specs if any(looks_like_dag(str(file)) for file in spec.files)]

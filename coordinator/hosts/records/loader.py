@@ -39,6 +39,8 @@ Wanted = Callable[["HostLoad", str, FileRecord | None], bool]
 
 class Purpose(enum.Enum):
     CHECKING = enum.auto()
+    COMPARING = enum.auto()
+    """A check beside one of another commit, which has as much to import. Each takes half of the cores."""
     TYPING = enum.auto()
     """A check of an editor's unsaved text. No file has changed, so even a record that is in doubt will do."""
     FINDING = enum.auto()
@@ -163,7 +165,7 @@ class HostLoader:
                 stale.append(Path(file))
         if stale:
             self._hosts.forget(spec.name, stale)
-            self._import(load, stale, store, now, purpose in (Purpose.FINDING, Purpose.BINDING))
+            self._import(load, stale, store, now, purpose)
             store.save(now)
         load.known |= known | load.records
         load.records = {file: load.records[file] for file in now.planned if file in load.records}
@@ -183,12 +185,12 @@ class HostLoader:
         return not load.started.diagnostics
 
     def _import(
-        self, load: HostLoad, files: list[Path], store: RecordStore, now: Circumstances, is_for_run: bool
+        self, load: HostLoad, files: list[Path], store: RecordStore, now: Circumstances, purpose: Purpose
     ) -> None:
         """A process leaves out the files that it cannot be trusted with. It always takes its first, so this ends."""
         assert isinstance(load.spec, PythonHostSpec)
         while files:
-            specs = [_host_of(load.spec, share) for share in _shares(files, is_for_run)]
+            specs = [_host_of(load.spec, share) for share in _shares(files, purpose)]
             contracts = self._hosts.contracts(specs)
             self._hosts.let_go([spec for spec in specs if spec.is_apart])
             for contract in contracts:
@@ -209,10 +211,11 @@ class HostLoader:
         return digest(ascii((places, self._limits, plugins, sorted(settings.items()))).encode())
 
 
-def _shares(files: Sequence[Path], is_for_run: bool) -> list[Sequence[Path]]:
+def _shares(files: Sequence[Path], purpose: Purpose) -> list[Sequence[Path]]:
     """The files of each process. A run may go on to use a process that has one file."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    most = min(cores, _MOST_PROCESSES)
+    most = min(math.ceil(cores / 2) if purpose is Purpose.COMPARING else cores, _MOST_PROCESSES)
+    is_for_run = purpose in (Purpose.FINDING, Purpose.BINDING)
     count = len(files) if is_for_run and len(files) <= most else math.ceil(len(files) / _FILES_WORTH_A_PROCESS)
     size = math.ceil(len(files) / min(count, most))
     return [files[start : start + size] for start in range(0, len(files), size)]
