@@ -104,6 +104,8 @@ class RunCallbacks(_Message, frozen=True):
 class InferInterval(_Message, frozen=True):
     """Return the start and the end of a manual run's data interval, as a JSON list."""
 
+    logical_date: datetime
+
 
 class ListRuns(_Message, frozen=True):
     """Return the timetable's first `most` runs between two dates, both included, as a JSON list of `ScheduledRun`."""

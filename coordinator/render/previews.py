@@ -20,8 +20,11 @@ _LONGEST_BESIDE = 80
 
 
 def rendered_as_text(result: RenderResult, *, is_coloured: bool) -> str:
-    run = f"for the logical date {result.logical_date}" if result.logical_date else "for a run with no logical date"
-    lines = [click.style(f"{result.dag_id}, {run}", dim=True)]
+    run = f"{result.dag_id}, for the {result.run_type.replace('_', '-')} run"
+    heading = [f"{run} with the logical date {result.logical_date}" if result.logical_date else f"{run} with no date"]
+    if result.data_interval and len(set(result.data_interval)) > 1:
+        heading.append(f"and the data interval {' to '.join(result.data_interval)}")
+    lines = [click.style(line, dim=True) for line in heading]
     for task in result.tasks:
         if task.fields or len(result.tasks) == 1:
             lines += ["", f"{click.style(_label(task), bold=True)}  {click.style(inert(task.operator), dim=True)}"]

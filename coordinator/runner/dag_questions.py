@@ -17,7 +17,7 @@ from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
 
 Answer = TypeVar("Answer")
 _TIMEOUT = Timeout(300, "it gave no answer in 300 s")
-_SUBJECTS = {airflow_messages.ListRuns: "timetable", airflow_messages.RenderTasks: "templates"}
+Question = airflow_messages.InferInterval | airflow_messages.ListRuns | airflow_messages.RenderTasks
 
 
 class DagQuestions:
@@ -35,11 +35,9 @@ class DagQuestions:
     def __exit__(self, *exception: object) -> None:
         self._exits.close()
 
-    def ask(
-        self, checked: CheckedDag, job: airflow_messages.ListRuns | airflow_messages.RenderTasks, kind: type[Answer]
-    ) -> Answer:
+    def ask(self, checked: CheckedDag, job: Question, kind: type[Answer]) -> Answer:
         """Raises `DiagnosticError` if there is no answer."""
-        dag, subject = checked.dag, _SUBJECTS[type(job)]
+        dag, subject = checked.dag, "templates" if isinstance(job, airflow_messages.RenderTasks) else "timetable"
         start = pb.Start(context=pb.Context(dag_id=dag.dag_id, map_index=-1), extension=airflow_messages.encode(job))
         alike = [each for each in self._together if each.loaded_by and each.airflow_host == checked.airflow_host]
         # A process may leave out a file that it cannot be trusted with.

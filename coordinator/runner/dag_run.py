@@ -119,13 +119,12 @@ class DagRun:
 
     def _infer_interval(self) -> None:
         run = self._context.record.run
+        date = datetime.fromisoformat(run.logical_date)
         if self._dag.run_rules is None and not self._dag.timetable:
-            start, end = map(
-                as_stored, manual_interval(schedule_of(self._dag), datetime.fromisoformat(run.logical_date))
-            )
+            start, end = map(as_stored, manual_interval(schedule_of(self._dag), date))
             run.data_interval = start, end
         elif self._dag.has_intervals and (host := self._plan.prepared.hosts.airflow):
-            outcome = run_dag_job(self._context, host, airflow_messages.InferInterval())
+            outcome = run_dag_job(self._context, host, airflow_messages.InferInterval(date))
             if outcome.HasField("failure"):
                 message = f"the timetable of `{run.dag_id}` gave no data interval: {outcome.failure.message}"
                 raise DiagnosticError(Code.INVALID_DAG, message, self._dag.location)

@@ -114,6 +114,7 @@ class Project:
         task_id: str | None = None,
         *,
         logical_date: datetime | date | str | None = None,
+        scheduled: bool = False,
         conf: Mapping[str, Any] | None = None,
         from_run: str | None = None,
         variables: Mapping[str, Any] | None = None,
@@ -121,6 +122,7 @@ class Project:
     ) -> "RenderResult":
         """Each task's fields, or one task's, rendered for the next run or for `logical_date`. No task runs.
 
+        A date gives the manual run that `run` makes, or with `scheduled` the schedule's own run of that date.
         With `from_run`, that run's dates, conf and XComs are used. Secrets are masked.
         """
         from coordinator.runner.rendering import RenderRequest
@@ -131,6 +133,7 @@ class Project:
                 given.moment("logical_date", logical_date),
                 None if conf is None else given.json_object("conf", conf),
                 environment=given.environment(variables, connections),
+                scheduled=scheduled,
             )
             earlier = None if from_run is None else given.text("from_run", from_run)
             [result], _ = self._service.render(given.text("dag_id", dag_id), request, earlier)

@@ -21,7 +21,7 @@ from coordinator.readers.config.environment import masker_for
 from coordinator.runner.command import learn_secrets
 from coordinator.runner.dag_questions import DagQuestions
 from coordinator.runner.store.run_record import RunRecord
-from coordinator.runner.timetables import coming_runs, manual_interval
+from coordinator.runner.timetables import coming_runs, manual_run, scheduled_run
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.workspace import Workspace
 
@@ -39,6 +39,8 @@ class RenderRequest:
     """The run whose dates, conf and XComs to use."""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables and connections that win over the project's."""
+    scheduled: bool = False
+    """True for the schedule's own run with `logical_date`, in place of a manual one."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class RenderResult:
     """A Dag's tasks as they would be rendered for one run. The dates are None for a run that assets start."""
 
     dag_id: str
+    run_type: str
+    """As Airflow names it, such as `manual` or `scheduled`."""
     logical_date: str | None
     data_interval: tuple[str, str] | None
     tasks: list[RenderedTask]
@@ -77,7 +81,7 @@ def _render(
 ) -> RenderResult:
     dag, earlier = checked.dag, request.earlier
     tasks = _wanted(dag, request.task_id)
-    run, run_id = _run_for(checked, request, hosts)
+    run_type, run, run_id = _run_for(checked, request, hosts)
     xcoms = _xcoms(earlier, dag) if earlier else {}
     conf = earlier.run.conf | (request.conf or {}) if earlier else request.conf
     by_task: dict[str, list[RenderedTask]] = {task.task_id: [] for task in tasks}
@@ -96,7 +100,8 @@ def _render(
     instances = [_masked(each, masker) for found in by_task.values() for each in found]
     failures = [diagnostic for each in instances for diagnostic in _diagnostics(each, dag)]
     interval = (run.data_interval[0].isoformat(), run.data_interval[1].isoformat()) if run else None
-    return RenderResult(dag.dag_id, run.logical_date.isoformat() if run else None, interval, instances, failures)
+    date = run.logical_date.isoformat() if run else None
+    return RenderResult(dag.dag_id, run_type, date, interval, instances, failures)
 
 
 def _diagnostics(task: RenderedTask, dag: Dag) -> Iterator[Diagnostic]:
@@ -121,22 +126,27 @@ def _wanted(dag: Dag, task_id: str | None) -> list[Task]:
 
 def _run_for(
     checked: CheckedDag, request: RenderRequest, hosts: DagQuestions
-) -> tuple[ScheduledRun | None, str | None]:
-    """With its id, if that is known. It is one of the schedule's if there is such a run, and else a manual one."""
-    schedule, date, now = schedule_of(checked.dag), request.logical_date, datetime.now(UTC).replace(microsecond=0)
+) -> tuple[str, ScheduledRun | None, str | None]:
+    """With its id, if that is known."""
+    date, now = request.logical_date, datetime.now(UTC).replace(microsecond=0)
+    if request.scheduled and not date:
+        raise DiagnosticError(Code.USAGE, "a scheduled run is chosen by its logical date, and none was given")
     if request.earlier and not date:
         run = request.earlier.run
         if not run.logical_date:
-            return None, run.run_id
+            return run.run_type, None, run.run_id
         dates = (run.logical_date, run.run_after or run.logical_date, *run.data_interval)
         logical_date, run_after, start, end = map(datetime.fromisoformat, dates)
-        return ScheduledRun(logical_date, run_after, (start, end)), run.run_id
-    if schedule.is_only_by_assets and not date:
-        return None, None
-    for scheduled in coming_runs(checked, hosts, date or now, 3):
-        if date in (None, scheduled.logical_date):
-            return scheduled, f"scheduled__{scheduled.run_after.isoformat()}"
-    return ScheduledRun(date or now, date or now, manual_interval(schedule, date or now)), None
+        return run.run_type, ScheduledRun(logical_date, run_after, (start, end)), run.run_id
+    if date:
+        runs = [scheduled_run(checked, hosts, date)] if request.scheduled else []
+    elif schedule_of(checked.dag).is_only_by_assets:
+        return "asset_triggered", None, None
+    else:
+        runs = coming_runs(checked, hosts, now, 1)
+    if runs:
+        return "scheduled", runs[0], f"scheduled__{runs[0].run_after.isoformat()}"
+    return "manual", manual_run(checked, hosts, date or now), None
 
 
 def _xcoms(earlier: RunRecord, dag: Dag) -> _XComs:

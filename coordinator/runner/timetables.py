@@ -25,14 +25,8 @@ def scheduled_runs(
 ) -> list[ScheduledRun]:
     """Oldest first, with both ends included. Raises `DiagnosticError` if there are none, or too many."""
     dag, limits = checked.dag, workspace.config.limits
-    job = airflow_messages.ListRuns(earliest, latest, limits.max_backfill_runs + 1)
-    if checked.loaded_by or dag.timetable:
-        with DagQuestions(workspace) as hosts:
-            runs = hosts.ask(checked, job, list[ScheduledRun])
-    else:
-        schedule = msgspec.structs.replace(schedule_of(dag), start_date=None, end_date=latest)
-        with _within_the_calendar(earliest):
-            runs = list(islice(schedule.runs_dated(earliest), job.most))
+    with DagQuestions(workspace) as hosts:
+        runs = _runs_between(checked, hosts, airflow_messages.ListRuns(earliest, latest, limits.max_backfill_runs + 1))
     span = f"from {earliest.isoformat()} to {latest.isoformat()}"
     if not runs:
         hint = "a backfill needs a `schedule` by time; `run --logical-date` runs any date"
@@ -41,6 +35,45 @@ def scheduled_runs(
         message = f"`{dag.dag_id}` has more runs {span} than {limits.cite('max_backfill_runs')}"
         raise DiagnosticError(Code.LIMIT_EXCEEDED, message, hint="backfill a shorter range at a time")
     return runs
+
+
+def scheduled_run(checked: CheckedDag, hosts: DagQuestions, date: datetime) -> ScheduledRun:
+    """The one with this logical date. Raises `DiagnosticError` if there is none."""
+    dag, schedule = checked.dag, schedule_of(checked.dag)
+    with _within_the_calendar(date):
+        if schedule.has_fixed_times:
+            run = next(schedule.runs_dated(date), None)
+        else:
+            run = _first_run(checked, hosts, date)
+            # A trigger timetable with an interval dates a run before the tick from which Airflow counts.
+            if run and run.logical_date < date:
+                run = _first_run(checked, hosts, date + (run.run_after - run.logical_date))
+    if run and run.logical_date == date:
+        return run
+    message = f"the timetable of `{dag.dag_id}` has no run with the logical date {date.isoformat()}"
+    raise DiagnosticError(Code.USAGE, message, dag.location, f"`coordinator dags {dag.dag_id}` lists its runs")
+
+
+def manual_run(checked: CheckedDag, hosts: DagQuestions, date: datetime) -> ScheduledRun:
+    """The dates that `run` gives a run with this logical date."""
+    dag = checked.dag
+    if dag.timetable or (checked.loaded_by and dag.has_intervals):
+        interval = hosts.ask(checked, airflow_messages.InferInterval(date), tuple[datetime, datetime])
+    else:
+        interval = manual_interval(schedule_of(dag), date)
+    return ScheduledRun(date, date, interval)
+
+
+def _first_run(checked: CheckedDag, hosts: DagQuestions, earliest: datetime) -> ScheduledRun | None:
+    return next(iter(_runs_between(checked, hosts, airflow_messages.ListRuns(earliest, earliest + _FAR, 1))), None)
+
+
+def _runs_between(checked: CheckedDag, hosts: DagQuestions, job: airflow_messages.ListRuns) -> list[ScheduledRun]:
+    if checked.loaded_by or checked.dag.timetable:
+        return hosts.ask(checked, job, list[ScheduledRun])
+    schedule = msgspec.structs.replace(schedule_of(checked.dag), start_date=None, end_date=job.latest)
+    with _within_the_calendar(job.earliest):
+        return list(islice(schedule.runs_dated(job.earliest), job.most))
 
 
 @contextlib.contextmanager

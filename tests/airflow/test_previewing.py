@@ -77,6 +77,21 @@ class Nights(CronDataIntervalTimetable): ...
 with DAG("custom", schedule=Nights("0 3 * * *", "UTC")):
     task(lambda day: day, task_id="show")("{{ ds }}")
 """
+INTERVALS = """
+from datetime import timedelta
+from airflow.sdk import DAG, task
+from airflow.timetables.interval import CronDataIntervalTimetable
+from airflow.timetables.trigger import CronTriggerTimetable
+
+class Weeks(CronTriggerTimetable): ...
+
+for name, schedule in {
+    "days": CronDataIntervalTimetable("0 0 * * *", "UTC"),
+    "weeks": Weeks("0 0 * * *", timezone="UTC", interval=timedelta(days=7)),
+}.items():
+    with DAG(name, schedule=schedule):
+        task(lambda days: days, task_id="show")("{{ data_interval_start.day }} to {{ data_interval_end.day }}")
+"""
 
 
 @pytest.fixture
@@ -91,7 +106,7 @@ def shop(project):
 
 def test_tasks_are_rendered_for_a_run_with_what_is_known_and_without_secrets(shop):
     with Project(directory=shop.root) as api:
-        orders = api.render("orders", logical_date="2026-03-28T00:30+01:00", conf={"shop": "us"})
+        orders = api.render("orders", logical_date="2026-03-28T00:30+01:00", scheduled=True, conf={"shop": "us"})
         fields = {(task.task_id, task.map_index): task.fields for task in orders.tasks}
 
         assert fields["fetch", -1] == {
@@ -114,6 +129,25 @@ def test_tasks_are_rendered_for_a_run_with_what_is_known_and_without_secrets(sho
             api.render("orders", "merg")
 
 
+def test_a_date_is_rendered_as_run_runs_it_unless_the_scheduled_run_is_asked_for(project):
+    project.write("dags/intervals.py", INTERVALS)
+    expected = {"days": ("9 to 10", "10 to 11"), "weeks": ("3 to 10", "10 to 17")}
+    with Project(directory=project.root) as api:
+        for dag_id, (manual, scheduled) in expected.items():
+            shown = [api.render(dag_id, logical_date="2026-03-10", scheduled=each) for each in (False, True)]
+            ran = api.run(dag_id, logical_date="2026-03-10")
+
+            assert [(each.run_type, each.task("show").fields["days"]) for each in shown] == [
+                ("manual", manual),
+                ("scheduled", scheduled),
+            ]
+            assert ran.task("show").return_value == manual
+        with pytest.raises(CoordinatorError, match="has no run with the logical date 2026-03-10T05:00"):
+            api.render("days", logical_date="2026-03-10T05:00", scheduled=True)
+        with pytest.raises(CoordinatorError, match="none was given"):
+            api.render("days", scheduled=True)
+
+
 def test_a_preview_leaves_the_tasks_as_they_were_and_an_earlier_run_gives_its_xcoms(shop):
     with Project(directory=shop.root) as api:
         before = api.render("small")
@@ -131,9 +165,13 @@ def test_a_preview_leaves_the_tasks_as_they_were_and_an_earlier_run_gives_its_xc
 
 
 def test_render_prints_a_task_or_writes_files_that_other_tools_can_read(shop):
-    shown = shop.text("render", "orders", "merge", "--logical-date", "2026-03-28T00:30+01:00")
+    shown = shop.text("render", "orders", "merge", "--logical-date", "2026-03-28T00:30+01:00", "--scheduled")
     written = shop.json("render", "--output", "out", "--logical-date", "2026-03-01")
 
+    assert shown.stdout.startswith(
+        "orders, for the scheduled run with the logical date 2026-03-27T23:30:00+00:00\n"
+        "and the data interval 2026-03-27T23:30:00+00:00 to 2026-03-28T23:30:00+00:00\n"
+    )
     assert "  sql: SELECT '2026-03-28 23:30:00+00:00', \u2039xcom fetch\u203a\n" in shown.stdout
     assert (written.status, [dag["dag_id"] for dag in written.report["dags"]]) == (0, ["orders", "small", "stubs"])
     assert (shop.root / "out/orders/merge.sql.sql").read_text().endswith(", xcom_fetch\n")

@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import islice
 from typing import Any
 
@@ -70,9 +69,8 @@ def _look_up(job: airflow_messages.Job, facts: Facts) -> Any:
                 for info in infos
                 if info.data_interval
             ]
-    interval = definitions.manual_interval(
-        dags.described[facts["dag_id"]], datetime.fromisoformat(facts["logical_date"])
-    )
+    assert isinstance(job, airflow_messages.InferInterval)
+    interval = definitions.manual_interval(dags.described[facts["dag_id"]], job.logical_date)
     return [moment.isoformat() for moment in interval]
 
 

@@ -18,7 +18,12 @@ from coordinator.runner.rendering import RenderRequest, RenderResult
 @click.command("render", short_help="Show each task's command, SQL or arguments, rendered.")
 @click.argument("dag_id", required=False, shell_complete=completions.dag_ids)
 @click.argument("task_id", required=False, shell_complete=completions.task_ids)
-@click.option("--logical-date", type=options.Moment(), help="In UTC unless it has an offset. Default: the next run's.")
+@click.option(
+    "--logical-date",
+    type=options.Moment(),
+    help="Render the manual run that `run` makes for this date. In UTC unless it has an offset.",
+)
+@click.option("--scheduled", is_flag=True, help="With --logical-date, render the schedule's own run of that date.")
 @options.conf
 @click.option(
     "--from-run",
@@ -38,6 +43,7 @@ def command(
     dag_id: str | None,
     task_id: str | None,
     logical_date: datetime | None,
+    scheduled: bool,
     conf: dict[str, Any] | None,
     from_run: str | None,
     output: Path | None,
@@ -57,8 +63,9 @@ def command(
     """
     if dag_id is None and (output is None or from_run):
         raise click.UsageError("name a Dag" if from_run else "name a Dag, or pass --output to write them all")
+    request = RenderRequest(task_id, logical_date, conf, scheduled=scheduled)
     with TerminalProject(folders, config_file) as project:
-        results, errors = project.service.render(dag_id, RenderRequest(task_id, logical_date, conf), from_run)
+        results, errors = project.service.render(dag_id, request, from_run)
     diagnostics = [*errors, *(each for result in results for each in result.diagnostics)]
     files = _write(results, output) if output else []
     data = (_as_json(results[0]) if dag_id else {"dags": list(map(_as_json, results))}) | {"files": files}
