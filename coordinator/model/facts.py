@@ -75,6 +75,8 @@ class Body(Struct, frozen=True):
     """The attributes that it always reads from each parameter."""
     optional_parameters: tuple[Mention, ...] = ()
     """Those that default to None, as one that Airflow fills from the context does."""
+    own_defaults: tuple[tuple[Mention, bool], ...] = ()
+    """Those with another default, each with whether that changes with a loop in which the function is defined."""
     keywords: tuple[str, ...] = ()
     """The names by which it passes anything to other functions."""
     loop_variables: tuple[Mention, ...] = ()
@@ -91,6 +93,25 @@ class InnerTask(Struct, frozen=True):
     """The fields that are given a template, or the name of a template file."""
 
 
+class Missing(Struct, frozen=True):
+    """A name or an attribute that a task's function uses, and that is not there."""
+
+    written: Mention
+    owner: str = ""
+    """What lacks the attribute, in words."""
+    similar: tuple[str, ...] = ()
+
+
+class Uses(Struct, frozen=True, omit_defaults=True):
+    """What is known of a function's uses of names from outside it, from the objects that they stand for."""
+
+    inner_tasks: tuple[InnerTask, ...] = ()
+    undefined_names: tuple[Missing, ...] = ()
+    missing_attributes: tuple[Missing, ...] = ()
+    refused_calls: tuple[tuple[Mention, str], ...] = ()
+    """Its calls that cannot work, each with the reason."""
+
+
 class Function(Struct, frozen=True):
     """The function of a plain task."""
 
@@ -105,9 +126,11 @@ class Function(Struct, frozen=True):
     """True if what it returns is the task's result as it stands."""
     classes: dict[str, str] = field(default_factory=dict)
     """For each parameter whose annotation needs a class that JSON lacks, the name of that class."""
-    inner_tasks: tuple[InnerTask, ...] = ()
-    refused_calls: tuple[tuple[Mention, str], ...] = ()
-    """Its calls of the project's functions that cannot work, each with the reason."""
+    uses: Uses = Uses()
+    is_copied: bool = False
+    """True if its source is run in a Python of its own, without its module."""
+    overwritten_defaults: tuple[Mention, ...] = ()
+    """The parameters whose default was meant to be used, and that Airflow fills from the context."""
 
 
 class Call(Struct, frozen=True):

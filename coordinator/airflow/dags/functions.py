@@ -10,6 +10,7 @@ import types
 import typing
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import starmap
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,9 +18,12 @@ from msgspec.structs import replace
 from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.releases import release
 from coordinator.airflow.dags.call_sites import is_library
-from coordinator.airflow.dags.callees import inner_tasks, refused_calls
+from coordinator.airflow.dags.defaults import overwritten_defaults
+from coordinator.airflow.dags.failures import Failures
+from coordinator.airflow.dags.inner_tasks import inner_task
+from coordinator.airflow.dags.lookups import follow
 from coordinator.airflow.dags.task_view import RETURN_THE_FUNCTIONS_RESULT, TaskView
-from coordinator.model.facts import Body, Call, Function, InnerTask, Mention, Returned
+from coordinator.model.facts import Body, Call, Function, Missing, Returned, Uses
 from coordinator.model.schema import ANY
 from coordinator.readers.python.source import PythonSources
 
@@ -45,7 +49,11 @@ def function_of(view: TaskView) -> Function | None:
     positional = max((count or 0 for count, _, _ in calls), default=0)
     given = [*list(_signature(function).parameters)[:positional], *(name for _, names, _ in calls for name in names)]
     is_known = all(count is not None and has_all for count, _, has_all in calls)
-    inner, refused = _calls_made(own) if inspect.isfunction(own) else ((), ())
+    is_copied = view.is_a("_BasePythonVirtualenvOperator")
+    runs_here = not is_copied and (view.is_standard or view.is_a("PythonOperator", "PythonSensor"))
+    uses = _uses(own, view.task.dag.fileloc, runs_here, is_copied) if inspect.isfunction(own) else Uses()
+    gets_the_context = runs_here and is_known and own is function and view.is_standard
+    overwritten = overwritten_defaults(view, _signature(function), body, given) if gets_the_context else ()
     return Function(
         body,
         tuple(dict.fromkeys(given)),
@@ -53,8 +61,9 @@ def function_of(view: TaskView) -> Function | None:
         is_wrapped=own is not function,
         gives_the_result=own is function and view.task.operator_name in RETURN_THE_FUNCTIONS_RESULT,
         classes=_classes(function),
-        inner_tasks=inner,
-        refused_calls=refused,
+        uses=uses,
+        is_copied=is_copied,
+        overwritten_defaults=tuple(overwritten),
     )
 
 
@@ -159,13 +168,30 @@ def _body(function: types.FunctionType) -> Body:
 
 
 @functools.cache
-def _calls_made(function: types.FunctionType) -> tuple[tuple[InnerTask, ...], tuple[tuple[Mention, str], ...]]:
-    """The tasks that it declares, and its calls that cannot work."""
+def _uses(function: types.FunctionType, dag_file: str, runs_here: bool, is_copied: bool) -> Uses:
+    """Kept for one Dag file, since the modules that are loaded, and the record that notes a lookup, are that file's."""
     code = function.__code__
     if is_library(code.co_filename):
-        return (), ()
-    calls = sources.calls(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>")
-    return tuple(inner_tasks(function, calls)), tuple(refused_calls(function, calls, _body))
+        return Uses()
+    references = sources.references(code.co_filename, code.co_firstlineno, is_lambda=code.co_name == "<lambda>")
+    followed = [(reference, follow(function, reference)) for reference in references]
+    inner = tuple(filter(None, (inner_task(reference, values[-1]) for reference, values in followed)))
+    failures = Failures(function, references, sources)
+    if not runs_here:
+        return Uses(inner, _first_of_each(map(failures.name_left_behind, references)) if is_copied else ())
+    return Uses(
+        inner,
+        _first_of_each(starmap(failures.undefined_name, followed)),
+        _first_of_each(starmap(failures.missing_attribute, followed)),
+        tuple(filter(None, starmap(failures.refused_call, followed))),
+    )
+
+
+def _first_of_each(found: Iterable[Missing | None]) -> tuple[Missing, ...]:
+    first: dict[tuple[str, str], Missing] = {}
+    for missing in sorted(filter(None, found), key=lambda each: each.written.location.line or 0):
+        first.setdefault((missing.owner, missing.written.name), missing)
+    return tuple(first.values())
 
 
 def _may_call_a_pusher(function: types.FunctionType) -> bool:

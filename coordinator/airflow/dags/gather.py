@@ -14,13 +14,13 @@ from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.rendering import has_own_rendering
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.airflow.dags import call_sites
-from coordinator.airflow.dags.callees import decorated_function
 from coordinator.airflow.dags.data_files import DataFiles
 from coordinator.airflow.dags.early_uses import early_uses
 from coordinator.airflow.dags.fields import rendered_texts, returned_commands, unrendered_fields
 from coordinator.airflow.dags.functions import calls_of, does_something, function_of, sources
 from coordinator.airflow.dags.hooks import keys_read_by_callbacks, reads_of_operator
 from coordinator.airflow.dags.links import assets_among, link_of
+from coordinator.airflow.dags.lookups import decorated_function
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.serialization import serialization_error
 from coordinator.airflow.dags.settings import unapplied_dag_arguments, undrawn_group_edges, unused_default_args

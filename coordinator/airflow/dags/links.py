@@ -1,17 +1,21 @@
 """Gathers what ties a Dag to others: triggers, sensors and assets."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from types import FunctionType
 from typing import Any
 
 from airflow.sdk import Asset
 from msgspec.structs import replace
 
 from coordinator.airflow.compat import inspection
+from coordinator.airflow.dags.functions import sources
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.model.facts import AssetMention, DagLink, Mention
+from coordinator.readers.python.overrides import leaves_dates_alone
 
 MarkedDates = tuple[tuple[datetime, datetime], ...]
 
@@ -31,14 +35,23 @@ def link_of(view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> 
 
 def _with_dates(link: DagLink, view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> DagLink:
     """A class of the user's may choose its dates in a way of its own."""
-    if view.is_mapped or view.has_own_methods:
-        return link
     if view.is_a("ExternalTaskMarker"):
-        return replace(link, marked_dates=marked_dates(view))
+        return link if view.is_mapped or view.own_methods else replace(link, marked_dates=marked_dates(view))
+    if view.is_mapped or not all(_leaves_dates_alone(view, name, method) for name, method in view.own_methods):
+        return link
     delta = view.option("execution_delta") or timedelta()
     if view.option("execution_date_fn") or not isinstance(delta, timedelta):
         return link
     return replace(link, offset=delta.total_seconds(), offset_place=view.region_of("execution_delta").start)
+
+
+def _leaves_dates_alone(view: TaskView, name: str, method: FunctionType) -> bool:
+    code = inspect.unwrap(method).__code__
+    is_override = any(name in vars(base) for base in view.operator.__mro__ if base.__module__.startswith("airflow."))
+    if is_override and name not in ("execute", "poke"):
+        return False
+    found = sources.functions_at(code.co_filename, code.co_firstlineno)
+    return len(found) == 1 and leaves_dates_alone(found[0], is_override=is_override)
 
 
 def assets_among(values: Iterable[Any], region: Region) -> Iterator[AssetMention]:

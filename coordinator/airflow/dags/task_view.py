@@ -4,6 +4,7 @@ import functools
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from coordinator.airflow.compat import definitions, inspection
@@ -48,10 +49,11 @@ class TaskView:
         return self.operator.__module__.startswith("airflow.providers.standard.")
 
     @property
-    def has_own_methods(self) -> bool:
-        """True if a class that is not Airflow's gives it more than a constructor, so that it may work otherwise."""
+    def own_methods(self) -> list[tuple[str, FunctionType]]:
+        """Those that it has from classes that are not Airflow's, by name and without constructors."""
         own = (base for base in inspection.own_classes(self.operator) if not base.__module__.startswith("airflow."))
-        return any(inspect.isfunction(part) and name != "__init__" for base in own for name, part in vars(base).items())
+        parts = (item for base in own for item in vars(base).items())
+        return [(name, part) for name, part in parts if inspect.isfunction(part) and name != "__init__"]
 
     def is_a(self, *class_names: str) -> bool:
         """By name, so that no operator has to be imported to ask."""

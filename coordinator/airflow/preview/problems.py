@@ -57,6 +57,8 @@ def problems_of(view: TaskView, rendered: Rendering) -> Iterator[Problem]:
         needs_bash = field not in failed and not bash.is_simple(command) and bash.can_check()
         if needs_bash and (refusal := bash.syntax_error(command)):
             yield Problem("bash", field, refusal)
+    if _runs_as(view, "BashOperator") and (kind := type(view.option("bash_command"))) in (list, tuple):
+        yield Problem("bash", "bash_command", f"it is a {kind.__name__}, and must be text")
     for field, name, value in _environment(view, rendered):
         if not isinstance(value, str | bytes | os.PathLike):
             yield Problem("env", field, name, given=type(value).__name__)
@@ -93,7 +95,7 @@ def _environment(view: TaskView, rendered: Rendering) -> Iterator[tuple[str, str
 
 def _runs_as(view: TaskView, class_name: str) -> bool:
     """False if code of the user's may change what it was given before it runs."""
-    return view.is_a(class_name) and not view.has_own_methods and not inspection.pre_execute_hook(view.task)
+    return view.is_a(class_name) and not view.own_methods and not inspection.pre_execute_hook(view.task)
 
 
 def place_of(

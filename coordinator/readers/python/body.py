@@ -3,10 +3,10 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from coordinator.model.facts import Body, LoosePull, Mention, Pull, Reads
-from coordinator.readers.python.loops import read_loop_variables
+from coordinator.readers.python.loops import read_loop_variables, varies_in_a_loop
 from coordinator.readers.python.returns import read_returns
 from coordinator.readers.python.scope import FunctionNode, Role, Scope
 
@@ -32,6 +32,7 @@ def read_body(scope: Scope, enclosing: Sequence[ast.AST]) -> Body:
         loop_variables=tuple(read_loop_variables(scope, enclosing)),
         attributes=_attributes(scope),
         optional_parameters=tuple(_optional_parameters(scope)),
+        own_defaults=tuple(_own_defaults(scope, enclosing)),
         keywords=tuple(dict.fromkeys(node.arg for node in scope.nodes if isinstance(node, ast.keyword) and node.arg)),
     )
 
@@ -124,11 +125,15 @@ def _attributes(scope: Scope) -> dict[str, tuple[str, ...]]:
 
 
 def _optional_parameters(scope: Scope) -> Iterator[Mention]:
-    arguments = scope.function.args
-    positional = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
-    for parameter, default in (*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)):
-        if isinstance(default, ast.Constant) and default.value is None and scope.uses[parameter.arg]:
+    for parameter, default in scope.defaults():
+        if _is_none(default) and scope.uses[parameter.arg]:
             yield scope.mention(parameter.arg, parameter)
+
+
+def _own_defaults(scope: Scope, enclosing: Sequence[ast.AST]) -> Iterator[tuple[Mention, bool]]:
+    for parameter, default in scope.defaults():
+        if not _is_none(default) and scope.uses[parameter.arg]:
+            yield scope.mention(parameter.arg, parameter), varies_in_a_loop(default, enclosing)
 
 
 def _calls_of(scope: Scope, method: str) -> Iterator[ast.Call]:
@@ -153,15 +158,27 @@ def _is_conditional(scope: Scope, node: ast.AST) -> bool:
     return False
 
 
-def is_guarded(scope: Scope, node: ast.AST) -> bool:
-    """True if an error there is caught for good, or if the code there is meant for another release of Airflow."""
+def is_guarded(scope: Scope, node: ast.AST, errors: Collection[str] | None = None) -> bool:
+    """True if an error there is caught for good, or if the code there is meant for another release of Airflow.
+
+    `errors` are the names of the classes that count, by default all.
+    """
     for parent, child in scope.ancestry(node):
         match parent:
-            case ast.Try(body, handlers) if child in body:
-                if not all(isinstance(handler.body[-1], ast.Raise) for handler in handlers):
+            case ast.Try(body, handlers) | ast.TryStar(body, handlers) if child in body:
+                if any(_may_catch(each.type, errors) and not isinstance(each.body[-1], ast.Raise) for each in handlers):
                     return True
             case ast.With(items) if any("suppress" in ast.unparse(item) for item in items):
                 return True
             case ast.If(test) | ast.IfExp(test) if _ABOUT_A_RELEASE.search(ast.unparse(test)):
                 return True
     return False
+
+
+def _may_catch(caught: ast.expr | None, errors: Collection[str] | None) -> bool:
+    match caught:
+        case ast.Tuple(classes):
+            return any(_may_catch(each, errors) for each in classes)
+        case ast.Name(name) | ast.Attribute(_, name) if errors and name.endswith(("Error", "Exception")):
+            return name in (*errors, "Exception", "BaseException")
+    return True

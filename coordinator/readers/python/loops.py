@@ -21,6 +21,11 @@ def read_loop_variables(scope: Scope, enclosing: Sequence[ast.AST]) -> Iterator[
             free -= found
 
 
+def varies_in_a_loop(value: ast.expr, enclosing: Sequence[ast.AST]) -> bool:
+    """Whether an expression reads a name that changes with each turn of a loop around it."""
+    return any(_varying(node) & _names(value, ast.Load) for node in enclosing if isinstance(node, ast.For))
+
+
 def _varying(loop: ast.For) -> set[str]:
     """The loop's own variables, and the names that its body works out from them."""
     names = _names(loop.target, ast.Store)

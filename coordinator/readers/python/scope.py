@@ -34,6 +34,7 @@ class Scope:
         self._lines = lines
         self._assigned: dict[str, list[ast.expr | None]] = defaultdict(list)
         """None stands for a value that cannot be seen, such as a loop's item."""
+        self._bound_otherwise = {a.arg for a in (arguments.vararg, arguments.kwarg) if a} | self.parameters
         for node in self.nodes:
             self._note(node)
         self._roles = {name: _ROLES[name] for name in self.parameters & _ROLES.keys() if self.is_unchanged(name)}
@@ -47,12 +48,23 @@ class Scope:
     def is_unchanged(self, name: str) -> bool:
         return name not in self._assigned
 
+    def is_local(self, name: str) -> bool:
+        """True if the function binds it, other than by an import."""
+        return name in self._assigned or name in self._bound_otherwise
+
     def values_of(self, name: str) -> list[ast.expr] | None:
         """All that a local name is ever assigned, or None if that is not known."""
         values = self._assigned.get(name)
-        if not values or None in values or name in self.parameters:
+        if not values or None in values or name in self._bound_otherwise:
             return None
         return [value for value in values if value]
+
+    def defaults(self) -> list[tuple[ast.arg, ast.expr]]:
+        """The parameters that can be given by name and have a default, each with it."""
+        arguments = self.function.args
+        positional = zip(reversed(arguments.args), reversed(arguments.defaults), strict=False)
+        pairs = (*positional, *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
+        return [(parameter, default) for parameter, default in pairs if default]
 
     def role_of(self, node: ast.AST) -> Role | None:
         match node:
@@ -94,6 +106,10 @@ class Scope:
                 self._assigned[name].append(parent.value if is_plain else None)  # type: ignore[attr-defined]
             case ast.arg(name) | ast.MatchAs(name=str(name)) | ast.ExceptHandler(name=str(name)):
                 self._assigned[name].append(None)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                self._bound_otherwise.add(name)
+            case ast.MatchStar(str(name)) | ast.MatchMapping(rest=str(name)):
+                self._bound_otherwise.add(name)
             case ast.Global(names) | ast.Nonlocal(names):
                 for name in names:
                     self._assigned[name].append(None)

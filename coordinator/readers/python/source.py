@@ -10,15 +10,16 @@ from typing import NamedTuple
 from coordinator.model.contract import Handler
 from coordinator.model.diagnostics import Location
 from coordinator.model.facts import Body
+from coordinator.readers.python.bindings import Bindings
 from coordinator.readers.python.body import read_body
-from coordinator.readers.python.calls import CallSite, read_calls
 from coordinator.readers.python.joined_text import MAY_HAVE_ANY, read_joined_text
+from coordinator.readers.python.references import Reference, read_references
 from coordinator.readers.python.scope import FunctionNode, Scope
 
 
 class _Read(NamedTuple):
     body: Body | None = None
-    calls: tuple[CallSite, ...] = ()
+    references: tuple[Reference, ...] = ()
 
 
 class PythonSources:
@@ -27,6 +28,7 @@ class PythonSources:
     def __init__(self) -> None:
         self._texts: dict[str, str] = {}
         self._trees: dict[str, ast.Module] = {}
+        self._bindings: dict[str, Bindings] = {}
         self._found: dict[tuple[str, int], list[tuple[FunctionNode, Sequence[ast.AST]]]] = {}
         self._functions: dict[tuple[str, int, bool, bool], _Read] = {}
 
@@ -53,8 +55,13 @@ class PythonSources:
         """`line` is that of the `def`, or of one of its decorators. A hook's one argument is the context."""
         return self._function(file, line, is_lambda, is_hook).body
 
-    def calls(self, file: str, line: int, *, is_lambda: bool = False) -> tuple[CallSite, ...]:
-        return self._function(file, line, is_lambda, False).calls
+    def references(self, file: str, line: int, *, is_lambda: bool = False) -> tuple[Reference, ...]:
+        return self._function(file, line, is_lambda, False).references
+
+    def bindings(self, file: str) -> Bindings:
+        if file not in self._bindings:
+            self._bindings[file] = Bindings(self.tree(file))
+        return self._bindings[file]
 
     def functions_at(self, file: str, line: int) -> list[FunctionNode]:
         """Those whose `def`, or one of whose decorators, is on the line. There are several only if some are lambdas."""
@@ -86,7 +93,7 @@ class PythonSources:
                 if len(found) == 1:
                     function, enclosing = found[0]
                     scope = Scope(function, file, self.text(file).split("\n"), is_hook=is_hook)
-                    self._functions[key] = _Read(read_body(scope, enclosing), tuple(read_calls(scope)))
+                    self._functions[key] = _Read(read_body(scope, enclosing), tuple(read_references(scope)))
         return self._functions[key]
 
 

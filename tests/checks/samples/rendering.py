@@ -78,6 +78,7 @@ with DAG("limits"):
 
 with DAG("commands"):
     BashOperator(task_id="quote", bash_command="echo it's {{ ds }}")  # <- bash-syntax bash_command
+    BashOperator(task_id="comma", bash_command=("ls",))  # <- bash-syntax bash_command
     BashOperator(task_id="loop", bash_command="for f in {{ var.value.files }}; do echo $f")  # <- bash-syntax bash_command
     BashOperator.partial(task_id="mapped").expand(bash_command=["ls", "ls |"])  # <- bash-syntax
     BashOperator(task_id="none", bash_command="ls", env={"DAY": "{{ ds }}", "LIMIT": None})  # <- env-not-text LIMIT

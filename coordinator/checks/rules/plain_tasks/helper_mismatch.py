@@ -1,6 +1,6 @@
-"""A task calls a function of the project with arguments that the function does not take.
+"""A task calls a function, a method or a class with arguments that it does not take.
 
-It often happens when the function gains a parameter. The task fails when it reaches that line.
+It often happens when a function gains a parameter, or a library is upgraded. The task fails when it reaches that line.
 
 ```diff
 @@ dags/sales.py @@
@@ -15,7 +15,8 @@ It often happens when the function gains a parameter. The task fails when it rea
      report()
 ```
 
-Make the call agree with the function.
+Make the call agree with the function. If that is a library's, see that the same release is installed here as where
+the Dag runs.
 """
 
 from collections.abc import Iterator
@@ -26,5 +27,5 @@ from coordinator.checks.view import DagView
 
 def check(view: DagView) -> Iterator[Finding]:
     for task, function in view.functions:
-        for callee, problem in function.refused_calls:
+        for callee, problem in function.uses.refused_calls:
             yield Finding(f"this call of `{callee.name}` fails: {problem}", callee.location, None, task.task_id)

@@ -24,7 +24,7 @@ from coordinator.checks.view import DagView
 
 def check(view: DagView) -> Iterator[Finding]:
     for task, function in view.functions:
-        for inner in function.inner_tasks:
+        for inner in function.uses.inner_tasks:
             name, hint = inner.written.name, "declare it in the Dag, or use its hook here"
             if inner.is_decorated:
                 message = f"`{task.task_id}` calls the task `{name}`, which only declares it, so its body never runs"

@@ -1,7 +1,7 @@
 """Bash cannot read a task's command, once it is rendered.
 
 The task fails, perhaps after the command's first lines have run. The command is given to `bash -n`, which runs
-nothing, with a plain word for each value that only a run knows.
+nothing, with a plain word for each value that only a run knows. A stray comma makes a tuple of it, which fails too.
 
 ```diff
 @@ dags/sales.py @@
