@@ -86,13 +86,13 @@ class Reference(Struct, frozen=True):
 
     @property
     def may_be_for_elsewhere(self) -> bool:
-        """True under a condition that may be about the machine, since no local value is in it."""
+        """True under a condition that may be about the machine, since it has a part with no local value."""
         for parent, child in self.scope.ancestry(self.node):
             match parent:
                 case ast.If(test) | ast.IfExp(test) | ast.BoolOp(_, [test, *_]) if child is not test:
-                    names = (node.id for node in ast.walk(test) if isinstance(node, ast.Name))
-                    if not any(map(self.scope.is_local, names)):
-                        return True
+                    for part in test.values if isinstance(test, ast.BoolOp) else [test]:
+                        if not any(self.scope.is_local(n.id) for n in ast.walk(part) if isinstance(n, ast.Name)):
+                            return True
         return False
 
 

@@ -1,6 +1,6 @@
 # ruff: noqa
 # fmt: off
-import enum, functools, json, os, sys, xml.dom
+import enum, functools, json, os, stat, sys, xml.dom
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -111,8 +111,8 @@ def attributes(rows):
     LEDGER.remove(1)  # <- unknown-attribute remove
     ledger.write(1), ledger.replaced(1), ledger.size.anything(), ledger.data, Order(1, print).send(1)
     Anything().at_all(), Factory(1).dumps({}), xml.dom.minidom.parse, xml.sax.anything, sys.last_value
-    if os.name == "nt":
-        os.add_dll_directory("a"), os.startfile("a")
+    if rows and os.name == "nt":
+        os.startfile("a"), stat.IO_REPARSE_TAG_MOUNT_POINT
     if hasattr(json, "newer"):
         json.newer()
     other = Ledger("b")
