@@ -49,8 +49,9 @@ def function_of(view: TaskView) -> Function | None:
     positional = max((count or 0 for count, _, _ in calls), default=0)
     given = [*list(_signature(function).parameters)[:positional], *(name for _, names, _ in calls for name in names)]
     is_known = all(count is not None and has_all for count, _, has_all in calls)
-    is_copied = view.is_a("_BasePythonVirtualenvOperator")
-    runs_here = not is_copied and (view.is_standard or view.is_a("PythonOperator", "PythonSensor"))
+    is_in_a_venv = view.is_a("_BasePythonVirtualenvOperator")
+    is_copied = is_in_a_venv and view.is_standard
+    runs_here = not is_in_a_venv and (view.is_standard or view.is_a("PythonOperator", "PythonSensor"))
     uses = _uses(own, view.task.dag.fileloc, runs_here, is_copied) if inspect.isfunction(own) else Uses()
     gets_the_context = runs_here and is_known and own is function and view.is_standard
     overwritten = overwritten_defaults(view, _signature(function), body, given) if gets_the_context else ()
