@@ -2,6 +2,7 @@
 
 import os
 import threading
+import zipfile
 
 import pytest
 
@@ -222,6 +223,18 @@ def test_airflows_own_use_of_the_clock_and_of_native_code_is_no_doubt(project, c
     typed(project, "a", "", "int")
 
     assert [cold(), cold()] == [(["a", "d"], []), ([], [])]
+
+
+def test_a_zipped_dag_is_imported_again_only_when_its_archive_changes(project, cold):
+    def pack(result):
+        dag = f"from airflow.sdk import DAG, task\nwith DAG('d'): task(lambda: {result}, task_id='t')()"
+        with zipfile.ZipFile(project.write("dags/packed.zip", b""), "w") as archive:
+            archive.writestr("d.py", NOTING + dag)
+
+    pack(1)
+    assert [cold(), cold()] == [(["d"], []), ([], [])]
+    pack(2)
+    assert cold() == (["d"], [])
 
 
 def test_code_at_the_top_of_a_dag_file_sees_the_clock_and_the_variables_of_its_try(project):

@@ -88,9 +88,9 @@ def version_of(file: str) -> str:
 
 
 def present_state(key: str) -> str:
-    """The state of one of the inputs that a host has noted."""
+    """The state of one of the inputs that a host has noted. To a host, a zip file's member is not on the disk."""
     kind, _, path = key.partition(":")
-    return version_of(path) if kind == Kind.CONTENT else state_of(key)
+    return version_of(path) if kind == Kind.CONTENT and ".zip/" not in path else state_of(key)
 
 
 def are_unchanged(inputs: Inputs) -> bool:
