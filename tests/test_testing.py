@@ -84,7 +84,7 @@ def test_tasks_run_in_the_tests_process_with_its_mocks_and_without_its_secrets(p
 
     output = run_pytest(project, "-p", "coordinator.testing")
 
-    assert re.search(r"^11 passed", output, re.MULTILINE), output
+    assert re.search(r"^12 passed", output, re.MULTILINE), output
 
 
 def test_the_debugger_opens_where_a_task_raised_and_leads_up_to_the_test(tested):

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
@@ -11,9 +11,13 @@ from coordinator.hosts.execution import Execution, Timeout
 from coordinator.hosts.host import Host
 from coordinator.model.diagnostics import Code, DiagnosticError
 from coordinator.workspace.checked import CheckedDag
+from coordinator.workspace.dag_hosts import airflow_host_for, declaring
 from coordinator.workspace.workspace import Workspace
 from handler_sdk._protocol import host_pb2 as pb
 from handler_sdk._protocol.installed_airflow import install_hint, needs_airflow
+
+if TYPE_CHECKING:
+    from coordinator.hosts.in_process.host import InProcessHosts
 
 Answer = TypeVar("Answer")
 _TIMEOUT = Timeout(300, "it gave no answer in 300 s")
@@ -21,10 +25,16 @@ Question = airflow_messages.InferInterval | airflow_messages.ListRuns | airflow_
 
 
 class DagQuestions:
-    """A context manager. A host starts when it is first needed, and one serves all of `together` if it can."""
+    """A context manager. A host starts when it is first needed, and one serves all of `together` if it can.
 
-    def __init__(self, workspace: Workspace, together: Sequence[CheckedDag] = ()) -> None:
+    With `in_process`, a test's own process answers for each Dag whose tasks would run there.
+    """
+
+    def __init__(
+        self, workspace: Workspace, together: Sequence[CheckedDag] = (), in_process: "InProcessHosts | None" = None
+    ) -> None:
         self._workspace = workspace
+        self._in_process = in_process
         self._together = together
         self._exits = contextlib.ExitStack()
         self._hosts: dict[object, Host | None] = {}
@@ -41,13 +51,19 @@ class DagQuestions:
         start = pb.Start(context=pb.Context(dag_id=dag.dag_id, map_index=-1), extension=airflow_messages.encode(job))
         alike = [each for each in self._together if each.loaded_by and each.airflow_host == checked.airflow_host]
         # A process may leave out a file that it cannot be trusted with.
-        for others in (alike, []) if len(alike) > 1 else ([],):
-            if (key := (checked.airflow_host, None if others else checked.loaded_by)) not in self._hosts:
-                self._hosts[key] = self._exits.enter_context(self._workspace.airflow_for(checked, others))
-            if (host := self._hosts[key]) is None:
+        for others in (alike, []) if len(alike) > 1 and not self._in_process else ([],):
+            if (host := self._host_for(checked, others)) is None:
                 raise DiagnosticError(Code.USAGE, needs_airflow(f"the Dag's {subject}"), dag.location, install_hint())
             outcome = host.execute(Execution(start, lambda _: None, lambda _: pb.Reply(), _TIMEOUT))
             if outcome.HasField("success"):
                 return msgspec.json.decode(outcome.success.value, type=kind)
         message = f"the {subject} of `{dag.dag_id}` could not be worked out: {outcome.failure.message}"
         raise DiagnosticError(Code.INVALID_DAG, message, dag.location)
+
+    def _host_for(self, checked: CheckedDag, others: Sequence[CheckedDag]) -> Host | None:
+        spec = airflow_host_for(checked)
+        if self._in_process and spec and (host := self._in_process.host(spec, checked.dag, declaring(checked))):
+            return host
+        if (key := (checked.airflow_host, None if others else checked.loaded_by)) not in self._hosts:
+            self._hosts[key] = self._exits.enter_context(self._workspace.airflow_for(checked, others))
+        return self._hosts[key]

@@ -224,7 +224,9 @@ class ProjectService:
                 if dag_id and not dags[0].is_loaded:
                     raise Refusal(dags[0].errors, dag_id, None, len(dags[0].errors))
                 loaded = [each for each in dags if each.is_loaded]
-                results = list(render_dags(workspace, loaded, replace(request, earlier=earlier)))
+                here = None if self.isolation else self._in_process_hosts(request.environment, workspace)
+                work = partial(render_dags, workspace, loaded, replace(request, earlier=earlier), here)
+                results = here.serve(work, lambda: None) if here else work()
         return results, [] if dag_id else _load_errors(project)
 
     def dags(self) -> "DagInfos":
@@ -297,7 +299,7 @@ class ProjectService:
             with self.workspaces.using(given, isolation, options.versions) as workspace:
                 versions = {bundle.name: bundle.version for bundle in workspace.bundles if bundle.version}
                 whole = replace(options, versions=versions, isolation=workspace.isolation, env_file=env_file)
-                here = None if isolation else self._in_process_hosts(overrides, workspace)
+                here = None if isolation else self._in_process_hosts(overrides.environment, workspace)
                 with Command(dag_id, workspace, store, self.observer, whole, overrides, here) as command:
                     if unheeded := command.overrides_read_on_import() - early.keys():
                         self.read_on_import.update(unheeded)
@@ -305,12 +307,12 @@ class ProjectService:
                     carry_out = partial(work, Engine(command, self.directory))
                     return here.serve(carry_out, self.observer.interrupt_runs) if here else carry_out()
 
-    def _in_process_hosts(self, overrides: Overrides, workspace: Workspace) -> "InProcessHosts | None":
+    def _in_process_hosts(self, environment: Mapping[str, str], workspace: Workspace) -> "InProcessHosts | None":
         if self.own_process is None:
             return None
         from coordinator.hosts.in_process.host import InProcessHosts
 
-        return InProcessHosts(self.own_process, overrides.environment, [bundle.path for bundle in workspace.bundles])
+        return InProcessHosts(self.own_process, environment, [bundle.path for bundle in workspace.bundles])
 
 
 def _load_errors(project: CheckedProject) -> list[Diagnostic]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -24,6 +24,9 @@ from coordinator.runner.store.run_record import RunRecord
 from coordinator.runner.timetables import coming_runs, manual_run, scheduled_run
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from coordinator.hosts.in_process.host import InProcessHosts
 
 _LARGEST_XCOM = 1 << 20
 """A larger one stays a stand-in."""
@@ -64,16 +67,20 @@ class RenderResult:
         raise KeyError(task_id)
 
 
-def render_dags(workspace: Workspace, dags: Sequence[CheckedDag], request: RenderRequest) -> Iterator[RenderResult]:
+def render_dags(
+    workspace: Workspace, dags: Sequence[CheckedDag], request: RenderRequest, in_process: "InProcessHosts | None"
+) -> list[RenderResult]:
     config = workspace.config
     masker = masker_for({**config.variables, **request.environment})
     masker.add_named("", request.conf)
     for secret in request.earlier.secrets() if request.earlier else ():
         masker.add(json.loads(b'"%s"' % secret))
-    with DagQuestions(workspace, dags) as hosts:
+    results = []
+    with DagQuestions(workspace, dags, in_process) as hosts:
         for checked in dags:
             learn_secrets(checked, masker)
-            yield _render(checked, request, hosts, masker, config.limits.max_map_length)
+            results.append(_render(checked, request, hosts, masker, config.limits.max_map_length))
+    return results
 
 
 def _render(

@@ -47,7 +47,7 @@ def borrow_hosts(
     airflow_key = (checked.bundle.name, airflow_spec) if airflow_spec else None
     keys = [*served, *filter(None, [airflow_key])]
     here = {
-        key: host for key in keys if in_process and (host := in_process.host(key[1], checked.dag, _declaring(checked)))
+        key: host for key in keys if in_process and (host := in_process.host(key[1], checked.dag, declaring(checked)))
     }
     keys = [key for key in keys if key not in here]
     for bundle, spec in keys:
@@ -66,7 +66,7 @@ def borrow_hosts(
         yield DagHosts(by_task, airflow, errors)
 
 
-def _declaring(checked: CheckedDag) -> list[str]:
+def declaring(checked: CheckedDag) -> list[str]:
     """The modules whose own code makes the Dag or declares its handlers. Its hosts' files may only import them."""
     made_by = [checked.record.export.made_by[checked.dag.dag_id]] if checked.record else []
     return [*made_by, *(handler.location.file for handler in checked.handlers.values())]
