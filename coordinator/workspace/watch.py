@@ -133,7 +133,7 @@ def _roots_of(config: Config) -> list[Path]:
 
 
 def _folders_under(roots: list[Path]) -> set[str]:
-    return {str(folder.path) for root in roots for folder in walk(root)}
+    return {str(folder.path) for root in filter(os.path.isdir, roots) for folder in walk(root)}
 
 
 def _wait_for_event(roots: list[Path], seen: Snapshot) -> None:

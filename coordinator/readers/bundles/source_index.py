@@ -100,7 +100,8 @@ def are_unchanged(inputs: Inputs) -> bool:
 def files_under(roots: Iterable[Path], without: Collection[str] = ()) -> Iterator[str]:
     """A root may itself be a file. `without` are names to leave out."""
     left_out = {STAMP, *without}
-    for root in (Path(os.path.normpath(root)) for root in roots):
+    # Hundreds may be places where an import looked in vain.
+    for root in map(Path, filter(os.path.exists, map(os.path.normpath, roots))):
         is_file = os.path.isfile(root)  # noqa: PTH113 (never raises)
         for folder in [Folder(root.parent, [root.name], [])] if is_file else walk(root):
             names = (name for name in folder.files if name not in left_out and not _SCRATCH.fullmatch(name))
