@@ -8,7 +8,7 @@ from importlib.resources import files
 from types import CodeType, FrameType
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, Asset, AssetAlias, AssetAll, AssetAny, BaseOperator
 from airflow.sdk.api.datamodels._generated import DagRun
 from airflow.sdk.bases.decorator import DecoratedOperator
 from airflow.sdk.definitions.asset import AssetRef
@@ -139,8 +139,28 @@ def dag_function_called(frame: FrameType) -> Any:
     return inspect.unwrap(frame.f_locals["f"]) if frame.f_code.co_qualname == _DAG_FACTORY else None
 
 
+def asset_condition(dag: DAG) -> Any:
+    """What its schedule waits for, in the SDK's classes. From 3.2, `airflow.timetables` keeps the scheduler's."""
+
+    def converted(value: Any) -> Any:
+        match type(value).__name__:
+            case "SerializedAssetAll" | "SerializedAssetAny" as name:
+                return (AssetAll if name.endswith("All") else AssetAny)(*map(converted, value.objects))
+            case "SerializedAsset":
+                return Asset(name=value.name, uri=value.uri, group=value.group, extra=value.extra)
+            case "SerializedAssetAlias":
+                return AssetAlias(value.name)
+            case "SerializedAssetNameRef":
+                return Asset.ref(name=value.name)
+            case "SerializedAssetUriRef":
+                return Asset.ref(uri=value.uri)
+        return value
+
+    return converted(getattr(dag.timetable, "asset_condition", None))
+
+
 def awaited_assets(dag: DAG) -> Iterator[Any]:
-    pending = [getattr(dag.timetable, "asset_condition", None)]
+    pending = [asset_condition(dag)]
     while pending:
         condition = pending.pop()
         pending += getattr(condition, "objects", ())

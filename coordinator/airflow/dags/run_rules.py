@@ -8,7 +8,7 @@ import airflow.sdk
 from airflow.sdk import DAG, AssetAlias, AssetAll, AssetAny
 from msgspec.structs import replace
 
-from coordinator.airflow.compat import definitions
+from coordinator.airflow.compat import definitions, inspection
 from coordinator.airflow.compat.stubs import is_stub
 from coordinator.model.assets import Asset, AssetCondition
 from coordinator.model.run_rules import RunRules, TaskRules, task_rules
@@ -16,7 +16,7 @@ from coordinator.model.run_rules import RunRules, TaskRules, task_rules
 
 def export_rules(dag: DAG) -> RunRules:
     tasks = {task.task_id: _task_rules(task, dag) for task in dag.tasks}
-    awaited = getattr(dag.timetable, "asset_condition", None)
+    awaited = inspection.asset_condition(dag)
     mentioned = [awaited, *(asset for task in dag.tasks for asset in (*task.inlets, *task.outlets))]
     return RunRules(
         {task_id: rules for task_id, rules in tasks.items() if rules != TaskRules()},

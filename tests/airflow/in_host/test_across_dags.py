@@ -61,6 +61,10 @@ def test_a_dag_runs_once_all_its_assets_are_updated_and_gets_each_event_once(dag
         dags.run("both", asset_events={"order": {}})
 
 
+def test_a_dag_with_a_timetable_too_follows_its_assets(dags):
+    assert led_to(dags.run("write_rates", follow_assets=True)) == [("or_daily", "success")]
+
+
 def test_aliases_and_asset_functions_are_followed(dags):
     assert values(*dags.run("write_file", follow_assets=True).triggered) == [{"s3://drop/a.csv": 7}]
     assert values(*dags.run("raw", follow_assets=True).triggered) == [["file:///raw", "file:///raw"]]
