@@ -27,7 +27,7 @@ class LoadedDags:
     @cached_property
     def triggered(self) -> set[str]:
         """The ids of the Dags that some task triggers, perhaps with a logical date of its own choice."""
-        links = (facts.link for dag in self.dags.values() for facts in dag.facts.tasks.values() if facts.link)
+        links = (link for dag in self.dags.values() for facts in dag.facts.tasks.values() for link in facts.links)
         return {link.dag_id.name for link in links if link.is_trigger}
 
     @cached_property
@@ -105,7 +105,7 @@ class DagView:
     @cached_property
     def links(self) -> list[tuple[Task, DagLink, Dag | None]]:
         """Each trigger and sensor, with the other Dag if that is loaded."""
-        return [(task, f.link, self.loaded.dags.get(f.link.dag_id.name)) for task, f in self.facts if f.link]
+        return [(task, link, self.loaded.dags.get(link.dag_id.name)) for task, f in self.facts for link in f.links]
 
     @cached_property
     def annotated_arguments(self) -> list[tuple[Task, str, ArgumentValue | None, Schema]]:

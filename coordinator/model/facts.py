@@ -218,6 +218,7 @@ class AssetMention(Struct, frozen=True):
     written: Mention
     identifiers: tuple[str, ...]
     """Its name and its URI. Either finds it."""
+    is_alias: bool = False
 
 
 class TaskFacts(Struct, frozen=True):
@@ -226,7 +227,7 @@ class TaskFacts(Struct, frozen=True):
     calls: tuple[Call, ...] = ()
     choices: tuple[Returned, ...] | None = None
     """What it may choose, if it is a branch."""
-    link: DagLink | None = None
+    links: tuple[DagLink, ...] = ()
     outlets: tuple[AssetMention, ...] = ()
     is_sensor: bool = False
     may_have_more_params: bool = False

@@ -148,5 +148,5 @@ def _updated(dag: Dag) -> set[str]:
 
 def _linked(dag: Dag, *, is_trigger: bool) -> list[str]:
     """The Dags that it triggers, or that its sensors wait for."""
-    tasks = (facts for facts in dag.facts.tasks.values() if facts.link and facts.link.is_trigger == is_trigger)
-    return sorted({facts.link.dag_id.name for facts in tasks if facts.link and (is_trigger or facts.is_sensor)})
+    links = (link for facts in dag.facts.tasks.values() if is_trigger or facts.is_sensor for link in facts.links)
+    return sorted({link.dag_id.name for link in links if link.is_trigger == is_trigger})

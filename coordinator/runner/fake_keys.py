@@ -86,7 +86,7 @@ class FakeKeys:
 
 
 def triggered_ids(dag: Dag) -> list[str]:
-    return [facts.link.dag_id.name for facts in dag.facts.tasks.values() if facts.link and facts.link.is_trigger]
+    return [link.dag_id.name for facts in dag.facts.tasks.values() for link in facts.links if link.is_trigger]
 
 
 def _led_to(dag: Dag, everything: Callable[[], list[Dag]], follows_assets: bool) -> list[Dag]:

@@ -168,6 +168,45 @@ def test_renames_new_tasks_and_catch_ups_are_told_in_each_format(project, reposi
     assert "````diff\n" in markdown.stdout and 't0["clean<br>added"]:::added' in markdown.stdout
 
 
+INDIRECT_LINKS = """
+    from airflow.providers.standard.operators.bash import BashOperator
+    from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator as Trigger
+    from airflow.providers.standard.sensors.external_task import ExternalTaskSensor as Sensor
+    from airflow.sdk import DAG, Asset, AssetAlias
+
+    with DAG("source", schedule="@hourly"):
+        BashOperator(task_id="emit", bash_command="emit", outlets=[AssetAlias("rows")])
+        BashOperator(task_id="move", bash_command="move", outlets=[Asset(name="stock", uri="file:///old")])
+    with DAG("counting", schedule=[Asset(name="stock", uri='file:///old')]):
+        pass
+    with DAG("target"):
+        pass
+    with DAG("waiting", schedule=[AssetAlias('rows')], params={"next": 'target'}):
+        Trigger.partial(task_id="mapped").expand(trigger_dag_id=['elsewhere', 'target'])
+        Trigger(task_id="templated", trigger_dag_id="{{ params.next }}")
+        Trigger(task_id="unknown", trigger_dag_id="{{ dag_run.conf.next }}")
+    with DAG("sensing", schedule="@daily"):
+        Sensor(task_id="wait", external_dag_id="source", execution_date_fn=lambda date: date)
+"""
+
+
+def test_links_through_aliases_mapping_and_templates_break_too_and_unknown_dates_are_a_warning(repository):
+    repository.commit({"dags/d.py": INDIRECT_LINKS})
+    edit(repository, "dags/d.py", ('AssetAlias("rows")', ""), ('"target"', '"mail"'), ("@hourly", "@weekly"))
+    edit(repository, "dags/d.py", ('old"', 'new"'))
+
+    with Project(directory=repository.path) as api:
+        found = {each.message: each.is_error for each in api.diff().diagnostics if each.code != "lost-history"}
+
+    assert found == {
+        "nothing updates the asset `rows` any more, so `waiting` will never run": True,
+        "nothing updates the asset `stock` any more, so `counting` will never run": True,
+        "`mapped` of `waiting` triggers the Dag `target`, which is no longer there": True,
+        "`templated` of `waiting` triggers the Dag `target`, which is no longer there": True,
+        "only a run can tell whether `source` still has a run for the dates that `wait` of `sensing` names": False,
+    }
+
+
 HIDDEN_VALUES = """
     from airflow.providers.standard.operators.python import PythonOperator
     from airflow.sdk import DAG, BaseOperator, task, task_group

@@ -19,7 +19,7 @@ from coordinator.airflow.dags.early_uses import early_uses
 from coordinator.airflow.dags.fields import rendered_texts, returned_commands, unrendered_fields
 from coordinator.airflow.dags.functions import calls_of, does_something, function_of, sources
 from coordinator.airflow.dags.hooks import keys_read_by_callbacks, reads_of_operator
-from coordinator.airflow.dags.links import assets_among, link_of
+from coordinator.airflow.dags.links import assets_among, links_of
 from coordinator.airflow.dags.lookups import decorated_function
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.serialization import serialization_error
@@ -135,7 +135,7 @@ def _task_facts(
         function,
         tuple(calls_of(view)),
         _choices(view, function),
-        link_of(view, previewer.marked_dates),
+        tuple(links_of(view, rendered.rendering.fields, previewer.marked_dates)),
         tuple(assets_among(view.task.outlets, view.region)),
         inspection.is_sensor(view.task),
         _may_have_more_params(view),

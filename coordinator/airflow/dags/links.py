@@ -1,5 +1,6 @@
 """Gathers what ties a Dag to others: triggers, sensors and assets."""
 
+import functools
 import inspect
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -7,7 +8,7 @@ from datetime import datetime, timedelta
 from types import FunctionType
 from typing import Any
 
-from airflow.sdk import Asset
+from airflow.sdk import Asset, AssetAlias
 from msgspec.structs import replace
 
 from coordinator.airflow.compat import inspection
@@ -15,22 +16,28 @@ from coordinator.airflow.dags.functions import sources
 from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.model.facts import AssetMention, DagLink, Mention
+from coordinator.model.preview import OPENING
 from coordinator.readers.python.overrides import leaves_dates_alone
 
 MarkedDates = tuple[tuple[datetime, datetime], ...]
+_NAMING = {"trigger_dag_id", "external_dag_id", "external_task_id", "external_task_ids", "external_task_group_id"}
 
 
-def link_of(view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> DagLink | None:
-    if view.is_a("TriggerDagRunOperator"):
-        return next(
-            (DagLink(dag_id, conf=_conf(view), is_trigger=True) for dag_id in _ids(view, "trigger_dag_id")), None
-        )
-    if view.is_a("ExternalTaskSensor", "ExternalTaskMarker"):
-        task_ids = _ids(view, "external_task_id") or _ids(view, "external_task_ids")
-        group_ids = _ids(view, "external_task_group_id")
-        for dag_id in _ids(view, "external_dag_id"):
-            return _with_dates(DagLink(dag_id, task_ids, group_ids), view, marked_dates)
-    return None
+def links_of(
+    view: TaskView, rendered: Mapping[str, Any], marked_dates: Callable[[TaskView], MarkedDates]
+) -> Iterator[DagLink]:
+    """`rendered` are its fields in the preview. A mapped task has a link for each id that it is mapped over."""
+    is_trigger = view.is_a("TriggerDagRunOperator")
+    if not is_trigger and not view.is_a("ExternalTaskSensor", "ExternalTaskMarker"):
+        return
+    own = {name: rendered.get(name) or view.option(name) for name in _NAMING}
+    for row in ({}, *(row for row in view.expansions() if row and not _NAMING.isdisjoint(row))):
+        ids = functools.partial(_ids, view, {**own, **row})
+        if is_trigger:
+            yield from (DagLink(dag_id, conf=_conf(view), is_trigger=True) for dag_id in ids("trigger_dag_id"))
+        for dag_id in () if is_trigger else ids("external_dag_id"):
+            link = DagLink(dag_id, ids("external_task_id") or ids("external_task_ids"), ids("external_task_group_id"))
+            yield _with_dates(link, view, marked_dates)
 
 
 def _with_dates(link: DagLink, view: TaskView, marked_dates: Callable[[TaskView], MarkedDates]) -> DagLink:
@@ -56,13 +63,13 @@ def _leaves_dates_alone(view: TaskView, name: str, method: FunctionType) -> bool
 
 def assets_among(values: Iterable[Any], region: Region) -> Iterator[AssetMention]:
     for value in values:
-        if isinstance(value, Asset | inspection.AssetRef):
+        if isinstance(value, Asset | AssetAlias | inspection.AssetRef):
             identifiers = tuple(filter(None, (getattr(value, "name", None), getattr(value, "uri", None))))
-            yield AssetMention(region.quoted(identifiers[0]), identifiers)
+            yield AssetMention(region.quoted(identifiers[0]), identifiers, isinstance(value, AssetAlias))
 
 
-def _ids(view: TaskView, name: str) -> tuple[Mention, ...]:
-    value = view.option(name)
+def _ids(view: TaskView, given: Mapping[str, Any], name: str) -> tuple[Mention, ...]:
+    value = given[name]
     values = value if isinstance(value, list | tuple | set) else [value]
     return tuple(view.region_of(name).quoted(id_) for id_ in values if isinstance(id_, str) and _is_fixed(id_))
 
@@ -83,4 +90,4 @@ def _known_value(value: Any) -> Any:
 
 
 def _is_fixed(text: str) -> bool:
-    return "{{" not in text and "{%" not in text
+    return not any(mark in text for mark in ("{{", "{%", OPENING))

@@ -19,16 +19,24 @@ _RUNS_TRIED = 100
 
 def broken_assets(old: Snapshot, new: Snapshot) -> Iterator[Diagnostic]:
     """An asset that no Dag updated before is taken to be updated from outside."""
-    before, after = (LoadedDags(list(side.graphs.values())).updated_assets for side in (old, new))
-    lost = before.keys() - after.keys()
+    lost = _updated(old) - _updated(new)
     for dag in new.graphs.values() if lost else ():
         for asset in dag.facts.awaited_assets:
-            if not lost.isdisjoint(asset.identifiers) and after.keys().isdisjoint(asset.identifiers):
+            if asset.identifiers in lost:
                 condition = dag.run_rules.awaits if dag.run_rules else None
                 has_other_cause = new.dags[dag.dag_id].preview.schedule.kind != "none" or _may_be_met(condition, lost)
                 result = f"it no longer starts `{dag.dag_id}`" if has_other_cause else f"`{dag.dag_id}` will never run"
                 message = f"nothing updates the asset `{asset.identifiers[0]}` any more, so {result}"
-                yield Diagnostic(Code.BREAKING_CHANGE, message, asset.written.location, dag_id=dag.dag_id)
+                is_half_there = any((part,) not in lost for part in asset.identifiers)
+                hint = "to Airflow, one with another name or URI is another asset" if is_half_there else None
+                yield Diagnostic(Code.BREAKING_CHANGE, message, asset.written.location, hint, dag.dag_id)
+
+
+def _updated(side: Snapshot) -> set[tuple[str, ...]]:
+    """Each way to name them. An asset is its name and its URI together, and a reference has one of the two."""
+    tasks = (facts for dag in side.graphs.values() for facts in dag.facts.tasks.values())
+    whole = {outlet.identifiers for facts in tasks for outlet in facts.outlets}
+    return whole | {(part,) for identifiers in whole for part in identifiers}
 
 
 def broken_links(
@@ -37,14 +45,15 @@ def broken_links(
     """`dag_ids` has the new id of each renamed Dag, and `task_ids` those of the tasks of each Dag."""
     triggered = LoadedDags(list(new.graphs.values())).triggered
     for dag in new.graphs.values():
-        for task_id, facts in dag.facts.tasks.items():
-            if (link := facts.link) and (was := old.graphs.get(name := link.dag_id.name)):
+        links = [(task_id, facts, link) for task_id, facts in dag.facts.tasks.items() for link in facts.links]
+        for task_id, facts, link in links:
+            if was := old.graphs.get(name := link.dag_id.name):
                 verb = "triggers" if link.is_trigger else "waits for" if facts.is_sensor else "marks"
                 who = f"`{task_id}` of `{dag.dag_id}` {verb}"
                 if other := new.graphs.get(name):
                     found = list(_lost_tasks(link, was, other, who, task_ids.get(name, {})))
-                    if name not in triggered:
-                        found += _lost_dates(dag, task_id, link, old, new, now)
+                    if name not in triggered and not link.is_trigger:
+                        yield from _lost_dates(dag, task_id, link, old, new, now)
                 else:
                     hint = f"its id is now `{dag_ids[name]}`" if name in dag_ids else None
                     found = [(f"{who} the Dag `{name}`, which is no longer there", link.dag_id.location, hint)]
@@ -69,21 +78,31 @@ def _lost_tasks(link: DagLink, was: Dag, other: Dag, who: str, renamed: Mapping[
             yield f"{who} the {what} `{each.name}`, which `{other.dag_id}` no longer has", each.location, hint
 
 
-def _lost_dates(dag: Dag, task_id: str, link: DagLink, old: Snapshot, new: Snapshot, now: datetime) -> Iterator[_Found]:
-    """Either all its runs met one of the other Dag and some no longer do, or some did and none does."""
-    earlier = old.graphs[dag.dag_id].facts.of(task_id).link if dag.dag_id in old.graphs else None
+def _lost_dates(
+    dag: Dag, task_id: str, link: DagLink, old: Snapshot, new: Snapshot, now: datetime
+) -> Iterator[Diagnostic]:
+    """Either all its runs met one of the other Dag and some no longer do, or some did and none does.
+
+    Where its dates cannot be worked out, a change in when either Dag runs is a warning.
+    """
     name = link.dag_id.name
-    if not earlier or earlier.dag_id.name != name:
+    links = old.graphs[dag.dag_id].facts.of(task_id).links if dag.dag_id in old.graphs else ()
+    if not (earlier := next((each for each in links if each.dag_id.name == name), None)):
         return
     was, now_ = ((side.dags[dag.dag_id].preview.schedule, side.dags[name].preview.schedule) for side in (old, new))
     if was == now_ and (earlier.offset, earlier.marked_dates) == (link.offset, link.marked_dates):
         return
     before, after = _meetings(earlier, *was, now), _meetings(link, *now_, now)
-    if before and after and ((all(before) and not all(after)) or (any(before) and not any(after))):
+    dates = f"the dates that `{task_id}` of `{dag.dag_id}` names"
+    if not after and list(map(str, was)) != list(map(str, now_)):
+        code, message = Code.INCOMPLETE_CHECK, f"only a run can tell whether `{name}` still has a run for {dates}"
+    elif before and after and ((all(before) and not all(after)) or (any(before) and not any(after))):
         which = "some" if any(after) else "any"
-        message = f"`{name}` no longer has a run for {which} of the dates that `{task_id}` of `{dag.dag_id}` names"
-        hint = f"the schedules are now {listed(map(str, now_))}"
-        yield message, link.offset_place or dag.tasks[task_id].location, hint
+        code, message = Code.BREAKING_CHANGE, f"`{name}` no longer has a run for {which} of {dates}"
+    else:
+        return
+    place, hint = link.offset_place or dag.tasks[task_id].location, f"the schedules are now {listed(map(str, now_))}"
+    yield Diagnostic(code, message, place, hint, dag.dag_id, task_id, related=declared_at("dag", new.graphs[name]))
 
 
 def _meetings(link: DagLink, own: Schedule, theirs: Schedule, now: datetime) -> list[bool]:
@@ -97,7 +116,7 @@ def _meetings(link: DagLink, own: Schedule, theirs: Schedule, now: datetime) -> 
     return list(map(theirs.has_run_dated, dates))
 
 
-def _may_be_met(condition: AssetCondition | None, lost: set[str]) -> bool:
+def _may_be_met(condition: AssetCondition | None, lost: set[tuple[str, ...]]) -> bool:
     if condition and condition.kind in ("all", "any"):
         return (all if condition.kind == "all" else any)(_may_be_met(part, lost) for part in condition.parts)
-    return condition is not None and lost.isdisjoint((condition.name, condition.uri))
+    return condition is not None and tuple(filter(None, (condition.name, condition.uri))) not in lost

@@ -31,7 +31,8 @@ def check(view: DagView) -> Iterator[Finding]:
             continue
         # A Dag does not mean to wait for what it updates itself, or to wait for one asset twice.
         own = [*dag.facts.awaited_assets, *(outlet for _, facts in view.facts for outlet in facts.outlets)]
-        candidates = updated.keys() - {identifier for other in own for identifier in other.identifiers}
+        alike = {name for name, outlet in updated.items() if outlet.is_alias == asset.is_alias}
+        candidates = alike - {identifier for other in own for identifier in other.identifiers}
         for name in asset.identifiers:
             if meant := min((candidate for candidate in candidates if is_typo(name, candidate)), default=None):
                 message = f"the Dag `{dag.dag_id}` waits for the asset `{name}`, which no loaded task updates"
