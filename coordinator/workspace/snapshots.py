@@ -72,8 +72,9 @@ def config_in(tree: Path, root: Path, present: Config, file: Path | None, enviro
         for name, text in environment.items()
     }
     # A package that is installed for editing would otherwise be imported from the working tree.
-    installed = [str(there(Path(each))) for each in sys.path[1:] if _is_projects(each, root)]
-    if installed:
+    named = variables.get("PYTHONPATH", "").split(os.pathsep)
+    moved = (str(there(Path(each))) for each in sys.path[1:] if _is_projects(each, root))
+    if installed := [folder for folder in moved if folder not in named]:
         variables["PYTHONPATH"] = os.pathsep.join(filter(None, [variables.get("PYTHONPATH"), *installed]))
     # What is a secret now was one then.
     if further := present.variables.get(SENSITIVE_NAMES):

@@ -296,6 +296,22 @@ def test_it_works_in_a_subfolder_of_a_worktree_and_sees_handlers_and_their_contr
             api.diff("mian")
 
 
+def test_neither_a_fixed_path_into_the_repository_nor_pythonpath_is_a_change(project, repository):
+    dag = f"""
+        import os
+        from airflow.sdk import DAG, task
+
+        DATA = os.path.join({str(repository.path)!r}, "data")
+        with DAG("d"):
+            task(lambda environment: DATA, task_id="t")(os.environ["PYTHONPATH"])
+    """
+    repository.commit({"dags/d.py": dag, "src/empty.py": ""})
+    project.env["PYTHONPATH"] = str(repository.path / "src")
+    del project.env["COORDINATOR_HOME"]
+
+    assert project.json("diff").report["changes"] == []
+
+
 def test_the_earlier_code_gets_its_own_modules_and_an_edit_that_cannot_be_compared_is_reported(project, repository):
     handler = (
         "from handler_sdk import task_handler\nfrom kinds import Kind\n@task_handler\ndef load(limit: Kind): ...\n"

@@ -81,15 +81,19 @@ def plain(value: Any, name: str = "", longest: int | None = LONGEST_STORED) -> A
 
 def portable_digest(value: Any) -> str:
     """Of a JSON value. It is the same in any copy of the repository, even if the value holds paths."""
-    return digest_of(json.dumps(value, sort_keys=True).replace(_repository(), ""))
+    text = json.dumps(value, sort_keys=True)
+    for path in _repositories():
+        text = text.replace(path, "")
+    return digest_of(text)
 
 
 @functools.cache
-def _repository() -> str:
-    """As JSON writes its path."""
+def _repositories() -> list[str]:
+    """As JSON writes them, from the inside. An earlier commit's files lie in the working tree, and may name it."""
     from coordinator.readers.bundles.gitignore import repository_of
 
-    return json.dumps(str(repository_of(Path.cwd()) or Path.cwd()))[1:-1]
+    own = repository_of(Path.cwd()) or Path.cwd()
+    return [json.dumps(str(path))[1:-1] for path in (own, repository_of(own.parent)) if path]
 
 
 def code_of(value: Any) -> str:
