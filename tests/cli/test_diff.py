@@ -330,6 +330,15 @@ def test_the_earlier_code_gets_its_own_modules_and_an_edit_that_cannot_be_compar
     assert (result.codes, result.report["not_compared"]) == (["incomplete-check"], ["dags/broken.py"])
 
 
+def test_an_old_failure_is_not_new_when_its_helper_has_moved(repository):
+    repository.commit({"dags/h.py": "import first  # task_handler", "dags/first.py": "import missing"})
+    repository.git("mv", "dags/first.py", "dags/second.py")
+    repository.commit({"dags/first.py": "import second"})
+
+    with Project(directory=repository.path) as api:
+        assert api.diff("HEAD^").diagnostics == []
+
+
 def test_an_edit_to_a_handlers_helper_is_seen_on_pythonpath_and_in_a_submodule(project, repository):
     library = Repository(repository.path.parent / "library")
     library.commit({"rates.py": "def rate(): return 2"})

@@ -17,7 +17,7 @@ from coordinator.model.schedule import Schedule
 from coordinator.model.wording import counted, listed
 
 _NAMED = re.compile(r"`([^`]+)`")
-_LINE_NUMBER = re.compile(r"(?<=\w):\d+\b|\bline \d+")
+_PLACE = re.compile(r" \(in [^()]+:\d+\)|(?<=\w):\d+\b|\bline \d+")
 _TOLD_AS_BREAKS = ("dates-never-meet", "misspelt-asset", "misspelt-dag-id", "unknown-external-task")
 _STOP_A_FILE = (Code.IMPORT_FAILED, Code.INVALID_YAML, Code.INVALID_DAG, Code.HOST_FAILED, Code.BUILD_FAILED)
 
@@ -141,7 +141,7 @@ def _brought(
     def key(diagnostic: Diagnostic, is_old: bool) -> object:
         dag_id = dag_ids.get(diagnostic.dag_id or "", diagnostic.dag_id) if is_old else diagnostic.dag_id
         ids = {**dag_ids, **task_ids.get(dag_id or "", {})} if is_old else {}
-        message = _NAMED.sub(lambda match: ids.get(match[1], match[1]), _LINE_NUMBER.sub("", diagnostic.message))
+        message = _NAMED.sub(lambda match: ids.get(match[1], match[1]), _PLACE.sub("", diagnostic.message))
         return diagnostic.code, dag_id, ids.get(diagnostic.task_id or "", diagnostic.task_id), message
 
     had = Counter(key(each, True) for each in in_order(old.diagnostics))
