@@ -47,6 +47,11 @@ class Services(Protocol):
         """For Airflow's own code in a Python host."""
 
 
+def connection_reply(connection: Connection) -> pb.Reply:
+    parts: dict[str, Any] = asdict(connection) | {"extra": payload.dump(connection.extra)}
+    return pb.Reply(connection=pb.Connection(**parts))
+
+
 class Dispatch:
     """Sends one try to its hosts. The outcomes that it gives are within the limits, and hold no secrets."""
 
@@ -152,8 +157,7 @@ class Dispatch:
             case "get_connection":
                 if connection := services.get_connection(request.get_connection):
                     services.masker.add_connection(connection)
-                    parts: dict[str, Any] = asdict(connection) | {"extra": payload.dump(connection.extra)}
-                    return pb.Reply(connection=pb.Connection(**parts))
+                    return connection_reply(connection)
             case "get_xcom":
                 wanted = request.get_xcom
                 map_index = wanted.map_index if wanted.HasField("map_index") else None

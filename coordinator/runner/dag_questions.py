@@ -1,15 +1,17 @@
 """Asks a host with Airflow about a Dag, outside any run."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self, TypeVar
 
 import msgspec
 
 from coordinator.hosts import airflow_messages
+from coordinator.hosts.dispatch import connection_reply
 from coordinator.hosts.execution import Execution, Timeout
 from coordinator.hosts.host import Host
 from coordinator.model.diagnostics import Code, DiagnosticError
+from coordinator.readers.config.environment import find_connection, find_variable
 from coordinator.workspace.checked import CheckedDag
 from coordinator.workspace.dag_hosts import airflow_host_for, declaring
 from coordinator.workspace.workspace import Workspace
@@ -27,13 +29,19 @@ Question = airflow_messages.InferInterval | airflow_messages.ListRuns | airflow_
 class DagQuestions:
     """A context manager. A host starts when it is first needed, and one serves all of `together` if it can.
 
-    With `in_process`, a test's own process answers for each Dag whose tasks would run there.
+    With `in_process`, a test's own process answers for each Dag whose tasks would run there. `environment` has
+    variables and connections that win over the project's.
     """
 
     def __init__(
-        self, workspace: Workspace, together: Sequence[CheckedDag] = (), in_process: "InProcessHosts | None" = None
+        self,
+        workspace: Workspace,
+        together: Sequence[CheckedDag] = (),
+        in_process: "InProcessHosts | None" = None,
+        environment: Mapping[str, str] | None = None,
     ) -> None:
         self._workspace = workspace
+        self._environment = {**workspace.config.environment, **(environment or {})}
         self._in_process = in_process
         self._together = together
         self._exits = contextlib.ExitStack()
@@ -54,11 +62,21 @@ class DagQuestions:
         for others in (alike, []) if len(alike) > 1 and not self._in_process else ([],):
             if (host := self._host_for(checked, others)) is None:
                 raise DiagnosticError(Code.USAGE, needs_airflow(f"the Dag's {subject}"), dag.location, install_hint())
-            outcome = host.execute(Execution(start, lambda _: None, lambda _: pb.Reply(), _TIMEOUT))
+            outcome = host.execute(Execution(start, lambda _: None, self._answer, _TIMEOUT))
             if outcome.HasField("success"):
                 return msgspec.json.decode(outcome.success.value, type=kind)
         message = f"the {subject} of `{dag.dag_id}` could not be worked out: {outcome.failure.message}"
         raise DiagnosticError(Code.INVALID_DAG, message, dag.location)
+
+    def _answer(self, request: pb.Request) -> pb.Reply:
+        """A host asks for what a file reads on import, to see that it is still the same."""
+        if request.HasField("get_variable"):
+            return pb.Reply(variable=find_variable(request.get_variable, self._environment))
+        try:
+            found = request.HasField("get_connection") and find_connection(request.get_connection, self._environment)
+        except ValueError as error:
+            return pb.Reply(error=str(error))
+        return connection_reply(found) if found else pb.Reply()
 
     def _host_for(self, checked: CheckedDag, others: Sequence[CheckedDag]) -> Host | None:
         spec = airflow_host_for(checked)
