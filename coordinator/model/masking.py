@@ -24,6 +24,9 @@ _SENSITIVE_WORDS = (
 _SENSITIVE_ENDINGS = "(app|routing|write)_key|certificate|keytab|kube_config|oauth|thumbprint"
 """These count only at the end of a name, since `certificate_id` and `oauth_url` are no secrets."""
 _USER_AND_PASSWORD = re.compile(r"://([^\s/:]*:[^\s/]+)@")
+_LITERAL = r"[^\s'\"$`{}\u2039\u203a\\&;|()<>]"
+"""A character of a value that neither a shell nor a template supplies."""
+_IN_A_URL = re.compile(rf"(://[^\s/:@]{{0,200}}:)(?:(?![/@]){_LITERAL}){{1,200}}(?=@)")
 _LONGEST_LINE = 1 << 16
 _LARGEST_SEARCHED = 1 << 16
 _STEMS = b"pass secret token bearer auth credential prox dsn key webhook service connection certif kube thumb".split()
@@ -44,7 +47,10 @@ class SensitiveNames:
         endings = _SENSITIVE_ENDINGS.replace("_", "[-_. ]?")
         self._stems = [*_STEMS, *(parts[0].encode() for parts in own)]
         self._search = functools.lru_cache(1024)(re.compile(f"{words}|({endings})$", re.IGNORECASE).search)
-        self._setting = re.compile(f"({words}|{endings})(?<!proxy)$", re.IGNORECASE)
+        name = f"({words}|{endings})(?<!proxy)"
+        self._setting = re.compile(f"{name}$", re.IGNORECASE)
+        lead = rf"""(?P<lead>({name}=|--[\w-]{{0,80}}?{name} +|Bearer +)['"]?)"""
+        self._inline = re.compile(rf"{lead}(?!-|true\b|false\b){_LITERAL}{{{_SHORTEST},}}", re.IGNORECASE)
         self._printed = re.compile(
             rf"""(?:(?:{words})[\w-]{{0,80}}|{endings})(?:["']: ?|=)(?=["']|\w{{0,80}}[\[{{(])""".encode()
         )
@@ -75,6 +81,13 @@ class SensitiveNames:
                 yield from self.texts_under("", item, is_secret=is_secret)
         elif is_secret and isinstance(value, str):
             yield value
+
+    def redact_inline(self, text: str) -> str:
+        """A command without the secrets written into it: `PGPASSWORD=x`, `--token x`, `Bearer x` or one in a URL."""
+        lowered = text.lower().encode(errors="replace")
+        if "://" not in text and not any(stem in lowered for stem in self._stems):
+            return text
+        return self._inline.sub(rf"\g<lead>{MASK}", _IN_A_URL.sub(rf"\1{MASK}", text))
 
     def redact_printed(self, lines: bytes) -> bytes:
         """What `redact` does to a value, done to its JSON or its `repr` in a log, as when Airflow logs a result."""

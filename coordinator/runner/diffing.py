@@ -119,7 +119,7 @@ def _masked(change: Change, maskers: tuple[Masker, ...]) -> Change:
         if isinstance(value, list | tuple):
             return type(value)(map(mask, value))
         for masker in maskers if isinstance(value, str) else ():
-            value = masker.mask(value)
+            value = masker.names.redact_inline(masker.mask(value))
         return value
 
     return replace(change, before=mask(change.before), after=mask(change.after), lines=mask(change.lines))

@@ -76,7 +76,7 @@ def render_dags(
     for secret in request.earlier.secrets() if request.earlier else ():
         masker.add(json.loads(b'"%s"' % secret))
     results = []
-    with DagQuestions(workspace, dags, in_process) as hosts:
+    with DagQuestions(workspace, dags, in_process, request.environment) as hosts:
         for checked in dags:
             learn_secrets(checked, masker)
             results.append(_render(checked, request, hosts, masker, config.limits.max_map_length))
@@ -180,6 +180,6 @@ def _masked(task: RenderedTask, masker: Masker) -> RenderedTask:
             return {masker.mask(key): mask(item) for key, item in value.items()}
         if isinstance(value, list):
             return list(map(mask, value))
-        return masker.mask(value) if isinstance(value, str) else value
+        return masker.names.redact_inline(masker.mask(value)) if isinstance(value, str) else value
 
     return replace(task, fields=mask(task.fields), errors=mask(task.errors), unrendered=mask(task.unrendered))

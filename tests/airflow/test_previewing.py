@@ -148,6 +148,26 @@ def test_a_date_is_rendered_as_run_runs_it_unless_the_scheduled_run_is_asked_for
             api.render("days", scheduled=True)
 
 
+def test_code_at_the_top_of_a_file_is_rendered_with_the_variables_and_connections_that_are_set(project):
+    project.write(".env", "AIRFLOW_VAR_STAGE=production\nAIRFLOW_CONN_DB=postgres://ada@warehouse/shop")
+    project.write(
+        "dags/d.py",
+        """
+        from airflow.providers.standard.operators.bash import BashOperator
+        from airflow.sdk import DAG, Connection, Variable
+
+        with DAG("d"):
+            words = Variable.get("stage", "default"), Connection.get("db").host
+            BashOperator(task_id="t", bash_command=f"PGPASSWORD=hunter22 load {' '.join(words)}")
+        """,
+    )
+
+    with Project(directory=project.root, home=project.home) as api:
+        rendered = [api.render("d", variables=given).task("t").fields for given in ({}, {"stage": "test"})]
+
+    assert rendered == [{"bash_command": f"PGPASSWORD=*** load {stage} warehouse"} for stage in ("production", "test")]
+
+
 def test_a_preview_leaves_the_tasks_as_they_were_and_an_earlier_run_gives_its_xcoms(shop):
     with Project(directory=shop.root) as api:
         before = api.render("small")

@@ -67,3 +67,23 @@ def test_a_secret_is_learnt_again_from_its_place_in_json(secret):
     for offset, length in first.find(stored):
         later.add_found(stored[offset : offset + length])
     assert later.mask(f"<{secret}>") == first.mask(f"<{secret}>") != f"<{secret}>"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "PGPASSWORD=hunter2 psql",
+        "tool --password hunter2 --verbose",
+        "docker run --env API_KEY='hunter2' image",
+        "psql postgres://ada:hunter2@db/shop",
+        "curl -H 'Authorization: Bearer hunter2' 'https://example.org/?a=1&token=hunter2&b=2'",
+    ],
+)
+def test_a_secret_that_is_written_into_a_command_is_hidden(command):
+    assert USUAL_NAMES.redact_inline(command) == command.replace("hunter2", "***")
+
+
+def test_what_only_names_or_fetches_a_secret_in_a_command_is_shown():
+    command = "TOKEN=$SHOP use_token=true max_tokens=1000 tool --secret-name shop --token {{ t }} http://host:8080/a@b"
+
+    assert USUAL_NAMES.redact_inline(command) == command

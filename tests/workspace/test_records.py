@@ -172,6 +172,26 @@ def test_records_hold_no_secret_and_may_be_damaged_or_shared(project, cold, monk
     assert (results, cold()) == ([[]] * 3, (list("abc"), []))
 
 
+def test_nor_one_that_is_written_into_a_command_a_conf_or_a_groups_expansion(project, cold):
+    head = (
+        "from airflow.providers.standard.operators.bash import BashOperator\n"
+        "from airflow.providers.standard.operators.trigger_dagrun import TriggerDagRunOperator\n"
+        "from airflow.sdk import DAG, task, task_group\n"
+        "@task_group\ndef each(token): task(lambda given: 1, task_id='t')(token)\n"
+    )
+    tasks = {
+        "command": "BashOperator(task_id='t', bash_command='PGPASSWORD=hunter22 psql')",
+        "conf": "TriggerDagRunOperator(task_id='t', trigger_dag_id='command', conf={'secret': 'hunter22'})",
+        "group": "each.expand(token=['hunter22'])",
+    }
+    for name, task in tasks.items():
+        project.write(f"dags/{name}.py", f"{head}with DAG({name!r}): {task}")
+
+    assert cold()[1] == []
+    [store] = (project.home / "records").glob("[!.]*")
+    assert b"hunter22" not in store.read_bytes()
+
+
 def test_a_run_imports_only_what_the_records_cannot_rule_out(project, cold):
     stubs(project, "a")
     typed(project, "a", "", "int")

@@ -17,6 +17,7 @@ from coordinator.airflow.dags.regions import Region
 from coordinator.airflow.dags.task_view import TaskView
 from coordinator.model.facts import AssetMention, DagLink, Mention
 from coordinator.model.preview import OPENING
+from coordinator.readers.config.environment import sensitive_names
 from coordinator.readers.python.overrides import leaves_dates_alone
 
 MarkedDates = tuple[tuple[datetime, datetime], ...]
@@ -78,7 +79,13 @@ def _conf(view: TaskView) -> tuple[tuple[Mention, Any], ...] | None:
     conf = view.option("conf") or {}
     if not isinstance(conf, Mapping) or any(row is None or "conf" in row for row in view.expansions()):
         return None
-    return tuple((view.region_of("conf").quoted(str(key)), _known_value(value)) for key, value in conf.items())
+    known = {key: None if _has_secret(str(key), value) else _known_value(value) for key, value in conf.items()}
+    return tuple((view.region_of("conf").quoted(str(key)), value) for key, value in known.items())
+
+
+def _has_secret(key: str, value: Any) -> bool:
+    """Such a value is not kept, since facts are written to the file's record."""
+    return any(sensitive_names().texts_under(key, value))
 
 
 def _known_value(value: Any) -> Any:
