@@ -82,6 +82,14 @@ class SensitiveNames:
         elif is_secret and isinstance(value, str):
             yield value
 
+    def texts_to_mask(self, name: str | None, value: Any) -> Iterator[str]:
+        """For Airflow's `mask_secret`. With no name it is all secret, except that a mapping is judged by its keys."""
+        if not name and isinstance(value, list):
+            for item in value:
+                yield from self.texts_to_mask(None, item)
+        else:
+            yield from self.texts_under(name or "", value, is_secret=not name and not isinstance(value, dict))
+
     def redact_inline(self, text: str) -> str:
         """A command without the secrets written into it: `PGPASSWORD=x`, `--token x`, `Bearer x` or one in a URL."""
         lowered = text.lower().encode(errors="replace")

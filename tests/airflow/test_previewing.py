@@ -149,7 +149,7 @@ def test_a_date_is_rendered_as_run_runs_it_unless_the_scheduled_run_is_asked_for
 
 
 def test_code_at_the_top_of_a_file_is_rendered_with_the_variables_and_connections_that_are_set(project):
-    project.write(".env", "AIRFLOW_VAR_STAGE=production\nAIRFLOW_CONN_DB=postgres://ada@warehouse/shop")
+    project.write(".env", "AIRFLOW_VAR_STAGE=production\nAIRFLOW_CONN_DB=postgres://ada@db/shop?place=warehouse")
     project.write(
         "dags/d.py",
         """
@@ -157,7 +157,7 @@ def test_code_at_the_top_of_a_file_is_rendered_with_the_variables_and_connection
         from airflow.sdk import DAG, Connection, Variable
 
         with DAG("d"):
-            words = Variable.get("stage", "default"), Connection.get("db").host
+            words = Variable.get("stage", "default"), Connection.get("db").extra_dejson["place"]
             BashOperator(task_id="t", bash_command=f"PGPASSWORD=hunter22 load {' '.join(words)}")
         """,
     )

@@ -164,9 +164,7 @@ def _answer_while_importing(message: Body) -> Body | None:
         note_lookup(CONNECTION_PREFIX, message["conn_id"])
         return error_reply("CONNECTION_NOT_FOUND", f"there is no connection `{message['conn_id']}`")
     if message["type"] == "MaskSecret":
-        for secret in masker().names.texts_under(
-            message["name"] or "", message["value"], is_secret=not message["name"]
-        ):
+        for secret in masker().names.texts_to_mask(message["name"], message["value"]):
             masker().add(secret)
     if message["type"] in ("MaskSecret", "PutVariable"):
         return None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -178,7 +178,7 @@ class Supervisor:
         return {"type": "ConnectionResult", "conn_type": "generic", **absent, **parts}
 
     def _mask_secret(self, message: Body) -> None:
-        for secret in _secrets_in(message["value"], message["name"]):
+        for secret in sensitive_names().texts_to_mask(message["name"], message["value"]):
             self._channel.mask_secret(secret)
 
     def _get_task_state_store(self, message: Body) -> Body:
@@ -230,15 +230,6 @@ class Supervisor:
 
 def _list_question(message: Body) -> airflow_messages.ListXComs:
     return airflow_messages.ListXComs(message["task_id"], message["key"], bool(message.get("previous_iteration")))
-
-
-def _secrets_in(value: Any, name: str | None) -> Iterator[str]:
-    """With no name it is all secret, except that a mapping, such as a connection's extra, is judged by its keys."""
-    if not name and isinstance(value, list):
-        for item in value:
-            yield from _secrets_in(item, None)
-    else:
-        yield from sensitive_names().texts_under(name or "", value, is_secret=not name and not isinstance(value, dict))
 
 
 def _skipped_by_mapped(task: Any, choice: dict[str, list[str]]) -> tuple[str, ...]:
