@@ -30,7 +30,8 @@ def fingerprints_with_work(checked: CheckedDag, project: CheckedProject) -> dict
     def work(task_id: str) -> str:
         preview = checked.dag.facts.preview.tasks.get(task_id)
         if handler := checked.handlers.get(task_id):
-            return digest_of([code.digest(handler), preview and preview.arguments.get(GROUP_EXPANSION)])
+            expansion = preview and preview.arguments.get(GROUP_EXPANSION)
+            return digest_of([code.digest(handler), expansion]) if expansion else code.digest(handler)
         if preview:
             # A template may have changed only in a branch that the preview did not take.
             sources = {name: [each.source for each in templates] for name, templates in preview.templates.items()}

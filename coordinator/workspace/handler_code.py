@@ -50,7 +50,7 @@ class HandlerCode:
             if record.data_files
             for each in record.handler_ids
         }
-        self._python: dict[HostSpec, tuple[CodeDigests, object]] = {}
+        self._python: dict[HostSpec, tuple[CodeDigests, list[object]]] = {}
         self._others: dict[HostSpec, tuple[str, dict[tuple[str, int], str]]] = {}
         self._of_function = functools.cache(self._function_digest)
 
@@ -72,16 +72,18 @@ class HandlerCode:
         function = code.function_at(file, line)
         used = data_files if data_files and code.computed_globals(function) else ()
         data = file_hashes((path for path in used if not holds_secrets(path, self._names)), spec.folder)
-        return digest_of([code.digest(function), sorted(data), settings])
+        others = [*sorted(data), *settings]
+        return f"{code.digest(function)}/{digest_of(others)}" if others else code.digest(function)
 
-    def _settings_of(self, spec: PythonHostSpec) -> object:
+    def _settings_of(self, spec: PythonHostSpec) -> list[object]:
         """Without comments, and without secrets, since a short digest of a weak one could be reversed."""
         env, wanted = (spec.manifest.env, spec.manifest.requirements) if spec.manifest else ({}, None)
+        variables: list[object] = sorted(self._names.redact(env).items())
         if not wanted:
-            return [self._names.redact(env)]
+            return variables
         lines = requirement_lines(wanted.file, self._project.config.limits, with_constraints=True)
         locks = file_hashes([str(wanted.lock)] if wanted.lock else [], spec.folder)
-        return [self._names.redact(env), sorted(line.text for line in lines), *locks]
+        return [*variables, sorted(line.text for line in lines), *locks]
 
     def _read_host(self, spec: HostSpec) -> tuple[str, dict[tuple[str, int], str]]:
         places = {

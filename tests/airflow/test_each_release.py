@@ -121,7 +121,8 @@ def test_events_are_filtered_and_runs_have_the_types_and_dates_of_the_release(da
 
 def test_a_preview_has_the_dates_and_the_fields_of_a_scheduled_run(dags):
     given = {"logical_date": "2026-03-01T06:00", "variables": {"colour": "red"}, "connections": {"db": "http://there"}}
-    shown = {task.task_id: task.fields["bash_command"] for task in dags.render("rendered", **given).tasks}
+    rendered = dags.render("rendered", scheduled=True, **given)
+    shown = {task.task_id: task.fields["bash_command"] for task in rendered.tasks}
     assert shown == {"one": "echo 2026-03-03 2 red there", "each": "echo 2026-03-01 0"}
     details = dags.dag_details("rendered", from_date="2026-03-02", count=1)
     assert ([run.ds for run in details.runs], details.variables) == (["2026-03-01"], ["colour", "region"])
