@@ -17,6 +17,8 @@ from coordinator.readers.python.source import PythonSources
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CHANGING = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "discard", "sort"}
 """The methods by which a later statement fills a list, a set or a dict."""
+_OURS = ("coordinator", "handler_sdk")
+"""Libraries, even where they are installed for editing."""
 _LEFT_OUT = {"annotation", "returns", "type_comment", "kind", "ctx"}
 _DECLARING = {"task", "task_handler", "setup", "teardown", "asset"}
 """What these decorators are given is known from the task that they make."""
@@ -198,6 +200,8 @@ class CodeDigests:
 
     def _module(self, path: tuple[str, ...], importer: str) -> str | None:
         """A relative path starts with an empty part for each of its dots."""
+        if path[0] in _OURS:
+            return None
         dots = path.count("")
         key = (importer, *path) if dots else path
         if key not in self._modules:
