@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from coordinator.readers.python.scope import imported_paths
 from coordinator.readers.python.source import PythonSources
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -130,7 +131,7 @@ class CodeDigests:
         shape.local_names |= {node.arg: node.arg for node in nodes if isinstance(node, ast.arg)}
         for node in nodes:
             if isinstance(node, ast.Import | ast.ImportFrom):
-                shape.imports |= _imported(node)
+                shape.imports |= imported_paths(node)
         try:
             self._add(code.node, shape, code)
         except RecursionError:
@@ -181,7 +182,7 @@ class CodeDigests:
         seen.add((file, path))
         for statement in statements:
             if isinstance(statement, ast.Import | ast.ImportFrom):
-                imported = _imported(statement)
+                imported = imported_paths(statement)
                 whole = (*imported[path[0]], *path[1:]) if path[0] in imported else (*imported["*"][:-1], *path)
                 self._add_import(whole, shape, file, seen)
             elif isinstance(value := getattr(statement, "value", None), ast.Constant):
@@ -225,7 +226,7 @@ def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
         if isinstance(statement, _DEFINITIONS):
             yield statement.name, statement
         elif isinstance(statement, ast.Import | ast.ImportFrom):
-            yield from ((name, statement) for name in _imported(statement))
+            yield from ((name, statement) for name in imported_paths(statement))
         elif isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
             targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
             names = (node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name))
@@ -237,15 +238,6 @@ def _bindings(statements: list[ast.stmt]) -> Iterator[tuple[str, ast.stmt]]:
             for block in (statement, *getattr(statement, "handlers", ())):
                 for part in ("body", "orelse", "finalbody"):
                     yield from _bindings(getattr(block, part, []))
-
-
-def _imported(statement: ast.Import | ast.ImportFrom) -> dict[str, tuple[str, ...]]:
-    """The path of each name that it binds."""
-    if isinstance(statement, ast.ImportFrom):
-        module = (*[""] * statement.level, *(statement.module.split(".") if statement.module else ()))
-        return {alias.asname or alias.name: (*module, alias.name) for alias in statement.names}
-    paths = ((alias.asname, tuple(alias.name.split("."))) for alias in statement.names)
-    return {name or path[0]: path if name else path[:1] for name, path in paths}
 
 
 def _path(node: object) -> tuple[str, ...]:

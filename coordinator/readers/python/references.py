@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from coordinator.model.facts import Mention
 from coordinator.readers.python.body import is_guarded
-from coordinator.readers.python.scope import FunctionNode, Scope
+from coordinator.readers.python.scope import FunctionNode, Scope, imported_paths
 
 RESULT = "()"
 """The step of a path from what is called to what the call gives."""
@@ -120,13 +120,7 @@ def _imports(scope: Scope) -> _Imports:
     found: _Imports = {}
     for node in scope.nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
-                path = tuple(alias.name.split("."))
-                if isinstance(node, ast.ImportFrom):
-                    name, path = alias.name, (*("." * node.level + (node.module or "")).split("."), *path)
-                else:
-                    name, path = path[0], path if alias.asname else path[:1]
-                name = alias.asname or name
+            for name, path in imported_paths(node).items():
                 found[name] = path if found.get(name, path) == path else ()
     return found
 

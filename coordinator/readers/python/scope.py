@@ -131,3 +131,12 @@ def _walk(statements: list[ast.AST]) -> tuple[list[ast.AST], dict[ast.AST, ast.A
                 parents[child] = node
                 nodes.append(child)
     return nodes, parents
+
+
+def imported_paths(statement: ast.Import | ast.ImportFrom) -> dict[str, tuple[str, ...]]:
+    """The path of each name that an import binds. A relative one starts with an empty part for each of its dots."""
+    if isinstance(statement, ast.ImportFrom):
+        module = (*[""] * statement.level, *(statement.module.split(".") if statement.module else ()))
+        return {alias.asname or alias.name: (*module, alias.name) for alias in statement.names}
+    paths = ((alias.asname, tuple(alias.name.split("."))) for alias in statement.names)
+    return {name or path[0]: path if name else path[:1] for name, path in paths}
