@@ -1,5 +1,6 @@
 """Variables and connections from the environment, in Airflow's forms."""
 
+import functools
 import json
 import os
 from collections.abc import Mapping
@@ -15,7 +16,11 @@ SENSITIVE_NAMES = "AIRFLOW__CORE__SENSITIVE_VAR_CONN_NAMES"
 
 
 def sensitive_names(environment: Mapping[str, str] = os.environ) -> SensitiveNames:
-    further = environment.get(SENSITIVE_NAMES)
+    return _names_with(environment.get(SENSITIVE_NAMES))
+
+
+@functools.cache
+def _names_with(further: str | None) -> SensitiveNames:
     return SensitiveNames(further) if further else USUAL_NAMES
 
 
